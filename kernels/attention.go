@@ -1,0 +1,68 @@
+package kernels
+
+// PageSize is how many tokens a page of the KV cache holds.
+const PageSize = 16
+
+// MaxHeadDim is the widest head that attention takes. A head's width is a multiple of 8.
+const MaxHeadDim = 256
+
+// StoreKV writes each token's key and value into the cache, at slot page×PageSize + place in page.
+type StoreKV struct {
+	Keys, Values Tensor // from AllocPages
+	K, V         Tensor // T [n, heads × HeadDim]
+	Slots        Tensor
+	HeadDim      int
+}
+
+// The columns of Attention.Sequences.
+const (
+	SequenceFirstRow  = iota // its first row of Q and Out
+	SequenceQueries          // how many rows it has
+	SequenceKeys             // how many cached tokens it reads, at least 1
+	SequenceFirstPage        // where its pages start in Attention.Pages
+	SequenceColumns
+)
+
+// Attention is softmax(scores)·V for packed sequences over the paged cache. It serves decoders,
+// encoders and cross-attention alike.
+//
+// Keys have positions 0, 1, 2… and a sequence's queries are its last positions: query i stands at
+// keys − queries + i. With d = key position − query position, a score is
+//
+//	s = Scale × (q·k + q·Relative.Keys[d] + k·Relative.Queries[d]) + Relative.Bias[d]
+//
+// and then SoftCap·tanh(s/SoftCap) if SoftCap is not 0. Query head h reads KV head h/(Heads/KVHeads).
+// What a page holds beyond a sequence's keys has no effect, even if it is NaN.
+type Attention struct {
+	Out, Q       Tensor // T [n, Heads × HeadDim]
+	Keys, Values Tensor // from AllocPages
+	Sequences    Tensor // dense I32 [sequences, SequenceColumns]
+	Pages        Tensor
+
+	MaxQueries, MaxKeys     int // the largest in Sequences, for sizing a launch
+	Heads, KVHeads, HeadDim int
+	Scale, SoftCap          float32
+	Causal                  bool // only keys with d ≤ 0
+	Window                  int  // if not 0, with Causal: only keys with d > −Window
+	Relative                Relative
+}
+
+// Relative holds what T5 (Bias) and DeBERTa (Keys and Queries, always together) add to scores.
+// Each table has a column for every distance d from −r to r, at d + r, and r covers every pair
+// of positions in the op.
+type Relative struct {
+	Bias          Tensor // optional, F32 [Heads, 2r+1]
+	Keys, Queries Tensor // optional, F32 [Heads × HeadDim, 2r+1]
+}
+
+// AttentionWeights writes the softmax of Attention for chosen queries only. The weight that head h
+// of chosen query i gives key j is Weights[i, h×MaxKeys + j], and 0 where the key is masked or absent.
+type AttentionWeights struct {
+	Attention Attention // its Out and Values are not used
+	Chosen    Tensor    // dense I32 [n, 2]: a row of Sequences, and one of its queries counted from 0
+	Weights   Tensor    // F32 [n, Heads × MaxKeys]
+}
+
+func (*StoreKV) op()          {}
+func (*Attention) op()        {}
+func (*AttentionWeights) op() {}

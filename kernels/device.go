@@ -1,0 +1,77 @@
+package kernels
+
+// A Device owns memory and runs ops on it, in order. One goroutine uses it at a time.
+type Device interface {
+	Info() Info
+
+	// Alloc returns a dense tensor with undefined contents.
+	Alloc(dtype DType, rows, cols int) (Tensor, error)
+	// AllocPages returns a zeroed tensor of type T with one row for each page of keys, or of
+	// values. A row holds PageSize tokens of heads × headDim in an order of the back end's choosing.
+	AllocPages(pages, heads, headDim int) (Tensor, error)
+	// Load puts a weight matrix on the device, in a layout of the back end's choosing.
+	Load(m Matrix) (Weight, error)
+	// Free releases a tensor's Buffer or a Weight's Buffer. Close releases all that remain.
+	Free(b Buffer)
+
+	// Upload and Download copy a whole dense tensor, after every op that was run before them.
+	Upload(dst Tensor, src []byte) error
+	Download(dst []byte, src Tensor) error
+
+	// Run executes ops in order. It may return before they finish, and then a fault is reported
+	// by the next Download. It keeps no reference to ops. An op on zero rows does nothing.
+	Run(ops []Op) error
+	// Launches counts the GPU kernels launched so far. It stays 0 on the CPU.
+	Launches() int64
+
+	Close() error
+}
+
+// Info describes an open device.
+type Info struct {
+	// Name is for people: "cpu (AVX-512, 2 threads)".
+	Name string
+	// Numerics differs between any two devices that may give different bits. It keys stored results.
+	Numerics string
+	// Compute is the type that matrix products read and the KV cache holds.
+	Compute DType
+	// Memory is how many bytes could be allocated when the device was opened.
+	Memory int64
+	// Warnings name the kernels that failed the self-test and were replaced.
+	Warnings []string
+}
+
+// A Buffer is a back end's handle on one allocation.
+type Buffer any
+
+// A Matrix is a weight in host memory, as a checkpoint stores it. Logically it is [Rows, Cols],
+// outputs by inputs, and is made of Parts stacked in order, such as a query, key and value projection.
+type Matrix struct {
+	Parts []Part
+	// LookupOnly says that only Embed will read the weight. The CPU may then keep using the
+	// parts' Data, which must stay valid; otherwise Load retains nothing.
+	LookupOnly bool
+}
+
+// A Part is a run of a Matrix's rows. Element (r, c) is number r*RowStride + c*ColStride of Data,
+// which is little-endian and may be unaligned. One of the strides is 1, except in odd checkpoints.
+type Part struct {
+	Data                 []byte
+	DType                DType
+	Rows, Cols           int
+	RowStride, ColStride int
+}
+
+// Shape returns the matrix's outputs and inputs.
+func (m Matrix) Shape() (rows, cols int) {
+	for _, part := range m.Parts {
+		rows += part.Rows
+	}
+	return rows, m.Parts[0].Cols
+}
+
+// A Weight is a Matrix on a device.
+type Weight struct {
+	Buffer     Buffer
+	Rows, Cols int
+}
