@@ -1,0 +1,62 @@
+package plain
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"lmx/kernels"
+)
+
+func logSumExp(x []float64) float64 {
+	largest, sum := slices.Max(x), 0.0
+	for _, value := range x {
+		sum += math.Exp(value - largest)
+	}
+	return largest + math.Log(sum)
+}
+
+func logSoftmax(op *kernels.LogSoftmax) {
+	for i := range op.X.Rows {
+		x := getRow(op.X, i)
+		total := logSumExp(x)
+		for c, value := range x {
+			put(op.X, i, c, value-total)
+		}
+	}
+}
+
+func topK(op *kernels.TopK) {
+	for i := range op.X.Rows {
+		x := getRow(op.X, i)
+		order := make([]int, len(x))
+		for c := range order {
+			order[c] = c
+		}
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(x[b], x[a]) })
+		for rank, index := range order[:op.Values.Cols] {
+			put(op.Values, i, rank, x[index])
+			putInt(op.Indices, i, rank, index)
+		}
+	}
+}
+
+func draw(op *kernels.Draw) {
+	for i := range op.Table.Rows {
+		x := getRow(op.X, getInt(op.Table, i, kernels.DrawRow))
+		tempered := make([]float64, len(x))
+		for c, value := range x {
+			tempered[c] = value * getBits(op.Table, i, kernels.DrawInverseTemperature)
+		}
+		total, uniform := logSumExp(tempered), getBits(op.Table, i, kernels.DrawUniform)
+		token, sum := 0, 0.0
+		for c := 0; c < len(x) && sum <= uniform; c++ {
+			if weight := math.Exp(tempered[c] - total); weight > 0 {
+				token, sum = c, sum+weight
+			}
+		}
+		putInt(op.Tokens, i, 0, token)
+		put(op.LogProbs, i, 0, x[token])
+		put(op.LogProbs, i, 1, tempered[token]-total)
+	}
+}
