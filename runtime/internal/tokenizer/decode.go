@@ -1,0 +1,109 @@
+package tokenizer
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+)
+
+const replacementChar = "\uFFFD"
+
+// Decode gives the text of ids. Ids outside the vocabulary have none, and broken characters become U+FFFD.
+func (t *Tokenizer) Decode(ids []int32, skipSpecial bool) string {
+	var out, token []byte
+	run, first := 0, true // out[run:] came from byte fallback
+	endRun := func() {
+		if !utf8.Valid(out[run:]) { // the tokenizers library gives up on the whole run
+			out = append(out[:run], strings.Repeat(replacementChar, len(out)-run)...)
+		}
+	}
+	for _, id := range ids {
+		if !t.hasText(id, skipSpecial) {
+			continue
+		}
+		var fallback bool
+		token, fallback = t.decoder.appendToken(token[:0], t.tokens[id], first)
+		first = false
+		if fallback {
+			out = append(out, token...)
+			continue
+		}
+		endRun()
+		out = append(out, token...)
+		run = len(out)
+	}
+	endRun()
+	s, _ := t.decoder.stripStart(t.decoder.validText(out), t.decoder.stripCount)
+	return s
+}
+
+func (t *Tokenizer) hasText(id int32, skipSpecial bool) bool {
+	return t.Token(id) != "" && (!skipSpecial || !t.special[id])
+}
+
+// validText replaces each broken character by one U+FFFD, or with byte fallback by one for each byte.
+func (d *decoder) validText(b []byte) string {
+	if utf8.Valid(b) {
+		return string(b)
+	}
+	var out strings.Builder
+	for len(b) > 0 {
+		r, size := utf8.DecodeRune(b)
+		for !d.byteFallback && size < len(b) && !utf8.FullRune(b[:size+1]) {
+			size++
+		}
+		out.WriteRune(r)
+		b = b[size:]
+	}
+	return out.String()
+}
+
+// Stream gives the text of generated tokens as they come, without special tokens. It is for one goroutine.
+type Stream struct {
+	tokenizer *Tokenizer
+	pending   []byte // the start of a character
+	started   bool   // a token has been decoded
+	stripLeft int
+}
+
+// NewStream starts the text that continues prompt, so a space at its start is kept.
+func (t *Tokenizer) NewStream(prompt []int32) *Stream {
+	s := &Stream{tokenizer: t, stripLeft: t.decoder.stripCount}
+	for _, id := range prompt {
+		s.Push(id)
+	}
+	return s
+}
+
+// Push adds a token and returns the text that it completes. The start of a character is held back until it ends.
+func (s *Stream) Push(id int32) string {
+	t := s.tokenizer
+	if !t.hasText(id, true) {
+		return ""
+	}
+	s.pending, _ = t.decoder.appendToken(s.pending, t.tokens[id], !s.started)
+	s.started = true
+	for start := max(0, len(s.pending)-utf8.UTFMax+1); start < len(s.pending); start++ {
+		if !utf8.FullRune(s.pending[start:]) {
+			return s.release(start)
+		}
+	}
+	return s.Flush()
+}
+
+// Flush returns what Push held back, as U+FFFD.
+func (s *Stream) Flush() string { return s.release(len(s.pending)) }
+
+func (s *Stream) release(n int) (text string) {
+	d := &s.tokenizer.decoder
+	text, s.stripLeft = d.stripStart(d.validText(s.pending[:n]), s.stripLeft)
+	s.pending = append(s.pending[:0], s.pending[n:]...)
+	return text
+}
+
+// Clone returns a stream that goes on from the same point, independently.
+func (s *Stream) Clone() *Stream {
+	clone := *s
+	clone.pending = slices.Clone(s.pending)
+	return &clone
+}

@@ -1,0 +1,132 @@
+package tokenizer
+
+import (
+	"slices"
+	"unicode/utf8"
+)
+
+// Encoding is a tokenized text, or pair of texts. Its slices have one entry for each token.
+type Encoding struct {
+	IDs, TypeIDs []int32
+	// Offsets are ranges of code points in the text that the token came from, and {0, 0} for the special tokens
+	// that are put around it.
+	Offsets [][2]int
+}
+
+// Encode tokenizes text. With addSpecial it adds the model's special tokens, such as BOS; text that a chat template
+// rendered has them already. An invalid byte counts as U+FFFD.
+func (t *Tokenizer) Encode(text string, addSpecial bool) Encoding {
+	return t.encode(t.post.single, addSpecial, text)
+}
+
+// EncodePair tokenizes two texts as one input, with special tokens.
+func (t *Tokenizer) EncodePair(a, b string) Encoding {
+	return t.encode(t.post.pair, true, a, b)
+}
+
+func (t *Tokenizer) encode(layout []slot, addSpecial bool, inputs ...string) Encoding {
+	e := t.encoders.Get().(*encoder)
+	defer t.encoders.Put(e)
+	expected := len(layout)
+	for _, input := range inputs {
+		expected += len(input) / 3
+	}
+	e.out = Encoding{make([]int32, 0, expected), make([]int32, 0, expected), make([][2]int, 0, expected)}
+	for _, s := range layout {
+		e.typeID, e.first = s.typeID, true
+		if s.input >= 0 {
+			t.rawAdded.split(newText(inputs[s.input]), e.addedToken, e.stretch)
+		} else if addSpecial {
+			e.append(s.id, [2]int{})
+		}
+	}
+	out := e.out
+	e.out = Encoding{}
+	return out
+}
+
+// piece is a token and its range of bytes in a word.
+type piece struct{ id, start, end int32 }
+
+// segmenter appends a word's tokens to out. It may own buffers, so each goroutine makes its own.
+type segmenter func(word []byte, out []piece) []piece
+
+type model interface{ segmenter() segmenter }
+
+// Words repeat, so an encoder remembers the short ones, and starts afresh when it has too many.
+const (
+	maxCachedWords     = 1 << 15
+	maxCachedWordBytes = 64
+)
+
+// encoder is one goroutine's instance of the pipeline.
+type encoder struct {
+	*Tokenizer
+	words   sink
+	segment segmenter
+	cache   map[string][]piece
+
+	bytes   []byte // the word in hand
+	origins []span // of each of its bytes
+	pieces  []piece
+
+	out    Encoding
+	typeID int32
+	first  bool // the input in hand has no token yet
+}
+
+func (t *Tokenizer) newEncoder() any {
+	e := &encoder{Tokenizer: t, segment: t.model.segmenter(), cache: map[string][]piece{}}
+	e.words = e.word
+	for _, step := range slices.Backward(t.preTokenizers) {
+		e.words = step(e.words)
+	}
+	return e
+}
+
+func (e *encoder) stretch(t text) {
+	e.normalizedAdded.split(e.normalizer.apply(t), e.addedToken, e.words)
+}
+
+func (e *encoder) addedToken(id int32, match text) {
+	e.emit(id, string(match.runes), match.spans[0], match.spans[match.len()-1])
+}
+
+func (e *encoder) word(w text) {
+	e.bytes, e.origins = e.bytes[:0], e.origins[:0]
+	for i, r := range w.runes {
+		e.bytes = utf8.AppendRune(e.bytes, r)
+		for len(e.origins) < len(e.bytes) {
+			e.origins = append(e.origins, w.spans[i])
+		}
+	}
+	pieces, cached := e.cache[string(e.bytes)]
+	if !cached {
+		e.pieces = e.segment(e.bytes, e.pieces[:0])
+		pieces = e.pieces
+		if len(e.cache) == maxCachedWords {
+			clear(e.cache)
+		}
+		if len(e.bytes) <= maxCachedWordBytes {
+			e.cache[string(e.bytes)] = slices.Clone(pieces)
+		}
+	}
+	for _, p := range pieces {
+		e.emit(p.id, e.tokens[p.id], e.origins[p.start], e.origins[p.end-1])
+	}
+}
+
+func (e *encoder) emit(id int32, token string, from, to span) {
+	offsets := [2]int{int(from.start), int(to.end)}
+	for _, trim := range e.post.trims {
+		offsets = trim.apply(offsets, token, e.first)
+	}
+	e.first = false
+	e.append(id, offsets)
+}
+
+func (e *encoder) append(id int32, offsets [2]int) {
+	e.out.IDs = append(e.out.IDs, id)
+	e.out.TypeIDs = append(e.out.TypeIDs, e.typeID)
+	e.out.Offsets = append(e.out.Offsets, offsets)
+}

@@ -1,0 +1,100 @@
+package tokenizer
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+
+	"github.com/dlclark/regexp2/v2"
+)
+
+// pattern is a literal string, or a regular expression in Oniguruma's syntax.
+type pattern struct {
+	String string
+	Regex  string
+}
+
+// matcher reports the matches in runes, from left to right.
+type matcher func(runes []rune, match func(start, end int))
+
+func (p pattern) compile() (matcher, error) {
+	switch {
+	case p.String != "":
+		return matchLiteral([]rune(p.String)), nil
+	case p.Regex == "":
+		return nil, errors.New("a pattern is empty")
+	case scanners[p.Regex] != nil:
+		return scanners[p.Regex].matchAll, nil
+	}
+	return matchRegex(p.Regex)
+}
+
+func matchLiteral(literal []rune) matcher {
+	return func(runes []rune, match func(start, end int)) {
+		for i := 0; i < len(runes); i++ {
+			if runes[i] == literal[0] && (text{runes: runes[i:]}).hasPrefix(literal) {
+				match(i, i+len(literal))
+				i += len(literal) - 1
+			}
+		}
+	}
+}
+
+// matchEach matches single runes.
+func matchEach(in func(rune) bool) matcher {
+	return func(runes []rune, match func(start, end int)) {
+		for i, r := range runes {
+			if in(r) {
+				match(i, i+1)
+			}
+		}
+	}
+}
+
+func matchRegex(expr string) (matcher, error) {
+	if construct := foreignConstruct(expr); construct != "" {
+		return nil, fmt.Errorf("pattern %q: %q is not supported", expr, construct)
+	}
+	re, err := regexp2.Compile(expr, regexp2.Multiline, regexp2.OptionMaxBacktrackingStackSize(-1))
+	if err != nil {
+		return nil, fmt.Errorf("pattern %q is not supported: %w", expr, err)
+	}
+	return func(runes []rune, match func(start, end int)) {
+		// Matching fails only on a time or stack limit, and neither is set.
+		all, _ := re.FindAllRunesIndex(runes, -1)
+		for _, m := range all {
+			match(m[0], m[1])
+		}
+	}, nil
+}
+
+var (
+	regexElement = regexp.MustCompile(`(?s)\\[pP]\{[^}]*\}|\\.|\{\d*,?\d*\}\+|\{,\d+\}|\(\?[a-z]*m|&&|\[\^?\]?|.`)
+	foreignCount = regexp.MustCompile(`^(\{.*\}\+|\{,.*|\(\?.*m)$`)
+)
+
+// foreignConstruct finds syntax that Oniguruma and regexp2 would both accept, and read differently.
+func foreignConstruct(expr string) string {
+	inClass := false
+	for _, element := range regexElement.FindAllString(expr, -1) {
+		switch {
+		case element == `\h`, element == `\H`, element == `\R`, element == `\X`, element == `\K`:
+			return element
+		case inClass && (element == "&&" || strings.HasPrefix(element, "[")):
+			return element
+		case inClass:
+			inClass = element != "]"
+		case foreignCount.MatchString(element):
+			return element
+		default:
+			inClass = strings.HasPrefix(element, "[")
+		}
+	}
+	return ""
+}
+
+func isPunctuation(r rune) bool {
+	return unicode.IsPunct(r) || r < 0x80 && unicode.IsSymbol(r)
+}

@@ -1,0 +1,111 @@
+package tokenizer
+
+import (
+	"errors"
+	"slices"
+	"sync"
+)
+
+// Tokenizer encodes and decodes text for one model. It is safe for concurrent use.
+type Tokenizer struct {
+	tokens   []string         // by id, with the added ones
+	modelIDs map[string]int32 // without them
+	addedIDs map[string]int32
+	special  map[int32]bool
+
+	rawAdded, normalizedAdded addedSet
+	normalizer                normalizer
+	preTokenizers             []preTokenizer
+	model                     model
+	post                      postProcessor
+	decoder                   decoder
+
+	encoders sync.Pool
+	paths    []string
+}
+
+func newTokenizer(s *spec) (t *Tokenizer, err error) {
+	t = &Tokenizer{
+		tokens: slices.Clone(s.Model.Vocab.tokens), modelIDs: s.Model.Vocab.ids,
+		addedIDs: map[string]int32{}, special: map[int32]bool{},
+	}
+	t.encoders.New = t.newEncoder
+	if t.model, err = newModel(&s.Model); err != nil {
+		return nil, err
+	}
+	if t.normalizer, err = newNormalizer(s.Normalizer); err != nil {
+		return nil, err
+	}
+	if t.preTokenizers, err = newPreTokenizers(s.PreTokenizer); err != nil {
+		return nil, err
+	}
+	for _, token := range s.AddedTokens {
+		t.addToken(token)
+	}
+	if t.post, err = newPostProcessor(s.PostProcessor, t.Size()); err != nil {
+		return nil, err
+	}
+	if t.decoder, err = newDecoder(s.Decoder); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+func newModel(m *modelSpec) (model, error) {
+	if len(m.Vocab.tokens) == 0 {
+		return nil, errors.New("the vocabulary is missing")
+	}
+	switch m.kind() {
+	case "BPE":
+		return newBPE(m)
+	case "Unigram":
+		return newUnigram(m)
+	case "WordPiece":
+		return newWordPiece(m)
+	}
+	return nil, unsupported("tokenizer model", m.kind())
+}
+
+// addToken gives a new token the next id. Like the tokenizers library, it goes by order and not by the file's ids.
+func (t *Tokenizer) addToken(token addedToken) {
+	if token.Content == "" {
+		return
+	}
+	var known bool
+	if token.id, known = t.TokenID(token.Content); !known {
+		token.id = int32(len(t.tokens))
+		t.tokens = append(t.tokens, token.Content)
+	}
+	t.addedIDs[token.Content] = token.id
+	if token.Special {
+		t.special[token.id] = true
+	}
+	if token.Normalized {
+		t.normalizedAdded.add(string(t.normalizer.apply(newText(token.Content)).runes), token)
+	} else {
+		t.rawAdded.add(token.Content, token)
+	}
+}
+
+// Size is one more than the highest id. A model's embedding may have more rows.
+func (t *Tokenizer) Size() int { return len(t.tokens) }
+
+// TokenID looks a token up as the vocabulary spells it, such as "Ġthe" or "</s>".
+func (t *Tokenizer) TokenID(token string) (int32, bool) {
+	if id, ok := t.addedIDs[token]; ok {
+		return id, true
+	}
+	id, ok := t.modelIDs[token]
+	return id, ok
+}
+
+// Token spells id as the vocabulary does, or returns "" if there is no such token.
+func (t *Tokenizer) Token(id int32) string {
+	if id < 0 || int(id) >= len(t.tokens) {
+		return ""
+	}
+	return t.tokens[id]
+}
+
+// Paths lists the files that Load read.
+func (t *Tokenizer) Paths() []string { return slices.Clone(t.paths) }
