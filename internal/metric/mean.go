@@ -1,0 +1,44 @@
+package metric
+
+import (
+	"errors"
+	"fmt"
+	"math"
+)
+
+// ErrNoRows reports that a mean is undefined because there is nothing to average.
+var ErrNoRows = errors.New("there are no rows to average")
+
+// Mean returns the mean of values, which must be finite.
+func Mean(values []float64) (float64, error) {
+	if len(values) == 0 {
+		return 0, ErrNoRows
+	}
+	for i, v := range values {
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			return 0, fmt.Errorf("the value of row %d is %v, not a finite number", i+1, v)
+		}
+	}
+	return resampledMean(values, onceEach(len(values))), nil
+}
+
+// Accuracy returns the share of rows that are correct.
+func Accuracy(correct []bool) (float64, error) { return Mean(indicators(correct)) }
+
+func resampledMean(values []float64, counts []int) float64 {
+	var sum float64
+	for i, v := range values {
+		sum += float64(counts[i]) * v
+	}
+	return sum / float64(len(values))
+}
+
+func indicators(flags []bool) []float64 {
+	values := make([]float64, len(flags))
+	for i, flag := range flags {
+		if flag {
+			values[i] = 1
+		}
+	}
+	return values
+}

@@ -1,0 +1,96 @@
+package probe
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/mat"
+)
+
+// Features holds one vector for each row. It is safe for concurrent use. After a fit it may keep a matrix
+// of 8 bytes for each pair of rows (128 MiB at most), so drop it once its probes are fitted.
+type Features struct {
+	rows   [][]float32
+	shared func() (*design, *mat.SymDense) // all the rows and their Gram matrix, made on first use
+}
+
+// NewFeatures wraps rows, which must be finite and equally long. It keeps them without copying.
+func NewFeatures(rows [][]float32) (*Features, error) {
+	if len(rows) == 0 || len(rows[0]) == 0 {
+		return nil, errors.New("there are no features to fit a probe on")
+	}
+	all := make([]int, len(rows))
+	for i, row := range rows {
+		if len(row) != len(rows[0]) {
+			return nil, fmt.Errorf("row %d has %d features, but row 1 has %d", i+1, len(row), len(rows[0]))
+		}
+		for j, v := range row {
+			if math.IsNaN(float64(v)) || math.IsInf(float64(v), 0) {
+				return nil, fmt.Errorf("feature %d of row %d is %v, not a finite number", j, i+1, v)
+			}
+		}
+		all[i] = i
+	}
+	return &Features{rows: rows, shared: sync.OnceValues(func() (*design, *mat.SymDense) {
+		d := newDesign(rows, all, false)
+		return d, d.gram()
+	})}, nil
+}
+
+// A design is a choice of rows, centred and perhaps scaled. The intercept is free, so it absorbs any
+// centre: centring changes the conditioning but not the probe, even when test rows take part in it.
+type design struct {
+	x      *mat.Dense
+	centre []float64
+	scale  []float64
+}
+
+func newDesign(rows [][]float32, chosen []int, standardize bool) *design {
+	n, width := len(chosen), len(rows[0])
+	d := &design{x: mat.NewDense(n, width, nil), centre: make([]float64, width), scale: make([]float64, width)}
+	for i, row := range chosen {
+		x := d.x.RawRowView(i)
+		for j, v := range rows[row] {
+			x[j] = float64(v)
+		}
+		floats.Add(d.centre, x)
+	}
+	for j := range d.centre {
+		d.centre[j] /= float64(n)
+	}
+	squares := make([]float64, width)
+	for i := range n {
+		x := d.x.RawRowView(i)
+		floats.Sub(x, d.centre)
+		for j, v := range x {
+			squares[j] += v * v
+		}
+	}
+	for j, sum := range squares {
+		d.scale[j] = 1
+		if standardize && sum > 0 {
+			d.scale[j] = math.Sqrt(sum / float64(n))
+		}
+	}
+	if standardize {
+		for i := range n {
+			floats.Div(d.x.RawRowView(i), d.scale)
+		}
+	}
+	return d
+}
+
+func (d *design) gram() *mat.SymDense {
+	var gram mat.SymDense
+	gram.SymOuterK(1, d.x)
+	return &gram
+}
+
+// model turns weights on the design's columns into a model of the original features.
+func (d *design) model(weights []float64, intercept float64) *Model {
+	floats.Div(weights, d.scale)
+	return &Model{Weights: weights, Intercept: intercept - floats.Dot(weights, d.centre)}
+}

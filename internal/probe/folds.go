@@ -1,0 +1,92 @@
+package probe
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+)
+
+// A Split assigns rows to the folds of a nested cross-validation.
+type Split struct {
+	// Outer[row] is the fold that tests the row.
+	Outer []int
+	// Inner[fold][row] is the inner fold that validates the row while the outer fold is held out, and -1
+	// for the rows of that outer fold. It is nil if there are no inner folds.
+	Inner [][]int
+}
+
+// NewSplit deals rows into outer folds, and each outer fold's training rows into inner folds (0 for none).
+// groups has a key for each row, and rows with the same key stay together. Folds differ in size by at most
+// one group. The result depends on the seed and the set of keys, not on the order of the rows.
+func NewSplit(groups []string, outer, inner int, seed uint64) (*Split, error) {
+	if outer < 2 {
+		return nil, fmt.Errorf("a split needs at least 2 folds, not %d", outer)
+	}
+	if inner < 0 || inner == 1 {
+		return nil, fmt.Errorf("a split needs at least 2 inner folds, or 0 for none, not %d", inner)
+	}
+	keys := slices.Compact(slices.Sorted(slices.Values(groups)))
+	if len(keys) < outer {
+		return nil, fmt.Errorf("%d groups of rows cannot fill %d folds: use more rows or fewer folds", len(keys), outer)
+	}
+	outerFold := deal(keys, outer, fmt.Sprintf("%d/outer/", seed))
+	split := &Split{Outer: foldsOfRows(groups, outerFold)}
+	if inner == 0 {
+		return split, nil
+	}
+	for fold := range outer {
+		training := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return outerFold[key] == fold })
+		if len(training) < inner {
+			return nil, fmt.Errorf("the %d groups of rows outside fold %d cannot fill %d inner folds: use more rows or fewer folds",
+				len(training), fold, inner)
+		}
+		innerFold := deal(training, inner, fmt.Sprintf("%d/inner %d/", seed, fold))
+		split.Inner = append(split.Inner, foldsOfRows(groups, innerFold))
+	}
+	return split, nil
+}
+
+// Partition returns the rows outside and inside one fold of an assignment, which is [Split.Outer] or an
+// element of [Split.Inner]. Rows assigned to -1 are in neither.
+func Partition(assignment []int, fold int) (train, test []int) {
+	for row, assigned := range assignment {
+		switch {
+		case assigned == fold:
+			test = append(test, row)
+		case assigned >= 0:
+			train = append(train, row)
+		}
+	}
+	return train, test
+}
+
+// deal shuffles keys by their salted hashes, and hands them to the folds in turn.
+func deal(keys []string, folds int, salt string) map[string]int {
+	type card struct {
+		key  string
+		hash [sha256.Size]byte
+	}
+	deck := make([]card, len(keys))
+	for i, key := range keys {
+		deck[i] = card{key, sha256.Sum256([]byte(salt + key))}
+	}
+	slices.SortFunc(deck, func(a, b card) int { return bytes.Compare(a.hash[:], b.hash[:]) })
+	foldOf := make(map[string]int, len(keys))
+	for i, c := range deck {
+		foldOf[c.key] = i % folds
+	}
+	return foldOf
+}
+
+func foldsOfRows(groups []string, foldOf map[string]int) []int {
+	folds := make([]int, len(groups))
+	for row, key := range groups {
+		fold, dealt := foldOf[key]
+		if !dealt {
+			fold = -1
+		}
+		folds[row] = fold
+	}
+	return folds
+}
