@@ -1,0 +1,101 @@
+package ptxsim
+
+// An asynchronous copy writes its bytes at once but marks them as in flight, so that any access before the issuing
+// thread has waited is a race. The wait turns the mark into an ordinary write by that thread, which other threads
+// still need a barrier to see.
+
+type pendingCopy struct {
+	cells []cell
+	lane  int
+	group int
+}
+
+type copyQueue struct {
+	pending   []pendingCopy
+	committed [warpSize]int // groups, by lane
+}
+
+func (q *copyQueue) reset() {
+	q.pending, q.committed = q.pending[:0], [warpSize]int{}
+}
+
+func decodeCopy(d *decoder) execution {
+	d.required("async")
+	switch d.required("ca cg commit_group wait_group wait_all") {
+	case "commit_group":
+		return (*warp).commitCopies
+	case "wait_group":
+		recent := int(uint16(d.immediate()))
+		return func(w *warp, mask laneMask) { w.awaitCopies(mask, recent) }
+	case "wait_all":
+		return func(w *warp, mask laneMask) {
+			w.commitCopies(mask)
+			w.awaitCopies(mask, 0)
+		}
+	case "cg":
+		return decodeStartCopy(d, 16)
+	}
+	return decodeStartCopy(d, 4)
+}
+
+func decodeStartCopy(d *decoder, smallest uint64) execution {
+	d.required("shared shared::cta")
+	d.required("global")
+	d.optional("L2::64B L2::128B L2::256B")
+	if len(d.operands) < 3 {
+		d.refuse("too few operands")
+	}
+	size := d.operands[2].value
+	if size != 4 && size != 8 && size != 16 || size < smallest {
+		d.refuse("a copy is of 4, 8 or 16 bytes, and of 16 with .cg")
+	}
+	to, from := d.address(sharedSpace, int(size)), d.address(globalSpace, int(size))
+	sourceSize, ignore := d.kernel.constant(d.immediate()), condition{register: d.kernel.constant(0)}
+	if len(d.operands) > 0 {
+		if s := d.symbol(d.operands[0].name, registerSymbol); s != nil && s.typ == predType {
+			ignore = d.condition()
+		} else {
+			sourceSize = d.source(b32Type)
+		}
+	}
+	return func(w *warp, mask laneMask) {
+		var reading laneMask
+		for lane := range mask.lanes {
+			var value [16]byte
+			if n := w.values[sourceSize][lane]; n > size {
+				w.trap(lane, Undefined, "a source of %d bytes for a copy of %d", n, size)
+			} else if n > 0 && !w.test(ignore).has(lane) {
+				source, _ := from.resolve(w, lane)
+				copy(value[:], w.readGlobal(lane, source, int(n), from.size))
+				reading |= 1 << lane
+			}
+			target, _ := to.resolve(w, lane)
+			cells := w.writeShared(lane, w.accessBy(lane)|inFlight, target, value[:size])
+			w.copies.pending = append(w.copies.pending, pendingCopy{cells, lane, w.copies.committed[lane]})
+		}
+		to.profile(w, mask)
+		from.profile(w, reading)
+	}
+}
+
+func (w *warp) commitCopies(mask laneMask) {
+	for lane := range mask.lanes {
+		w.copies.committed[lane]++
+	}
+}
+
+// awaitCopies completes every committed group of the lanes but the most recent few.
+func (w *warp) awaitCopies(mask laneMask, recent int) {
+	q := &w.copies
+	left := q.pending[:0]
+	for _, c := range q.pending {
+		if !mask.has(c.lane) || c.group >= q.committed[c.lane]-recent {
+			left = append(left, c)
+			continue
+		}
+		for i := range c.cells {
+			c.cells[i].write = w.accessBy(c.lane)
+		}
+	}
+	q.pending = left
+}

@@ -1,0 +1,74 @@
+package ptxsim
+
+import "encoding/binary"
+
+// decodeAtomic decodes atom, and red, which has no result. Lanes take their turns in rising order.
+func decodeAtomic(d *decoder) execution {
+	in := d.space()
+	d.consistency(in)
+	d.optional("cta gpu sys")
+	d.kernel.blocksCommunicate = d.kernel.blocksCommunicate || in != sharedSpace
+	operator, t := d.required("add min max and or xor inc dec exch cas"), d.dataType("b16 b32 b64 u32 u64 s32 s64 "+floatTypes)
+	combine := combination(d, operator, t)
+	if t.class == 'f' {
+		if t.format.bits == 16 {
+			d.required("noftz")
+		}
+		mode := floatMode{ftz: t.format == single && in != sharedSpace}
+		combine = mode.lift(t, floatOperation("add", t, nearestEven))
+	}
+	dst := noRegister
+	if d.opcode == "atom" {
+		dst = d.destination(t)
+	}
+	at, first := d.address(in, t.bytes()), d.source(t)
+	second := first
+	if operator == "cas" {
+		second = d.source(t)
+	}
+	return func(w *warp, mask laneMask) {
+		at.profile(w, mask)
+		var value [8]byte
+		for lane := range mask.lanes {
+			old := getElement(w.read(lane, &at, isAtomic), at.size)
+			binary.LittleEndian.PutUint64(value[:], combine(old, w.values[first][lane], w.values[second][lane]))
+			w.write(lane, &at, isAtomic, value[:at.size])
+			if dst != noRegister {
+				w.values[dst][lane] = old
+			}
+		}
+	}
+}
+
+// combination returns the integer operation of an atomic or a reduction.
+func combination(d *decoder, operator string, t dataType) scalar {
+	if t.class == 'f' && operator != "add" {
+		d.refuse("there is no .%s of .%s", operator, t.name)
+	}
+	switch operator {
+	case "min", "max":
+		return integerExtreme(operator, t)
+	case "add":
+		return func(a, b, _ uint64) uint64 { return a + b }
+	case "and":
+		return func(a, b, _ uint64) uint64 { return a & b }
+	case "or":
+		return func(a, b, _ uint64) uint64 { return a | b }
+	case "xor":
+		return func(a, b, _ uint64) uint64 { return a ^ b }
+	case "inc":
+		return func(a, b, _ uint64) uint64 { return choose(a >= b, 0, a+1) }
+	case "dec":
+		return func(a, b, _ uint64) uint64 { return choose(a == 0 || a > b, b, a-1) }
+	case "cas":
+		return func(a, b, c uint64) uint64 { return choose(a == b, c, a) }
+	}
+	return func(_, b, _ uint64) uint64 { return b }
+}
+
+func choose(first bool, a, b uint64) uint64 {
+	if first {
+		return a
+	}
+	return b
+}

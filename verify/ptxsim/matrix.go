@@ -1,0 +1,118 @@
+package ptxsim
+
+import "encoding/binary"
+
+// A fragment is an 8×8 matrix of 16-bit elements spread over a warp: lane l holds, in one register, columns
+// 2(l%4) and 2(l%4)+1 of row l/4. Larger operands are several fragments.
+
+var matrixOpcodes = map[string]func(*decoder) execution{
+	"ldmatrix": decodeLoadMatrix, "movmatrix": decodeMoveMatrix, "mma": decodeMatrixMultiply,
+}
+
+func (d *decoder) wholeWarp() {
+	d.required("sync")
+	d.required("aligned")
+	d.in.participants = func(*warp, laneMask) laneMask { return allLanes }
+}
+
+func transposeFragment(fragment *vector) (transposed vector) {
+	for lane := range transposed {
+		from, shift := lane%4*8+lane/8, lane/4%2*16
+		transposed[lane] = fragment[from]>>shift&0xffff | fragment[from+4]>>shift&0xffff<<16
+	}
+	return transposed
+}
+
+// decodeLoadMatrix loads fragment i from the eight rows whose addresses lanes 8i to 8i+7 give.
+func decodeLoadMatrix(d *decoder) execution {
+	d.wholeWarp()
+	d.required("m8n8")
+	d.required("b16")
+	n, transpose := int(d.required("x1 x2 x4")[1]-'0'), d.flag("trans")
+	fragments, rows := d.destinations(n, b32Type), d.address(spaces[d.optional("shared shared::cta")], 16)
+	d.in.reads = nil // only the lanes that give a row need an address
+	giving := firstLanes(8 * n)
+	return func(w *warp, _ laneMask) {
+		w.requireWritten(rows.base, giving)
+		rows.profile(w, giving)
+		var loaded [4]vector
+		for lane := range 8 * n {
+			at, shared := rows.resolve(w, lane)
+			if !shared {
+				w.trap(lane, OutOfBounds, "the generic address %#x is not in shared memory", at)
+			}
+			row := w.readShared(lane, w.accessBy(wholeWarp), at, 16)
+			for pair := range 4 {
+				loaded[lane/8][lane%8*4+pair] = uint64(binary.LittleEndian.Uint32(row[4*pair:]))
+			}
+		}
+		for i, r := range fragments {
+			if transpose {
+				w.values[r] = transposeFragment(&loaded[i])
+			} else {
+				w.values[r] = loaded[i]
+			}
+		}
+	}
+}
+
+func decodeMoveMatrix(d *decoder) execution {
+	d.wholeWarp()
+	d.required("m8n8")
+	d.required("trans")
+	d.required("b16")
+	dst, src := d.destination(b32Type), d.source(b32Type)
+	return func(w *warp, _ laneMask) { w.values[dst] = transposeFragment(&w.values[src]) }
+}
+
+// decodeMatrixMultiply decodes D = A·B + C for 16×k A and k×8 B. A's fragments run down and then across, B's hold
+// its transpose, and a lane's four f32s of C and D are its two columns of rows l/4 and l/4+8.
+func decodeMatrixMultiply(d *decoder) execution {
+	d.wholeWarp()
+	depth := map[string]int{"m16n8k8": 1, "m16n8k16": 2}[d.required("m16n8k8 m16n8k16")]
+	if len(d.modifiers) != 6 || d.modifiers[0] != "row" || d.modifiers[2] != "f32" || d.modifiers[5] != "f32" {
+		d.refuse("unsupported form: expected .row.col.f32, two input types and .f32")
+	}
+	input := d.dataType("f16 bf16")
+	for _, modifier := range []string{"row", "col", "f32", input.name, "f32"} {
+		d.required(modifier)
+	}
+	out, left, right, addend := d.destinations(4, f32Type), d.sources(2*depth, b32Type), d.sources(depth, b32Type), d.sources(4, f32Type)
+	return func(w *warp, _ laneMask) {
+		var a [2][8][16]float64
+		var b [8][16]float64
+		for i, r := range left {
+			unpackFragment(&a[i%2], i/2*8, &w.values[r], input.format)
+		}
+		for i, r := range right {
+			unpackFragment(&b, i*8, &w.values[r], input.format)
+		}
+		c := [4]*vector{&w.values[addend[0]], &w.values[addend[1]], &w.values[addend[2]], &w.values[addend[3]]}
+		for lane := range warpSize {
+			top, bottom, even, odd := &a[0][lane/4], &a[1][lane/4], &b[lane%4*2], &b[lane%4*2+1]
+			s0, s1 := float64(toFloat32(c[0][lane])), float64(toFloat32(c[1][lane]))
+			s2, s3 := float64(toFloat32(c[2][lane])), float64(toFloat32(c[3][lane]))
+			for k := range top { // the products are exact, so fusing them changes nothing
+				s0 += top[k] * even[k]
+				s1 += top[k] * odd[k]
+				s2 += bottom[k] * even[k]
+				s3 += bottom[k] * odd[k]
+			}
+			for i, sum := range [4]float64{s0, s1, s2, s3} {
+				w.values[out[i]][lane] = fromFloat32(float32(sum))
+			}
+		}
+		w.block.counts.MatrixInstructions++
+	}
+}
+
+func unpackFragment(rows *[8][16]float64, firstColumn int, fragment *vector, format *floatFormat) {
+	for lane, pair := range fragment {
+		to := rows[lane/4][firstColumn+lane%4*2:][:2]
+		if format == brain {
+			to[0], to[1] = float64(toFloat32(pair<<16)), float64(toFloat32(pair&0xffff0000))
+		} else {
+			to[0], to[1] = format.value(pair), format.value(pair>>16)
+		}
+	}
+}

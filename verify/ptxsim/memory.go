@@ -1,0 +1,227 @@
+package ptxsim
+
+import "encoding/binary"
+
+var memoryOpcodes = map[string]func(*decoder) execution{
+	"ld": decodeLoad, "st": decodeStore, "atom": decodeAtomic, "red": decodeAtomic, "cp": decodeCopy, "prefetch": decodePrefetch,
+}
+
+type space int
+
+const (
+	genericSpace space = iota
+	globalSpace
+	sharedSpace
+)
+
+var spaces = map[string]space{"": genericSpace, "global": globalSpace, "shared": sharedSpace, "shared::cta": sharedSpace}
+
+func (d *decoder) space() space { return spaces[d.optional("global shared shared::cta")] }
+
+// An address is the operand [base+offset] of an access of some size.
+type address struct {
+	space  space
+	base   register
+	offset uint64
+	keep   uint64 // the mask of the base register, at whose width the sum wraps
+	size   int
+}
+
+func (d *decoder) address(in space, size int) address {
+	o := d.next()
+	if o.kind != addressOperand {
+		d.refuse("expected an address in brackets")
+	}
+	base, t := operand{name: o.name}, b64Type
+	if o.name == "" {
+		base.kind = integerOperand
+	}
+	if s := d.symbol(o.name, registerSymbol); s != nil && s.typ.bits == 32 && in == sharedSpace {
+		t = b32Type
+	}
+	if in == genericSpace && d.symbol(o.name, sharedSymbol) != nil {
+		o.value += sharedWindow
+	}
+	if in != globalSpace {
+		d.kernel.smallestShared = min(d.kernel.smallestShared, size)
+	}
+	return address{in, d.sourceOf(base, t), o.value, t.mask(), size}
+}
+
+// resolve returns a lane's address within the space that it points to.
+func (a *address) resolve(w *warp, lane int) (at uint64, shared bool) {
+	at = (w.values[a.base][lane&31] + a.offset) & a.keep
+	if a.space == genericSpace && at>>32 == sharedWindow>>32 {
+		return at - sharedWindow, true
+	}
+	return at, a.space == sharedSpace
+}
+
+func (a *address) profile(w *warp, mask laneMask) {
+	if w.block.traffic == nil {
+		return
+	}
+	var addresses vector
+	var inShared laneMask
+	for lane := range mask.lanes {
+		at, shared := a.resolve(w, lane)
+		addresses[lane], inShared = at, inShared|bit(shared)<<lane
+	}
+	w.profileShared(&addresses, inShared, a.size)
+	w.profileGlobal(&addresses, mask&^inShared, a.size)
+}
+
+func (w *warp) read(lane int, a *address, flags access) []byte {
+	at, shared := a.resolve(w, lane)
+	if shared {
+		return w.readShared(lane, w.accessBy(lane)|flags, at, a.size)
+	}
+	return w.readGlobal(lane, at, a.size, a.size)
+}
+
+func (w *warp) write(lane int, a *address, flags access, value []byte) {
+	at, shared := a.resolve(w, lane)
+	if shared {
+		w.writeShared(lane, w.accessBy(lane)|flags, at, value)
+		return
+	}
+	memory, offset := w.locateGlobal(lane, at, len(value), len(value))
+	copy(memory.data[offset:], value)
+	memory.markWritten(offset, len(value))
+	w.block.counts.GlobalBytesWritten += int64(len(value))
+}
+
+func (w *warp) locateGlobal(lane int, at uint64, size, alignment int) (memory *allocation, offset int) {
+	memory = w.block.launch.gpu.allocationNear(at)
+	if !memory.holds(at, size) {
+		w.trap(lane, OutOfBounds, "%s", memory.describeOverrun(at, size))
+	}
+	if at&uint64(alignment-1) != 0 {
+		w.trap(lane, Misaligned, "offset %d of a global allocation is not aligned to %d bytes", at-memory.base, alignment)
+	}
+	return memory, int(at - memory.base)
+}
+
+func (w *warp) readGlobal(lane int, at uint64, size, alignment int) []byte {
+	memory, offset := w.locateGlobal(lane, at, size, alignment)
+	if unwritten := memory.firstUnwritten(offset, size); unwritten >= 0 {
+		w.trap(lane, Uninitialised, "nothing has been written to byte %d of a global allocation of %d bytes", unwritten, len(memory.data))
+	}
+	w.block.counts.GlobalBytesRead += int64(size)
+	return memory.data[offset : offset+size]
+}
+
+func getElement(data []byte, size int) uint64 {
+	switch size {
+	case 4:
+		return uint64(binary.LittleEndian.Uint32(data))
+	case 2:
+		return uint64(binary.LittleEndian.Uint16(data))
+	case 8:
+		return binary.LittleEndian.Uint64(data)
+	}
+	return uint64(data[0])
+}
+
+// cacheHints takes the modifiers that affect only speed.
+func (d *decoder) cacheHints() {
+	d.optional("ca cg cs lu cv wb wt")
+	d.optional("L1::evict_normal L1::evict_unchanged L1::evict_first L1::evict_last L1::no_allocate")
+	d.optional("L2::64B L2::128B L2::256B")
+}
+
+// consistency takes the modifiers with which threads communicate through memory, and returns their flags.
+func (d *decoder) consistency(in space) access {
+	d.flag("weak")
+	if d.optional("volatile relaxed acquire release acq_rel") == "" {
+		return 0
+	}
+	d.optional("cta gpu sys")
+	d.kernel.blocksCommunicate = d.kernel.blocksCommunicate || in != sharedSpace
+	return isAtomic
+}
+
+func (d *decoder) vectorType() (t dataType, n int) {
+	t, n = d.dataType(memoryTypes), map[string]int{"": 1, "v2": 2, "v4": 4}[d.optional("v2 v4")]
+	if n*t.bits > 128 {
+		d.refuse("a vector is at most 128 bits")
+	}
+	return t, n
+}
+
+func decodeLoad(d *decoder) execution {
+	if d.optional("param param::entry") != "" {
+		return decodeLoadParameter(d)
+	}
+	in := d.space()
+	flags := d.consistency(in)
+	d.cacheHints()
+	if in == globalSpace {
+		d.flag("nc")
+	}
+	t, n := d.vectorType()
+	size, sign := t.bytes(), t.orderBias()
+	registers, keep := make([]register, n), make([]uint64, n)
+	for i, o := range d.list(n) {
+		held := d.widened(o, t)
+		registers[i], keep[i] = d.destinationOf(o, held), held.mask()
+	}
+	from := d.address(in, n*size)
+	return func(w *warp, mask laneMask) {
+		from.profile(w, mask)
+		for ; mask != 0; mask &= mask - 1 {
+			lane := mask.first()
+			data := w.read(lane, &from, flags)
+			for i, r := range registers {
+				w.values[r][lane] = ((getElement(data[i*size:], size) ^ sign) - sign) & keep[i]
+			}
+		}
+	}
+}
+
+func decodeLoadParameter(d *decoder) execution {
+	t, out, in := d.dataType(memoryTypes), d.list(1)[0], d.next()
+	parameter := d.symbol(in.name, parameterSymbol)
+	if in.kind != addressOperand || parameter == nil {
+		d.refuse("expected a parameter in brackets")
+	}
+	if size := uint64(parameter.typ.bytes()); in.value >= size || in.value+uint64(t.bytes()) > size || in.value%uint64(t.bytes()) != 0 {
+		d.refuse("parameter %s is a .%s", in.name, parameter.typ.name)
+	}
+	held := d.widened(out, t)
+	dst := d.destinationOf(out, held)
+	return func(w *warp, mask laneMask) {
+		w.broadcast(dst, mask, t.extend(w.block.launch.args[parameter.index]>>(8*in.value))&held.mask())
+	}
+}
+
+func decodeStore(d *decoder) execution {
+	in := d.space()
+	flags := d.consistency(in)
+	d.cacheHints()
+	t, n := d.vectorType()
+	size := t.bytes()
+	to := d.address(in, n*size)
+	registers := make([]register, n)
+	for i, o := range d.list(n) {
+		registers[i] = d.sourceOf(o, d.widened(o, t))
+	}
+	return func(w *warp, mask laneMask) {
+		to.profile(w, mask)
+		var value [24]byte // each element is put as 8 bytes, and the next overwrites the excess
+		for ; mask != 0; mask &= mask - 1 {
+			lane := mask.first()
+			for i, r := range registers {
+				binary.LittleEndian.PutUint64(value[i*size:], w.values[r][lane])
+			}
+			w.write(lane, &to, flags, value[:to.size])
+		}
+	}
+}
+
+func decodePrefetch(d *decoder) execution {
+	d.required("global")
+	d.required("L1 L2 L2::evict_last L2::evict_normal")
+	d.address(globalSpace, 1)
+	return func(*warp, laneMask) {}
+}
