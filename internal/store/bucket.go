@@ -1,0 +1,118 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/edsrzf/mmap-go"
+)
+
+const (
+	chunkSuffix = ".chunk"
+	// A chunk is committed when it is this old or this large, which bounds what
+	// a crash can lose.
+	commitInterval = 2 * time.Second
+	commitBytes    = 32 << 20
+	// Larger chunks are mapped, so that activations stay on disk until they are
+	// read. Mapping the small ones too would run into the system's limit.
+	mapBytes = 256 << 10
+)
+
+// Bucket is a set of records.
+type Bucket struct {
+	store      *Store
+	dir        string
+	records    map[Key]Record
+	pending    []byte
+	lastCommit time.Time
+}
+
+func openBucket(s *Store, dir string) (*Bucket, error) {
+	b := &Bucket{store: s, dir: dir, records: map[Key]Record{}, lastCommit: time.Now()}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		if !strings.HasSuffix(entry.Name(), chunkSuffix) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		switch err := b.load(path); {
+		case errors.Is(err, errDamaged):
+			s.warn(fmt.Sprintf("%s is damaged; its rows will be computed again", path))
+			os.Remove(path)
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+func (b *Bucket) load(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	var chunk []byte
+	if info.Size() < mapBytes {
+		chunk, err = io.ReadAll(file)
+	} else if chunk, err = mmap.Map(file, mmap.RDONLY, 0); err == nil {
+		b.store.mappings = append(b.store.mappings, chunk)
+	}
+	if err != nil {
+		return err
+	}
+	records, err := parseChunk(chunk)
+	maps.Copy(b.records, records)
+	return err
+}
+
+// Get returns a committed record, which is valid until the store is closed.
+func (b *Bucket) Get(key Key) (Record, bool) {
+	record, ok := b.records[key]
+	return record, ok
+}
+
+// Put copies a record into the pending chunk, and commits that if it is due.
+func (b *Bucket) Put(key Key, record Record) error {
+	b.pending = appendRecord(b.pending, key, record)
+	if len(b.pending) >= commitBytes || time.Since(b.lastCommit) >= commitInterval {
+		return b.Commit()
+	}
+	return nil
+}
+
+// Commit writes the pending records to disk, and makes them visible to Get.
+func (b *Bucket) Commit() error {
+	if len(b.pending) == 0 {
+		return nil
+	}
+	chunk := sealChunk(b.pending)
+	b.pending, b.lastCommit = nil, time.Now()
+	path := filepath.Join(b.dir, strings.ToLower(rand.Text())+chunkSuffix)
+	err := WriteFile(path, func(w io.Writer) error {
+		_, err := w.Write(chunk)
+		return err
+	})
+	if err == nil {
+		err = b.load(path)
+	}
+	if err != nil {
+		return fmt.Errorf("writing to the cache: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"bufio"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// WriteFile creates or replaces a file, and its folders, so that a reader or a
+// crash sees the whole of it or none.
+func WriteFile(path string, write func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	temporary := filepath.Join(filepath.Dir(path), "."+rand.Text()+".tmp")
+	file, err := os.Create(temporary)
+	if err != nil {
+		return err
+	}
+	buffer := bufio.NewWriterSize(file, 1<<16)
+	if err = write(buffer); err == nil {
+		err = errors.Join(buffer.Flush(), file.Sync())
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(temporary, path)
+	}
+	if err != nil {
+		os.Remove(temporary)
+	}
+	return err
+}
+
+// A file this fresh could change again within the same tick of a coarse clock.
+const settleTime = 2 * time.Second
+
+// FileDigest returns the SHA-256 of a file in hex. It reads the file only if
+// its path, size or modification time is new to the store.
+func (s *Store) FileDigest(path string) (string, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return "", err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return "", err
+	}
+	if time.Since(info.ModTime()).Abs() < settleTime {
+		return Digest(path)
+	}
+	record, err := s.Memo(KeyOf("file digest", path, info.Size(), info.ModTime().UnixNano()), func() (Record, error) {
+		digest, err := Digest(path)
+		return Record{[]byte(digest)}, err
+	})
+	if err != nil {
+		return "", err
+	}
+	return string(record[0]), nil
+}
+
+// Digest reads a file and returns its SHA-256 in hex.
+func Digest(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return "", err
+	}
+	return hex.EncodeToString(hash.Sum(nil)), nil
+}

@@ -1,0 +1,145 @@
+package table
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+
+	"lmx/safetensors"
+)
+
+// Tensor is an array of float32, usually mapped from the store.
+type Tensor struct {
+	// Key identifies the content without reading it.
+	Key   string `json:"key"`
+	Shape []int  `json:"shape"`
+	// Tokens, Layers and Heads label the leading axes of captured activations.
+	Tokens []int `json:"tokens,omitempty"`
+	Layers []int `json:"layers,omitempty"`
+	Heads  []int `json:"heads,omitempty"`
+	// Data is little-endian and row-major.
+	Data []byte `json:"-"`
+}
+
+// Float32Bytes encodes values as a Tensor's Data.
+func Float32Bytes(values []float32) []byte {
+	return safetensors.FromFloat32s([]int{len(values)}, values).Data
+}
+
+// Vector returns the i-th run along the last axis.
+func (t *Tensor) Vector(i int) []float32 {
+	vector := make([]float32, t.Shape[len(t.Shape)-1])
+	data := t.Data[4*i*len(vector):]
+	for j := range vector {
+		vector[j] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*j:]))
+	}
+	return vector
+}
+
+// TensorFile is the tensors of some columns, ready to be written as safetensors.
+type TensorFile struct {
+	tensors  map[string]safetensors.Tensor
+	metadata map[string]string
+}
+
+// Tensors gathers the tensors in columns, or returns nil if there are none.
+//
+// Each is named by its path, as in "answer.state". Where every row has one of
+// the same shape they are stacked, rows first. Otherwise each keeps its own
+// name, with the row's number after a slash.
+func Tensors(columns []*Column) *TensorFile {
+	f := &TensorFile{map[string]safetensors.Tensor{}, map[string]string{"lmx.format": "1"}}
+	for _, c := range columns {
+		places := make([]string, len(c.Values))
+		for i := range places {
+			places[i] = "/" + strconv.Itoa(i)
+		}
+		f.gather(c.Name, c.Type, c.Values, places, []int{len(c.Values)})
+	}
+	if len(f.tensors) == 0 {
+		return nil
+	}
+	return f
+}
+
+// gather descends into values, which form an array of the given shape, or of no
+// regular shape if that is nil.
+func (f *TensorFile) gather(path string, t Type, values []any, places []string, shape []int) {
+	if len(values) == 0 || !holdsTensors(t) {
+		return
+	}
+	switch t.Kind {
+	case Record:
+		for _, field := range t.Fields {
+			parts := Map(values, func(v any) any { record, _ := v.(map[string]any); return record[field.Name] })
+			f.gather(path+"."+field.Name, field.Type, parts, places, shape)
+		}
+	case List:
+		var items []any
+		var itemPlaces []string
+		first, _ := values[0].([]any)
+		for i, v := range values {
+			list, _ := v.([]any)
+			if len(list) != len(first) {
+				shape = nil
+			}
+			for j, item := range list {
+				items, itemPlaces = append(items, item), append(itemPlaces, places[i]+"/"+strconv.Itoa(j))
+			}
+		}
+		if shape != nil {
+			shape = append(slices.Clone(shape), len(first))
+		}
+		f.gather(path, *t.Elem, items, itemPlaces, shape)
+	default:
+		f.add(path, values, places, shape)
+	}
+}
+
+func holdsTensors(t Type) bool {
+	if t.Kind == List {
+		return holdsTensors(*t.Elem)
+	}
+	return t.Kind == Activations || slices.ContainsFunc(t.Fields, func(f Field) bool { return holdsTensors(f.Type) })
+}
+
+func (f *TensorFile) add(path string, values []any, places []string, shape []int) {
+	var first *Tensor
+	for _, v := range values {
+		t, ok := v.(*Tensor)
+		if first == nil {
+			first = t
+		}
+		if !ok || !slices.Equal(t.Shape, first.Shape) {
+			shape = nil
+		}
+	}
+	if first == nil {
+		return
+	}
+	for axis, labels := range map[string][]int{"layers": first.Layers, "heads": first.Heads} {
+		if labels != nil {
+			text, _ := json.Marshal(labels)
+			f.metadata[path+"."+axis] = string(text)
+		}
+	}
+	if shape == nil {
+		for i, v := range values {
+			if t, ok := v.(*Tensor); ok {
+				f.tensors[path+places[i]] = safetensors.Tensor{DType: safetensors.F32, Shape: t.Shape, Data: t.Data}
+			}
+		}
+		return
+	}
+	data := make([]byte, 0, len(values)*len(first.Data))
+	for _, v := range values {
+		data = append(data, v.(*Tensor).Data...)
+	}
+	f.tensors[path] = safetensors.Tensor{DType: safetensors.F32, Shape: slices.Concat(shape, first.Shape), Data: data}
+}
+
+// Write writes the file.
+func (f *TensorFile) Write(w io.Writer) error { return safetensors.Write(w, f.tensors, f.metadata) }

@@ -1,0 +1,68 @@
+package table
+
+import (
+	"cmp"
+	"math"
+)
+
+// Number returns x as a value: null if it is NaN or infinite.
+func Number(x float64) any {
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return nil
+	}
+	return x
+}
+
+// AsFloat reads a number, or a bool as 0 or 1. Anything else gives NaN.
+func AsFloat(v any) float64 {
+	switch v := v.(type) {
+	case float64:
+		return v
+	case int64:
+		return float64(v)
+	case bool:
+		if v {
+			return 1
+		}
+		return 0
+	}
+	return math.NaN()
+}
+
+// Map returns the list of f's results.
+func Map[T, V any](items []T, f func(T) V) []any {
+	list := make([]any, len(items))
+	for i, item := range items {
+		list[i] = f(item)
+	}
+	return list
+}
+
+// Ints returns a list of whole numbers.
+func Ints(numbers []int) []any { return Map(numbers, func(n int) int64 { return int64(n) }) }
+
+// Compare orders strings, numbers and bools, and lists of them. Null is last.
+func Compare(a, b any) int {
+	switch {
+	case a == nil && b == nil:
+		return 0
+	case a == nil:
+		return 1
+	case b == nil:
+		return -1
+	}
+	switch a := a.(type) {
+	case string:
+		other, _ := b.(string)
+		return cmp.Compare(a, other)
+	case []any:
+		other, _ := b.([]any)
+		for i := range min(len(a), len(other)) {
+			if order := Compare(a[i], other[i]); order != 0 {
+				return order
+			}
+		}
+		return cmp.Compare(len(a), len(other))
+	}
+	return cmp.Compare(AsFloat(a), AsFloat(b))
+}
