@@ -1,5 +1,12 @@
 package driver
 
+import "errors"
+
+var (
+	errClosed          = errors.New("the device is closed")
+	errForeignFunction = errors.New("the kernel was not compiled for this device")
+)
+
 // Driver is one GPU. Calls may come from any goroutine, and take effect on the device in the order they were made.
 type Driver interface {
 	// Properties describes the device, with its free memory as of now.

@@ -1,0 +1,207 @@
+//go:build cuda && cgo && linux
+
+package driver
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"runtime"
+	"sync"
+	"unsafe"
+
+	"github.com/mumax/3/cuda/cu"
+)
+
+// gpu is a real device. All its work goes to the default stream of its primary context, which keeps it in order.
+type gpu struct {
+	device     cu.Device
+	properties Properties
+
+	mutex       sync.Mutex
+	context     cu.Context // 0 once closed
+	allocations map[uint64]bool
+	modules     map[string]cu.Module // by PTX text
+	kernels     map[cu.Function]*kernel
+}
+
+type kernel struct {
+	owner       *gpu
+	entry       string
+	handle      cu.Function
+	sharedLimit int // the dynamic shared memory that the driver now lets it use
+}
+
+func (k *kernel) Entry() string { return k.entry }
+
+// guard returns as an error the result that cu panics with.
+func guard(calls func()) (err error) {
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case cu.Result:
+			err = describe(p)
+		default:
+			panic(p)
+		}
+	}()
+	calls()
+	return nil
+}
+
+// do makes calls in the device's context. A context is current on one OS thread, and goroutines move between threads.
+func (g *gpu) do(calls func()) error {
+	g.mutex.Lock()
+	defer g.mutex.Unlock()
+	if g.context == 0 {
+		return errClosed
+	}
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	return guard(func() {
+		g.context.SetCurrent()
+		calls()
+	})
+}
+
+func (g *gpu) Properties() Properties {
+	p := g.properties
+	_ = g.do(func() { // a device that has failed has no free memory
+		free, _ := cu.MemGetInfo()
+		p.FreeMemory = int(free)
+	})
+	return p
+}
+
+func (g *gpu) Alloc(bytes int) (address uint64, err error) {
+	if bytes <= 0 {
+		return 0, fmt.Errorf("cannot allocate %d bytes", bytes)
+	}
+	err = g.do(func() {
+		address = uint64(cu.MemAlloc(int64(bytes)))
+		g.allocations[address] = true
+	})
+	if err != nil {
+		return 0, fmt.Errorf("allocating %d bytes on the GPU, with %d free: %w", bytes, g.Properties().FreeMemory, err)
+	}
+	return address, nil
+}
+
+func (g *gpu) Free(address uint64) error {
+	return during("freeing GPU memory", g.do(func() {
+		cu.MemFree(cu.DevicePtr(address))
+		delete(g.allocations, address)
+	}))
+}
+
+func (g *gpu) Zero(address uint64, bytes int) error {
+	if bytes == 0 {
+		return nil
+	}
+	return during("clearing GPU memory", g.do(func() { cu.MemsetD8(cu.DevicePtr(address), 0, int64(bytes)) }))
+}
+
+func (g *gpu) Upload(address uint64, src []byte) error {
+	if len(src) == 0 {
+		return nil
+	}
+	return during("copying to the GPU", g.do(func() {
+		cu.MemcpyHtoD(cu.DevicePtr(address), unsafe.Pointer(&src[0]), int64(len(src)))
+	}))
+}
+
+func (g *gpu) Download(dst []byte, address uint64) error {
+	if len(dst) == 0 {
+		return nil
+	}
+	return during("copying from the GPU", g.do(func() {
+		cu.MemcpyDtoH(unsafe.Pointer(&dst[0]), cu.DevicePtr(address), int64(len(dst)))
+	}))
+}
+
+func (g *gpu) Compile(ptx, entry string) (Function, error) {
+	var k *kernel
+	var log string
+	err := g.do(func() {
+		if g.modules[ptx] == 0 {
+			g.modules[ptx] = loadModule(ptx, &log)
+		}
+		handle := g.modules[ptx].GetFunction(entry)
+		if g.kernels[handle] == nil {
+			g.kernels[handle] = &kernel{g, entry, handle, cu.FuncGetAttribute(functionSharedLimit, handle)}
+		}
+		k = g.kernels[handle]
+	})
+	if err == nil {
+		return k, nil
+	}
+	if log != "" {
+		err = fmt.Errorf("%w\n%s", err, log)
+	}
+	return nil, during("compiling "+entry, err)
+}
+
+func (g *gpu) Launch(f Function, grid, block [3]int, sharedBytes int, args []uint64) error {
+	k, ok := f.(*kernel)
+	if !ok || k.owner != g {
+		return errForeignFunction
+	}
+	params := make([]unsafe.Pointer, len(args))
+	for i := range args {
+		params[i] = unsafe.Pointer(&args[i])
+	}
+	err := checkSizes(grid, block, sharedBytes)
+	if err == nil {
+		err = g.do(func() {
+			if sharedBytes > k.sharedLimit {
+				setSharedLimit(k.handle, sharedBytes)
+				k.sharedLimit = sharedBytes
+			}
+			cu.LaunchKernel(k.handle, grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes, 0, params)
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("launching %s on grid %v, block %v, with %d shared bytes: %w", k.entry, grid, block, sharedBytes, err)
+	}
+	return nil
+}
+
+// checkSizes refuses what would wrap around on its way to the driver. The driver checks the rest.
+func checkSizes(grid, block [3]int, sharedBytes int) error {
+	for _, n := range [...]int{grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes} {
+		if n < 0 || n > math.MaxInt32 {
+			return fmt.Errorf("%d is out of range", n)
+		}
+	}
+	return nil
+}
+
+func (g *gpu) Synchronize() error { return during("waiting for the GPU", g.do(cu.CtxSynchronize)) }
+
+func (g *gpu) Close() error {
+	var first error
+	err := g.do(func() {
+		// The primary context lives on if anyone else holds it, so free what is ours. After a fault each step fails,
+		// and only the release matters.
+		for address := range g.allocations {
+			first = cmp.Or(first, guard(cu.DevicePtr(address).Free))
+		}
+		for _, module := range g.modules {
+			first = cmp.Or(first, guard(func() { unloadModule(module) }))
+		}
+		g.context, g.allocations, g.modules, g.kernels = 0, nil, nil, nil
+		releasePrimaryContext(g.device)
+	})
+	if errors.Is(err, errClosed) {
+		return nil
+	}
+	return during("closing the GPU", cmp.Or(first, err))
+}
+
+func during(action string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", action, err)
+}

@@ -1,0 +1,195 @@
+//go:build cuda && cgo && linux
+
+package driver
+
+import (
+	"bytes"
+	"cmp"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+)
+
+const (
+	standInVariable = "LMX_STAND_IN" // set in the process that has the stand-in on its library path
+	standInPTX      = ".version 8.0"
+	standInMemory   = 1 << 20
+)
+
+// TestStandIn builds testdata/libcuda.c and runs itself again with it, since the loader reads its path only at start.
+func TestStandIn(t *testing.T) {
+	if os.Getenv(standInVariable) != "" {
+		t.Run("Properties", testProperties)
+		t.Run("Refusals", testRefusals)
+		t.Run("Copies", testCopies)
+		t.Run("Launch", testLaunch)
+		t.Run("Errors", testErrors)
+		t.Run("Fault", testFault)
+		t.Run("Threads", testThreads)
+		t.Run("Close", testClose)
+		return
+	}
+	dir := t.TempDir()
+	build := fmt.Sprintf(`%s %s -Wall -Werror -shared -fPIC -o "$0" testdata/libcuda.c`,
+		cmp.Or(os.Getenv("CC"), "cc"), os.Getenv("CGO_CFLAGS"))
+	if out, err := exec.Command("sh", "-c", build, filepath.Join(dir, "libcuda.so.1")).CombinedOutput(); err != nil {
+		t.Fatalf("building the stand-in: %v\n%s", err, out)
+	}
+	again := exec.Command(os.Args[0], "-test.run=^TestStandIn$", "-test.v")
+	again.Env = append(os.Environ(), standInVariable+"=1", "LD_LIBRARY_PATH="+dir)
+	if out, err := again.CombinedOutput(); err != nil || !bytes.Contains(out, []byte("PASS: TestStandIn/Close")) {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func TestStartsWithoutDriver(t *testing.T) {
+	self, err := elf.Open(os.Args[0])
+	check(t, err)
+	defer self.Close()
+	needed, err := self.ImportedLibraries()
+	check(t, err)
+	if slices.Contains(needed, "libcuda.so.1") {
+		t.Fatal("the binary needs libcuda.so.1 to start: build it with the flags of cuda.mk")
+	}
+	if loadLibrary() == nil {
+		t.Skip("this machine has a driver")
+	}
+	_, err = Open(0)
+	wantError(t, err, "no NVIDIA driver", "libcuda.so.1")
+}
+
+func open(t *testing.T, ordinal int) Driver {
+	t.Helper()
+	d, err := Open(ordinal)
+	check(t, err)
+	t.Cleanup(func() { check(t, d.Close()) }) // the stand-in fails this if anything leaked
+	return d
+}
+
+func testProperties(t *testing.T) {
+	d := open(t, 1)
+	alloc(t, d, 1000)
+	want := Properties{"Stand-in 1", 86, 132, standInMemory - 1000, 227 << 10, false}
+	if got := d.Properties(); got != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func testRefusals(t *testing.T) {
+	for _, c := range []struct{ variable, value, want string }{
+		{"STANDIN_INIT", "100", "(CUDA_ERROR_NO_DEVICE): check nvidia-smi"},
+		{"STANDIN_INIT", "34", "CUDA error 34: take the toolkit's stubs folder out"},
+		{"STANDIN_VERSION", "10020", "only CUDA 10.2"},
+		{"STANDIN_MAJOR", "7", "(Stand-in 0) is sm_70, and lmx needs sm_80"},
+	} {
+		t.Run(c.variable, func(t *testing.T) {
+			t.Setenv(c.variable, c.value)
+			_, err := Open(0)
+			wantError(t, err, c.want)
+		})
+	}
+	for _, ordinal := range []int{-1, 2} {
+		_, err := Open(ordinal)
+		wantError(t, err, fmt.Sprintf("no GPU %d: the driver sees 2", ordinal))
+	}
+}
+
+func testCopies(t *testing.T) { checkCopies(t, open(t, 0)) }
+
+func testLaunch(t *testing.T) {
+	d := open(t, 0)
+	out := alloc(t, d, 88)
+	launch := func(shared int) (seen [11]uint64) {
+		f, err := d.Compile(standInPTX, "record")
+		check(t, err)
+		args := []uint64{out, 7, uint64(math.Float32bits(-1.5)), 1<<63 | 5}
+		check(t, d.Launch(f, [3]int{70000, 2, 3}, [3]int{32, 4, 5}, shared, args))
+		raw := make([]byte, 88)
+		check(t, d.Download(raw, out))
+		_, err = binary.Decode(raw, binary.LittleEndian, &seen)
+		check(t, err)
+		return seen
+	}
+	compiled := launch(0)[10]
+	for _, shared := range []uint64{48 << 10, 100 << 10, 60 << 10, 100 << 10, 227 << 10} {
+		want := [11]uint64{70000, 2, 3, 32, 4, 5, shared, 7, 0xBFC00000, 1<<63 | 5, compiled}
+		if got := launch(int(shared)); got != want {
+			t.Errorf("the kernel saw %v, want %v", got, want)
+		}
+	}
+}
+
+func testErrors(t *testing.T) {
+	d := open(t, 0)
+	_, err := d.Alloc(2 << 20)
+	wantError(t, err, "2097152 bytes", "1048576 free", "CUDA_ERROR_OUT_OF_MEMORY")
+	_, err = d.Compile("nonsense", "record")
+	wantError(t, err, "compiling record", "CUDA_ERROR_INVALID_PTX", "syntax error near 'nonsense'")
+	_, err = d.Compile(strings.Repeat("x", 2*jitLogBytes), "record")
+	wantError(t, err, "syntax error near 'xxx")
+	_, err = d.Compile(standInPTX, "absent")
+	wantError(t, err, "compiling absent", "CUDA_ERROR_NOT_FOUND")
+
+	f, err := d.Compile(standInPTX, "record")
+	check(t, err)
+	one, args := [3]int{1, 1, 1}, []uint64{alloc(t, d, 88), 0, 0, 0}
+	wantError(t, d.Launch(f, one, one, 228<<10, args), "launching record", "233472 shared bytes", "INVALID_VALUE")
+	wantError(t, d.Launch(f, one, [3]int{2048, 1, 1}, 0, args), "block [2048 1 1]", "INVALID_VALUE")
+	wantError(t, d.Launch(f, [3]int{1<<32 + 1, 1, 1}, one, 0, args), "out of range")
+	wantError(t, open(t, 1).Launch(f, one, one, 0, args), "not compiled for this device")
+	check(t, d.Launch(f, one, one, 0, args))
+}
+
+func testFault(t *testing.T) {
+	d, err := Open(0)
+	check(t, err)
+	f, err := d.Compile(standInPTX, "fault")
+	check(t, err)
+	check(t, d.Launch(f, [3]int{1, 1, 1}, [3]int{1, 1, 1}, 0, nil))
+	wantError(t, d.Synchronize(), "CUDA_ERROR_ILLEGAL_ADDRESS")
+	wantError(t, d.Close(), "CUDA_ERROR_ILLEGAL_ADDRESS")
+	check(t, open(t, 0).Synchronize()) // the broken context was released all the same
+}
+
+// Two devices are used in turn from goroutines that each end their thread, so no call finds its context left current.
+func testThreads(t *testing.T) {
+	devices := []Driver{open(t, 0), open(t, 1)}
+	var group sync.WaitGroup
+	for id := range 16 {
+		addresses := []uint64{alloc(t, devices[0], 2), alloc(t, devices[1], 2)}
+		group.Go(func() {
+			if id%2 == 0 {
+				runtime.LockOSThread()
+			}
+			for i := range 200 {
+				d, address := devices[i%2], addresses[i%2]
+				want, got := []byte{byte(id), byte(i)}, make([]byte, 2)
+				err := d.Upload(address, want)
+				runtime.Gosched()
+				if err = cmp.Or(err, d.Download(got, address)); err != nil || !bytes.Equal(got, want) {
+					t.Errorf("got %v, %v, want %v", got, err, want)
+					return
+				}
+			}
+		})
+	}
+	group.Wait()
+}
+
+func testClose(t *testing.T) {
+	first, second := open(t, 0), open(t, 0)
+	alloc(t, first, 4096)
+	checkClose(t, first)
+	if free := second.Properties().FreeMemory; free != standInMemory {
+		t.Errorf("%d bytes are free, want all %d", free, standInMemory)
+	}
+}

@@ -1,0 +1,53 @@
+//go:build cuda && cgo && linux
+
+package driver
+
+import (
+	"fmt"
+
+	"github.com/mumax/3/cuda/cu"
+)
+
+const (
+	minDriverVersion     = 11000 // CUDA 11.0, the first with sm_80 and with every function called here
+	minComputeCapability = 80
+)
+
+// Open opens the GPU with the given ordinal. Its error says why there is no usable one.
+func Open(ordinal int) (Driver, error) {
+	if err := loadLibrary(); err != nil {
+		return nil, fmt.Errorf("no NVIDIA driver could be loaded (%w)", err)
+	}
+	var version, count int
+	if err := guard(func() { cu.Init(0); version, count = cu.Version(), cu.DeviceGetCount() }); err != nil {
+		return nil, fmt.Errorf("the NVIDIA driver did not start: %w", err)
+	}
+	if version < minDriverVersion {
+		return nil, fmt.Errorf("the NVIDIA driver supports only CUDA %d.%d: update it", version/1000, version%1000/10)
+	}
+	if ordinal < 0 || ordinal >= count {
+		return nil, fmt.Errorf("there is no GPU %d: the driver sees %d, numbered from 0", ordinal, count)
+	}
+	g := &gpu{allocations: map[uint64]bool{}, modules: map[string]cu.Module{}, kernels: map[cu.Function]*kernel{}}
+	if err := guard(func() { g.device = cu.DeviceGet(ordinal); g.properties = propertiesOf(g.device) }); err != nil {
+		return nil, fmt.Errorf("cannot query GPU %d: %w", ordinal, err)
+	}
+	if p := g.properties; p.ComputeCapability < minComputeCapability {
+		return nil, fmt.Errorf("GPU %d (%s) is sm_%d, and lmx needs sm_%d (Ampere) or later",
+			ordinal, p.Name, p.ComputeCapability, minComputeCapability)
+	}
+	if err := guard(func() { g.context = retainPrimaryContext(g.device) }); err != nil {
+		return nil, fmt.Errorf("cannot use GPU %d (%s): %w", ordinal, g.properties.Name, err)
+	}
+	return g, nil
+}
+
+func propertiesOf(device cu.Device) Properties {
+	major, minor := device.ComputeCapability()
+	return Properties{
+		Name:              device.Name(),
+		ComputeCapability: 10*major + minor,
+		Multiprocessors:   device.Attribute(cu.MULTIPROCESSOR_COUNT),
+		MaxSharedBytes:    device.Attribute(deviceMaxSharedBytes),
+	}
+}

@@ -1,0 +1,224 @@
+// A stand-in for libcuda.so.1, strict where the real one is: it wants cuInit first, a context current on the calling
+// thread, copies inside an allocation, and an opt-in to more than 48 KiB of shared memory.
+//
+// Device memory is host memory. There are two kernels. record(u64 out, u32 a, f32 b, u64 c) writes eleven u64 to out:
+// its grid, block and shared bytes, then a, the bits of b, c, and the number of modules compiled so far. fault breaks
+// the context. STANDIN_INIT, STANDIN_VERSION and STANDIN_MAJOR set cuInit's result, the driver's version and the
+// compute capability of device 0.
+#include <cuda.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DEVICES = 2, MEMORY = 1 << 20, SLOTS = 64, DEFAULT_SHARED = 48 << 10, MAX_SHARED = 227 << 10 };
+
+struct CUctx_st {
+	int references, modules;
+	CUresult fault;
+	size_t used;
+	struct { CUdeviceptr start; size_t bytes; } allocations[SLOTS];
+};
+struct CUfunc_st { int sharedLimit, faults; };
+struct CUmod_st { struct CUfunc_st record, fault; };
+
+static int initialised, compiled;
+static struct CUctx_st contexts[DEVICES];
+static __thread CUcontext current;
+
+#define REQUIRE(condition, result) if (!(condition)) return result
+#define IN_CONTEXT \
+	REQUIRE(current && current->references, CUDA_ERROR_INVALID_CONTEXT); \
+	REQUIRE(!current->fault, current->fault)
+
+static int setting(const char *name, int fallback) { return getenv(name) ? atoi(getenv(name)) : fallback; }
+
+static int allocated(CUdeviceptr start, size_t bytes) {
+	for (int i = 0; i < SLOTS; i++) {
+		size_t offset = start - current->allocations[i].start, size = current->allocations[i].bytes;
+		if (offset < size && bytes <= size - offset) return 1;
+	}
+	return 0;
+}
+
+CUresult cuGetErrorName(CUresult result, const char **name) {
+	switch (result) {
+#define NAME(code) case code: *name = #code; return CUDA_SUCCESS
+		NAME(CUDA_ERROR_INVALID_VALUE);
+		NAME(CUDA_ERROR_INVALID_CONTEXT);
+		NAME(CUDA_ERROR_OUT_OF_MEMORY);
+		NAME(CUDA_ERROR_NO_DEVICE);
+		NAME(CUDA_ERROR_INVALID_PTX);
+		NAME(CUDA_ERROR_NOT_FOUND);
+		NAME(CUDA_ERROR_ILLEGAL_ADDRESS);
+	default: *name = NULL; return CUDA_ERROR_INVALID_VALUE;
+	}
+}
+
+CUresult cuGetErrorString(CUresult result, const char **meaning) { *meaning = "the stand-in refused"; return CUDA_SUCCESS; }
+
+CUresult cuInit(unsigned flags) {
+	CUresult result = setting("STANDIN_INIT", CUDA_SUCCESS);
+	initialised = result == CUDA_SUCCESS;
+	return result;
+}
+
+CUresult cuDriverGetVersion(int *version) { *version = setting("STANDIN_VERSION", 12040); return CUDA_SUCCESS; }
+
+CUresult cuDeviceGetCount(int *count) {
+	REQUIRE(initialised, CUDA_ERROR_NOT_INITIALIZED);
+	*count = DEVICES;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+	REQUIRE(ordinal >= 0 && ordinal < DEVICES, CUDA_ERROR_INVALID_DEVICE);
+	*device = ordinal;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int size, CUdevice device) {
+	snprintf(name, size, "Stand-in %d", device);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+	switch (attribute) {
+	case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *value = device ? 8 : setting("STANDIN_MAJOR", 9); break;
+	case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *value = device ? 6 : 0; break;
+	case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *value = 132; break;
+	case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *value = MAX_SHARED; break;
+	default: return CUDA_ERROR_INVALID_VALUE;
+	}
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+	*context = &contexts[device];
+	contexts[device].references++;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
+	CUcontext context = &contexts[device];
+	REQUIRE(context->references, CUDA_ERROR_INVALID_CONTEXT);
+	if (--context->references) return CUDA_SUCCESS;
+	int leaked = !context->fault && (context->used || context->modules);
+	memset(context, 0, sizeof *context);
+	return leaked ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetCurrent(CUcontext context) { current = context; return CUDA_SUCCESS; }
+
+CUresult cuCtxSynchronize(void) { IN_CONTEXT; return CUDA_SUCCESS; }
+
+CUresult cuMemGetInfo(size_t *available, size_t *total) {
+	IN_CONTEXT;
+	*available = MEMORY - current->used;
+	*total = MEMORY;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
+	IN_CONTEXT;
+	for (int i = 0; i < SLOTS && bytes <= MEMORY - current->used; i++) {
+		if (current->allocations[i].bytes) continue;
+		*address = current->allocations[i].start = (uintptr_t)memset(malloc(bytes), 0xAA, bytes);
+		current->used += current->allocations[i].bytes = bytes;
+		return CUDA_SUCCESS;
+	}
+	return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+	IN_CONTEXT;
+	for (int i = 0; i < SLOTS; i++) {
+		if (current->allocations[i].start != address || !current->allocations[i].bytes) continue;
+		free((void *)address);
+		current->used -= current->allocations[i].bytes;
+		current->allocations[i].bytes = 0;
+		return CUDA_SUCCESS;
+	}
+	return CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemsetD8(CUdeviceptr address, unsigned char value, size_t bytes) {
+	IN_CONTEXT;
+	REQUIRE(allocated(address, bytes), CUDA_ERROR_INVALID_VALUE);
+	memset((void *)address, value, bytes);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr dst, const void *src, size_t bytes) {
+	IN_CONTEXT;
+	REQUIRE(allocated(dst, bytes), CUDA_ERROR_INVALID_VALUE);
+	memcpy((void *)dst, src, bytes);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyDtoH(void *dst, CUdeviceptr src, size_t bytes) {
+	IN_CONTEXT;
+	REQUIRE(allocated(src, bytes), CUDA_ERROR_INVALID_VALUE);
+	memcpy(dst, (void *)src, bytes);
+	return CUDA_SUCCESS;
+}
+
+CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count, CUjit_option *options, void **values) {
+	IN_CONTEXT;
+	if (strncmp(ptx, ".version", 8)) {
+		char *log = NULL;
+		size_t size = 0;
+		for (unsigned i = 0; i < count; i++) {
+			if (options[i] == CU_JIT_ERROR_LOG_BUFFER) log = values[i];
+			if (options[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES) size = (size_t)values[i];
+		}
+		snprintf(log, size, "ptxas line 1; fatal: syntax error near '%s'", (const char *)ptx);
+		return CUDA_ERROR_INVALID_PTX;
+	}
+	*module = malloc(sizeof **module);
+	**module = (struct CUmod_st){{DEFAULT_SHARED, 0}, {DEFAULT_SHARED, 1}};
+	current->modules++;
+	compiled++;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule module) {
+	IN_CONTEXT;
+	free(module);
+	current->modules--;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
+	IN_CONTEXT;
+	*function = !strcmp(name, "record") ? &module->record : !strcmp(name, "fault") ? &module->fault : NULL;
+	return *function ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
+}
+
+CUresult cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction function) {
+	IN_CONTEXT;
+	REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, CUDA_ERROR_INVALID_VALUE);
+	*value = function->sharedLimit;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute, int value) {
+	IN_CONTEXT;
+	REQUIRE(attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value <= MAX_SHARED, CUDA_ERROR_INVALID_VALUE);
+	function->sharedLimit = value;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+                        unsigned shared, CUstream stream, void **params, void **extra) {
+	IN_CONTEXT;
+	REQUIRE(gx && gy && gz && bx && by && bz && bx * by * bz <= 1024, CUDA_ERROR_INVALID_VALUE);
+	REQUIRE(shared <= (unsigned)function->sharedLimit && !stream && !extra, CUDA_ERROR_INVALID_VALUE);
+	if (function->faults) {
+		current->fault = CUDA_ERROR_ILLEGAL_ADDRESS; // as on a GPU, the launch itself succeeds
+		return CUDA_SUCCESS;
+	}
+	uint64_t seen[] = {gx, gy, gz, bx, by, bz, shared,
+	                   *(uint32_t *)params[1], *(uint32_t *)params[2], *(uint64_t *)params[3], compiled};
+	return cuMemcpyHtoD(*(CUdeviceptr *)params[0], seen, sizeof seen);
+}
