@@ -1,0 +1,17 @@
+// Package dataset streams records from JSON Lines, JSON, CSV and TSV files.
+//
+// It reads files as people save them, and gives either the result of the clean file or an [*Error] that
+// names the file, the line and the cause.
+//
+// All formats: text is UTF-8, or UTF-16 with a byte-order mark. Blank rows are skipped. Column names lose
+// surrounding space, and take the spelling of [Options.Columns] where they differ from it only in case.
+// A row may take [MaxRowBytes].
+//
+// JSON: a file holds objects, either in one array or one after another. A whole number that a float64
+// cannot hold exactly is kept as a string.
+//
+// CSV and TSV: the separator is a comma, semicolon, tab or bar. Titles above the header and columns with no
+// name are skipped. An empty cell is nil. A column holds numbers only if its cells in the first 1000 rows
+// all print back as they were written, so "007" and "3.10" stay text; likewise for true and false. A list
+// in a cell is written as in JSON, Python or NumPy.
+package dataset
