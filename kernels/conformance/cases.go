@@ -1,0 +1,94 @@
+package conformance
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"lmx/kernels"
+	"lmx/kernels/plain"
+)
+
+// A Class groups cases by cost and purpose.
+type Class uint8
+
+// The classes.
+const (
+	Tiny     Class = iota + 1 // a self-test: a few milliseconds in all
+	Normal                    // every option, at sizes that a simulator can run
+	Wide                      // real models' widths
+	SameBits                  // a row alone against the same row in a batch
+)
+
+func (c Class) String() string {
+	return [...]string{"", "tiny", "normal", "wide", "same-bits"}[c]
+}
+
+// A Case is one check of one op.
+type Case struct {
+	Name  string // unique, "Op/class/details"; it seeds the inputs
+	Op    string // the op's type name, such as "MatMul"
+	Class Class
+
+	build func(*scene)
+}
+
+// Cases lists the cases of the given classes, or of all, for a device of the given compute type.
+func Cases(compute kernels.DType, classes ...Class) []Case {
+	c := &catalog{compute: compute, classes: classes}
+	c.embedCases()
+	c.matMulCases()
+	c.normCases()
+	c.activateCases()
+	c.ropeCases()
+	c.copyCases()
+	c.hookCases()
+	c.attentionCases()
+	c.logSoftmaxCases()
+	c.topKCases()
+	c.drawCases()
+	return c.cases
+}
+
+// Check runs the case and describes the first difference. It frees all that it allocates.
+func (c Case) Check(device kernels.Device) error {
+	reference := plain.Open(device.Info().Compute)
+	want, wantErr := play(c, reference)
+	if err := errors.Join(wantErr, reference.Close()); err != nil {
+		return fmt.Errorf("%s: the plain device: %w", c.Name, err)
+	}
+	got, err := play(c, device)
+	if err == nil {
+		err = got.compare(want)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.Name, err)
+	}
+	return nil
+}
+
+type catalog struct {
+	compute kernels.DType
+	classes []Class
+	cases   []Case
+}
+
+func (c *catalog) add(op string, class Class, details string, build func(*scene)) {
+	if len(c.classes) == 0 || slices.Contains(c.classes, class) {
+		c.cases = append(c.cases, Case{Name: op + "/" + class.String() + "/" + details, Op: op, Class: class, build: build})
+	}
+}
+
+// floats lists the types that "F32|T" allows.
+func (c *catalog) floats() []kernels.DType {
+	return slices.Compact([]kernels.DType{kernels.F32, c.compute})
+}
+
+// A shape is a case's size and the layout of its views.
+type shape struct {
+	class      Class
+	rows, cols int
+	layout     layout
+}
+
+func (s shape) String() string { return fmt.Sprintf("%dx%d,%v", s.rows, s.cols, s.layout) }
