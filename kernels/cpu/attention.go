@@ -1,0 +1,227 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"lmx/kernels"
+)
+
+// Attention goes a band of rows at a time: all their scores, then each row's softmax, then the
+// product with the values. A row's softmax sees exactly its own keys and a masked key weighs
+// exactly 0, so the bits do not depend on how a sequence is cut into bands or steps.
+
+// A band is up to a tile's height of rows that read the same keys. A sequence has a row for each
+// query and each head of a group, with heads varying fastest.
+type band struct {
+	sequence
+	first, rows int
+}
+
+// An attentionJob has a task for each group of heads and each band.
+type attentionJob struct {
+	op       *kernels.Attention
+	opNumber int
+	group    int // heads that share a task
+	bands    []band
+
+	maxKeys, reach int
+	weights        *kernels.Tensor // for AttentionWeights, which has a band for each chosen query
+}
+
+func (d *device) attend(op *kernels.Attention) error {
+	if op.Q.Rows == 0 || op.Sequences.Rows == 0 {
+		return nil
+	}
+	var c checker
+	j := d.newAttention(&c, op)
+	c.floats("Out", &op.Out, op.Q.Rows, op.Q.Cols)
+	c.floats("Values", &op.Values, op.Keys.Rows, op.Keys.Cols)
+	if c.err == nil && !op.Relative.Keys.Present() { // whose tables differ from head to head
+		j.group = op.Heads / op.KVHeads
+	}
+	for i := 0; i < op.Sequences.Rows && c.err == nil; i++ {
+		s := sequenceAt(op, i)
+		for first, rows := 0, s.queries*j.group; first < rows; first += d.tileRows {
+			j.bands = append(j.bands, band{s, first, min(d.tileRows, rows-first)})
+		}
+	}
+	return d.runAttention(c)
+}
+
+func (d *device) attentionWeights(op *kernels.AttentionWeights) error {
+	chosen := op.Chosen.Rows
+	if chosen == 0 {
+		return nil
+	}
+	var c checker
+	j := d.newAttention(&c, &op.Attention)
+	j.weights = &op.Weights
+	c.require(j.maxKeys <= j.op.MaxKeys, "a MaxKeys that covers every sequence")
+	c.tensor("Chosen", &op.Chosen, kernels.I32, chosen, 2)
+	c.floats("Weights", &op.Weights, chosen, j.op.Heads*j.op.MaxKeys)
+	for i := 0; i < chosen && c.err == nil; i++ {
+		entry := intRow(&op.Chosen, i)
+		if c.index("a chosen sequence", int(entry[0]), 0, j.op.Sequences.Rows); c.err == nil {
+			s := sequenceAt(j.op, int(entry[0]))
+			c.index("a chosen query", int(entry[1]), 0, s.queries)
+			j.bands = append(j.bands, band{s, int(entry[1]), 1})
+		}
+	}
+	return d.runAttention(c)
+}
+
+func (d *device) newAttention(c *checker, op *kernels.Attention) *attentionJob {
+	j := &d.attention
+	*j = attentionJob{op: op, opNumber: d.opNumber, group: 1, bands: j.bands[:0]}
+	j.maxKeys, j.reach = c.attention(op)
+	return j
+}
+
+func (d *device) runAttention(c checker) error {
+	j := &d.attention
+	if c.err == nil {
+		groups, cost := j.op.Heads/j.group, 0
+		for _, b := range j.bands {
+			cost += (b.rows + 4) * b.keys
+		}
+		d.pool.run(j, groups*len(j.bands), groups*cost*2*j.op.HeadDim/d.lanes)
+	}
+	j.op, j.weights = nil, nil
+	return c.err
+}
+
+// An attentionTask is one band of one group of heads.
+type attentionTask struct {
+	*attentionJob
+	band
+	w         *worker
+	firstHead int
+
+	// The keys that any row sees, from the start of a page. Column 0 of scores is key from.
+	from, to int
+
+	vectors []float32 // [rows, vectorStride]: the queries, and later the outputs
+	scores  []float32 // [rows, stride]
+	stride  int
+	spare   []float32 // for relative positions
+}
+
+const vectorStride = kernels.MaxHeadDim + cacheLine/4
+
+func (j *attentionJob) run(w *worker, task int) {
+	op, number := j.op, task%len(j.bands)
+	a := attentionTask{attentionJob: j, band: j.bands[number], w: w, firstHead: task / len(j.bands) * j.group}
+	a.from, _ = a.visible(0)
+	a.from -= a.from % pageSize
+	_, a.to = a.visible(a.rows - 1)
+	a.stride = spreadStride(j.maxKeys + maxWidth)
+	vectors, scores := w.tileRows*vectorStride, w.tileRows*a.stride
+	memory := w.reserve(vectors + scores + a.relativeFloats())
+	a.vectors, a.scores, a.spare = memory[:vectors], memory[vectors:][:scores], memory[vectors+scores:]
+
+	kvHead := a.firstHead / (op.Heads / op.KVHeads)
+	w.offsets = w.offsets[:0]
+	for page := a.from / pageSize; page*pageSize < a.to; page++ {
+		w.offsets = append(w.offsets, 4*(indexAt(&op.Pages, a.firstPage+page)*op.Keys.Stride+kvHead*op.HeadDim*pageSize))
+	}
+	for row := range a.rows {
+		w.affine(a.vectors[row*vectorStride:][:op.HeadDim], a.headOf(&op.Q, row), 0, op.Scale)
+	}
+	a.score()
+	if op.Relative.Keys.Present() {
+		a.addRelative()
+	}
+	var totals [maxTileRows]float32
+	for row := range a.rows {
+		totals[row] = a.exponentiate(row)
+	}
+	if j.weights != nil {
+		weights := floatRow(j.weights, number)[a.firstHead*op.MaxKeys:][:op.MaxKeys]
+		clear(weights)
+		w.affine(weights[a.from:a.to], a.scores, 0, 1/totals[0])
+		return
+	}
+	a.mix()
+	for row := range a.rows {
+		w.affine(a.headOf(&op.Out, row), a.vectors[row*vectorStride:], 0, 1/totals[row])
+	}
+}
+
+func (a *attentionTask) query(row int) int { return (a.first + row) / a.group }
+
+func (a *attentionTask) head(row int) int { return a.firstHead + (a.first+row)%a.group }
+
+func (a *attentionTask) position(row int) int { return a.keys - a.queries + a.query(row) }
+
+// headOf returns a row's part of Q or Out.
+func (a *attentionTask) headOf(t *kernels.Tensor, row int) []float32 {
+	return floatRow(t, a.firstRow+a.query(row))[a.head(row)*a.op.HeadDim:][:a.op.HeadDim]
+}
+
+// visible returns the keys that a row reads.
+func (a *attentionTask) visible(row int) (from, to int) {
+	if !a.op.Causal {
+		return 0, a.keys
+	}
+	to = a.position(row) + 1
+	if a.op.Window > 0 {
+		from = max(0, to-a.op.Window)
+	}
+	return from, to
+}
+
+func start(t *kernels.Tensor) unsafe.Pointer { return unsafe.Pointer(&elements[float32](t, 0)[0]) }
+
+// score multiplies the queries by whole pages of keys, and meanwhile prefetches their values.
+func (a *attentionTask) score() {
+	w, op := a.w, a.op
+	t := &w.tile
+	*t = tile{
+		rows: a.rows, depth: op.HeadDim, x: &a.vectors[0], xStride: 4 * vectorStride, outStride: 4 * a.stride,
+		w: start(&op.Keys), runLength: op.HeadDim, wStride: 4 * pageSize, second: 4 * w.lanes, aheadStep: 4 * pageSize,
+	}
+	values := t.w
+	if a.weights == nil {
+		values = start(&op.Values)
+	}
+	pagesInTile := w.width() / pageSize
+	for page := 0; page < len(w.offsets); page += pagesInTile {
+		if pagesInTile == 2 {
+			t.second = w.offsets[min(page+1, len(w.offsets)-1)] - w.offsets[page]
+		}
+		t.runs, t.out, t.ahead = &w.offsets[page], &a.scores[page*pageSize], uintptr(values)+uintptr(w.offsets[page])
+		w.scatteredProduct(t)
+	}
+}
+
+// exponentiate turns a row's scores into weights, 0 for the keys it does not read, and returns their sum.
+func (a *attentionTask) exponentiate(row int) float32 {
+	w, op := a.w, a.op
+	from, to := a.visible(row)
+	all := a.scores[row*a.stride:][:a.to-a.from]
+	scores := all[from-a.from : to-a.from]
+	if bias := &op.Relative.Bias; bias.Present() {
+		w.addScaled(scores, floatRow(bias, a.head(row))[bias.Cols/2+from-a.position(row):], 1)
+	}
+	if op.SoftCap != 0 {
+		w.activate[kernels.Tanh](scores, scores, nil, op.SoftCap)
+	}
+	clear(all[:from-a.from])
+	clear(all[to-a.from:])
+	return w.expSum(scores, scores, w.maximum(scores), 1)
+}
+
+// mix multiplies the weights by the values.
+func (a *attentionTask) mix() {
+	w, op := a.w, a.op
+	t := &w.tile
+	*t = tile{
+		rows: a.rows, depth: a.to - a.from, x: &a.scores[0], xStride: 4 * a.stride, outStride: 4 * vectorStride,
+		runs: &w.offsets[0], runLength: pageSize, wStride: 4 * op.HeadDim, second: 4 * w.lanes,
+		ahead: uintptr(unsafe.Pointer(&a.scores[0])),
+	}
+	for col := 0; col < op.HeadDim; col += w.width() {
+		t.w, t.out = unsafe.Add(start(&op.Values), 4*col), &a.vectors[col]
+		w.scatteredProduct(t)
+	}
+}

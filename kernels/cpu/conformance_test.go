@@ -1,0 +1,42 @@
+package cpu
+
+import (
+	"testing"
+
+	"lmx/kernels"
+	"lmx/kernels/conformance"
+)
+
+func openLevel(t testing.TB, l *level, options Options) *device {
+	t.Helper()
+	d := newDevice(options, l)
+	t.Cleanup(func() {
+		if err := d.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return d
+}
+
+func eachLevel(t *testing.T, test func(*testing.T, *level)) {
+	for _, l := range supportedLevels() {
+		t.Run(l.name, func(t *testing.T) { test(t, l) })
+	}
+}
+
+func TestConformance(t *testing.T) {
+	eachLevel(t, func(t *testing.T, l *level) {
+		d := openLevel(t, l, Options{Threads: 3})
+		for _, c := range conformance.Cases(kernels.F32) {
+			if c.Class == conformance.Wide && testing.Short() {
+				continue
+			}
+			if err := c.Check(d); err != nil {
+				t.Error(err)
+			}
+		}
+		if len(d.live) != 0 {
+			t.Errorf("%d buffers were not freed", len(d.live))
+		}
+	})
+}

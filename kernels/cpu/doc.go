@@ -1,0 +1,15 @@
+// Package cpu runs ops on the processor, in f32, with weights kept at their stored width.
+//
+// The ops are Go. Their inner loops are a table of routines, with one table for each level of
+// instruction set: AVX-512, AVX2, and plain Go, which defines what each routine means. The
+// assembly comes from ./generate. Setting LMX_CPU to avx512, avx2 or go chooses the level.
+//
+// # Same bits
+//
+// SIMD lanes run across outputs and never along a product's sum, so each output is one chain of
+// multiply-adds in input order, whatever tile or thread it falls to. For that, weights are packed
+// in panels of outputs, and a page's keys are stored transposed. Sums along a row, as in norms
+// and softmax, are ordered by position within that row alone.
+package cpu
+
+//go:generate go run ./generate -out routines_amd64.s

@@ -1,0 +1,25 @@
+// Generate writes the assembly routines of package cpu. Each routine is described once, for any
+// vector width. What it computes is defined by its twin in routines_go.go.
+package main
+
+import (
+	asm "github.com/mmcloughlin/avo/build"
+)
+
+func main() {
+	asm.Package("lmx/kernels/cpu")
+	asm.Implement("relax")
+	asm.PAUSE()
+	asm.RET()
+	for _, set := range []isa{
+		{name: "AVX512", lanes: 16, tileRows: 12},
+		{name: "AVX2", lanes: 8, tileRows: 6},
+	} {
+		set.products()
+		set.activations()
+		set.reductions()
+		set.maps()
+		set.limits()
+	}
+	asm.Generate()
+}

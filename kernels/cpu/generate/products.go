@@ -1,0 +1,276 @@
+package main
+
+import (
+	"fmt"
+
+	asm "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/gotypes"
+	op "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const (
+	cacheLine = 64
+	pageSize  = 16
+)
+
+// A source is how a product finds the two vectors of each row of w.
+type source int
+
+const (
+	f32Panel  source = iota
+	bf16Panel        // each 32-bit word holds a lane of both vectors, so widening is a shift and a mask
+	f16Panel
+	scattered
+)
+
+func (s isa) products() {
+	for from, name := range []string{"productF32", "productBF16", "productF16", "scatteredProduct"} {
+		s.routine(name, func() { s.product(source(from)) })
+	}
+	s.routine("laneProducts", s.laneProducts)
+}
+
+// register names a vector register outright: a tile needs nearly all of them.
+func (s isa) register(i int) reg.Register {
+	if s.wide() {
+		return reg.Vector.Lookup(reg.Index(i), reg.S512)
+	}
+	return reg.Vector.Lookup(reg.Index(i), reg.S256)
+}
+
+// A product is the code for a tile of one height. Registers 0 and 1 hold a row of w, 2 an element
+// of x, 3 the bf16 mask, and the rest the sums.
+type product struct {
+	isa
+	from source
+	rows int
+	tile gotypes.Component
+
+	x                []reg.Register // every sixth row
+	xStride          [6]reg.Register
+	w, ahead         reg.Register
+	wStride, wSecond reg.Register
+}
+
+// product emits a version for each height, and a branch to the right one.
+func (s isa) product(from source) {
+	tile, done := asm.Dereference(asm.Param("t")), newLabel("done")
+	for rows := s.tileRows; rows > 0; rows-- {
+		p := &product{isa: s, from: from, rows: rows, tile: tile}
+		shorter := newLabel("shorter")
+		asm.Comment(fmt.Sprintf("%d × %d", rows, 2*s.lanes))
+		asm.CMPQ(p.address("rows"), op.U8(rows))
+		asm.JNE(shorter)
+		p.begin()
+		if from == scattered {
+			p.scatteredLoop()
+		} else {
+			p.panelLoop()
+		}
+		p.finish()
+		asm.JMP(done)
+		mark(shorter)
+	}
+	mark(done)
+}
+
+func (p *product) field(name string) reg.Register {
+	r := asm.GP64()
+	asm.MOVQ(p.address(name), r)
+	return r
+}
+
+func (p *product) address(name string) op.Mem {
+	field, err := p.tile.Field(name).Resolve()
+	if err != nil {
+		panic(err)
+	}
+	return field.Addr
+}
+
+func (p *product) sum(row, half int) reg.Register { return p.register(4 + 2*row + half) }
+
+func (p *product) begin() {
+	for row := range p.rows {
+		for half := range 2 {
+			asm.VXORPS(p.sum(row, half), p.sum(row, half), p.sum(row, half))
+		}
+	}
+	if p.from == bf16Panel {
+		asm.VMOVUPS(splatBits(0xffff0000), p.register(3))
+	}
+	p.ahead, p.x = p.field("ahead"), []reg.Register{p.field("x")}
+	p.xStride[1] = p.field("xStride")
+	for _, times := range []int{3, 5} {
+		if p.rows > times {
+			p.xStride[times] = asm.GP64()
+			asm.LEAQ(op.Mem{Base: p.xStride[1], Index: p.xStride[1], Scale: uint8(times - 1)}, p.xStride[times])
+		}
+	}
+	if p.rows > 6 {
+		p.x = append(p.x, asm.GP64())
+		asm.LEAQ(op.Mem{Base: p.x[0], Index: p.xStride[3], Scale: 2}, p.x[1])
+	}
+}
+
+// xAt addresses a row of x, from a base and one, three or five strides.
+func (p *product) xAt(row int) op.Mem {
+	at := op.Mem{Base: p.x[row/6]}
+	switch row %= 6; row {
+	case 1, 2, 4:
+		at.Index, at.Scale = p.xStride[1], uint8(row)
+	case 3, 5:
+		at.Index, at.Scale = p.xStride[row], 1
+	}
+	return at
+}
+
+func (p *product) rowBytes() int {
+	if p.from == f32Panel {
+		return 2 * p.bytes()
+	}
+	return p.bytes()
+}
+
+// step emits the multiply-adds for the kth input from the current one.
+func (p *product) step(k int) {
+	at, first, second, x := op.Mem{Base: p.w, Disp: k * p.rowBytes()}, p.register(0), p.register(1), p.register(2)
+	switch p.from {
+	case f32Panel:
+		asm.VMOVUPS(at, first)
+		asm.VMOVUPS(at.Offset(p.bytes()), second)
+	case bf16Panel:
+		asm.VMOVUPS(at, second)
+		asm.VPSLLD(op.U8(16), second, first)
+		asm.VANDPS(p.register(3), second, second)
+	case f16Panel:
+		asm.VCVTPH2PS(at, first)
+		asm.VCVTPH2PS(at.Offset(p.bytes()/2), second)
+	case scattered:
+		asm.VMOVUPS(at, first)
+		asm.VMOVUPS(at.Idx(p.wSecond, 1), second)
+	}
+	for row := range p.rows {
+		asm.VBROADCASTSS(p.xAt(row).Offset(4*k), x)
+		asm.VFMADD231PS(first, x, p.sum(row, 0))
+		asm.VFMADD231PS(second, x, p.sum(row, 1))
+	}
+}
+
+func (p *product) advanceX(steps int) {
+	for _, x := range p.x {
+		asm.ADDQ(op.U8(4*steps), x)
+	}
+}
+
+func (p *product) panelLoop() {
+	unroll := max(1, cacheLine/p.rowBytes())
+	if p.rows == p.tileRows {
+		unroll *= 2
+	}
+	p.w = p.field("w")
+	left, aheadStep := p.field("depth"), p.field("aheadStep")
+	for _, steps := range []int{unroll, 1} {
+		loop, end := newLabel("loop"), newLabel("end")
+		asm.SUBQ(op.U8(steps), left)
+		asm.JL(end)
+		mark(loop)
+		for k := range steps {
+			p.step(k)
+		}
+		for range steps * p.rowBytes() / cacheLine {
+			asm.PREFETCHT1(op.Mem{Base: p.ahead})
+			asm.ADDQ(aheadStep, p.ahead)
+		}
+		p.advanceX(steps)
+		asm.ADDQ(op.U32(steps*p.rowBytes()), p.w)
+		asm.SUBQ(op.U8(steps), left)
+		asm.JGE(loop)
+		mark(end)
+		if steps == 1 {
+			break
+		}
+		asm.ADDQ(op.U8(steps), left)
+	}
+}
+
+func (p *product) scatteredLoop() {
+	p.w, p.wStride, p.wSecond = asm.GP64(), p.field("wStride"), p.field("second")
+	runs, left := p.field("runs"), p.field("depth")
+	nextRun, loop := newLabel("run"), newLabel("loop")
+	mark(nextRun)
+	asm.MOVQ(op.Mem{Base: runs}, p.w)
+	asm.ADDQ(p.address("w"), p.w)
+	asm.ADDQ(op.U8(8), runs)
+	steps := p.field("runLength")
+	asm.CMPQ(left, steps)
+	asm.CMOVQLT(left, steps)
+	asm.SUBQ(steps, left)
+	mark(loop)
+	p.step(0)
+	asm.PREFETCHT1(op.Mem{Base: p.ahead})
+	if p.wide() {
+		asm.PREFETCHT1(op.Mem{Base: p.ahead, Index: p.wSecond, Scale: 1})
+	}
+	asm.ADDQ(p.address("aheadStep"), p.ahead)
+	p.advanceX(1)
+	asm.ADDQ(p.wStride, p.w)
+	asm.DECQ(steps)
+	asm.JG(loop)
+	asm.TESTQ(left, left)
+	asm.JG(nextRun)
+}
+
+// finish adds the bias and the old output, in that order, and stores the sums.
+func (p *product) finish() {
+	eachSum := func(at, stride reg.Register, emit func(sum reg.Register, at op.Mem)) {
+		for row := range p.rows {
+			if row > 0 && stride != nil {
+				asm.ADDQ(stride, at)
+			}
+			for half := range 2 {
+				emit(p.sum(row, half), op.Mem{Base: at, Disp: half * p.bytes()})
+			}
+		}
+	}
+	add := func(sum reg.Register, at op.Mem) { asm.VADDPS(at, sum, sum) }
+	stride := p.field("outStride")
+	if p.from != scattered {
+		bias, accumulate := p.field("bias"), asm.GP64()
+		when(bias, func() { eachSum(bias, nil, add) })
+		asm.MOVBQZX(p.address("accumulate"), accumulate)
+		when(accumulate, func() { eachSum(p.field("out"), stride, add) })
+	}
+	eachSum(p.field("out"), stride, func(sum reg.Register, at op.Mem) { asm.VMOVUPS(sum, at) })
+}
+
+// laneProducts keeps four chains for each vector, to hide the multiply-add's latency.
+func (s isa) laneProducts() {
+	const chains = 4
+	vectors := pageSize / s.lanes
+	keys, left, table := base("keys"), length("keys"), base("table")
+	stride, loop := asm.Load(asm.Param("tableStride"), asm.GP64()), newLabel("loop")
+	sums := make([][chains]vector, vectors)
+	for v := range sums {
+		for chain := range chains {
+			sums[v][chain] = s.load(splat(0))
+		}
+	}
+	mark(loop)
+	for chain := range chains {
+		for v := range sums {
+			key := s.load(op.Mem{Base: keys, Disp: (chain*vectors + v) * s.bytes()})
+			asm.VFMADD231PS(op.Mem{Base: table, Disp: v * s.bytes()}, key, sums[v][chain])
+		}
+		asm.LEAQ(op.Mem{Base: table, Index: stride, Scale: 4}, table)
+	}
+	asm.ADDQ(op.U32(4*chains*pageSize), keys)
+	asm.SUBQ(op.U8(chains*pageSize), left)
+	asm.JG(loop)
+	dst := asm.Load(asm.Param("dst"), asm.GP64())
+	for v, sum := range sums {
+		at := op.Mem{Base: dst, Disp: v * s.bytes()}
+		asm.VMOVUPS(s.add(s.add(s.add(sum[0], sum[1]), s.add(sum[2], sum[3])), at), at)
+	}
+}

@@ -1,0 +1,58 @@
+package cpu
+
+import (
+	"math"
+
+	"lmx/kernels"
+)
+
+// hook runs on one thread: its tables are short beside a layer's other work.
+func (d *device) hook(op *kernels.Hook) error {
+	if op.Table.Rows == 0 {
+		return nil
+	}
+	var c checker
+	c.floats("X", &op.X, op.X.Rows, op.X.Cols)
+	c.optional("Vectors", &op.Vectors, 1, op.Vectors.Cols)
+	c.tensor("Table", &op.Table, kernels.I32, op.Table.Rows, kernels.HookColumns)
+	for i := 0; i < op.Table.Rows && c.err == nil; i++ {
+		entry := intRow(&op.Table, i)
+		action, row := int(entry[kernels.HookAction]), int(entry[kernels.HookRow])
+		column, width, vector := int(entry[kernels.HookColumn]), int(entry[kernels.HookWidth]), int(entry[kernels.HookVector])
+		c.index("an entry's action", action, 0, kernels.HookProject+1)
+		c.index("an entry's row", row, 0, op.X.Rows)
+		c.index("an entry's width", width, 0, op.X.Cols+1)
+		c.index("an entry's column", column, 0, op.X.Cols-width+1)
+		var v []float32
+		if action != kernels.HookScale {
+			if c.index("an entry's vector", vector, 0, op.Vectors.Cols-width+1); c.err == nil {
+				v = optionalRow(&op.Vectors, 0)[vector:][:width]
+			}
+		}
+		if c.err == nil {
+			d.edit(action, floatRow(&op.X, row)[column:][:width], v, math.Float32frombits(uint32(entry[kernels.HookFactor])))
+		}
+	}
+	return c.err
+}
+
+func (l *level) edit(action int, x, v []float32, scale float32) {
+	switch action {
+	case kernels.HookCapture:
+		copy(v, x)
+	case kernels.HookAdd:
+		if scale != 0 {
+			l.addScaled(x, v, scale)
+		}
+	case kernels.HookScale:
+		l.affine(x, x, 0, scale)
+	case kernels.HookReplace:
+		l.affine(x, v, 0, scale)
+	case kernels.HookProject:
+		var dot float64
+		for i := range x {
+			dot += float64(x[i]) * float64(v[i])
+		}
+		l.addScaled(x, v, float32(-float64(scale)*dot))
+	}
+}

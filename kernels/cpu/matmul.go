@@ -1,0 +1,110 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"lmx/kernels"
+)
+
+const (
+	// blockBytes is how much of X a block of rows aims to hold: it stays in the second-level
+	// cache while the panels stream past.
+	blockBytes = 384 << 10
+	// minBlockRows keeps the weights from being read too often where rows are long.
+	minBlockRows = 96
+	// streamAhead is how far ahead a lone tile prefetches its weights, in bytes.
+	streamAhead = 2048
+)
+
+// A productJob has a task for each block of rows and each panel, with panels varying fastest.
+type productJob struct {
+	op                *kernels.MatMul
+	opNumber          int
+	weight            *weight
+	panels, blockRows int
+}
+
+func (d *device) matMul(op *kernels.MatMul) error {
+	var c checker
+	rows, w := op.X.Rows, c.weight(op.W)
+	c.floats("X", &op.X, rows, op.W.Cols)
+	c.floats("Out", &op.Out, rows, op.W.Rows)
+	c.optional("Bias", &op.Bias, 1, op.W.Rows)
+	c.require(c.err != nil || w.panels != nil, "a weight that is not for lookups only")
+	if c.err != nil || rows == 0 {
+		return c.err
+	}
+	panels := ceilDiv(w.rows, w.width)
+	blocks := ceilDiv(rows, max(minBlockRows, blockBytes/(4*w.cols)))
+	blockRows := roundUp(ceilDiv(rows, blocks), d.tileRows)
+	d.product = productJob{op: op, opNumber: d.opNumber, weight: w, panels: panels, blockRows: blockRows}
+	// Reading a weight from memory takes about as long as multiplying it by four rows.
+	d.pool.run(&d.product, ceilDiv(rows, blockRows)*panels, (rows+4)*panels*2*w.cols)
+	d.product = productJob{}
+	return nil
+}
+
+func (j *productJob) run(w *worker, task int) {
+	op, weight := j.op, j.weight
+	block, panel := task/j.panels, task%j.panels
+	firstRow, firstCol := block*j.blockRows, panel*weight.width
+	rows, cols := min(j.blockRows, op.X.Rows-firstRow), min(weight.width, weight.rows-firstCol)
+	x, xStride := j.input(w, firstRow, rows)
+	out := elements[float32](&op.Out, firstRow)[firstCol:]
+
+	t := &w.tile
+	*t = tile{
+		depth: weight.cols, xStride: 4 * xStride, w: unsafe.Pointer(&weight.panels.data[panel*weight.panelBytes()]),
+		outStride: 4 * op.Out.Stride, accumulate: op.Accumulate,
+	}
+	if op.Bias.Present() {
+		t.bias = &floatRow(&op.Bias, 0)[firstCol]
+	}
+
+	// The tiles share the fetching of the next panel, so that memory is busy while they compute.
+	tiles := ceilDiv(rows, w.tileRows)
+	t.ahead, t.aheadStep = uintptr(t.w)+uintptr(weight.panelBytes()), ceilDiv(cacheLine, tiles)
+	if tiles == 1 {
+		t.ahead = uintptr(t.w) + streamAhead
+	}
+	product := w.panelProduct[weight.dtype]
+	for row := 0; row < rows; row += w.tileRows {
+		t.rows, t.x = min(w.tileRows, rows-row), &x[row*xStride]
+		if cols == weight.width {
+			t.out = &out[row*op.Out.Stride]
+			product(t)
+		} else {
+			w.narrowProduct(product, out[row*op.Out.Stride:], op.Out.Stride, cols)
+		}
+		t.ahead += uintptr(weight.panelBytes() / tiles)
+	}
+}
+
+// input returns a block of X, which it first copies if its rows would crowd the same cache sets.
+func (j *productJob) input(w *worker, firstRow, rows int) (x []float32, stride int) {
+	from := &j.op.X
+	if rows <= 4 || from.Stride%256 != 0 {
+		return elements[float32](from, firstRow), from.Stride
+	}
+	stride = spreadStride(from.Cols)
+	x = w.reserve(rows * stride)
+	if w.stage(j.opNumber, firstRow) {
+		for row := range rows {
+			copy(x[row*stride:], floatRow(from, firstRow+row))
+		}
+	}
+	return x, stride
+}
+
+// narrowProduct runs the worker's tile for the last panel, of which only some columns exist.
+func (w *worker) narrowProduct(product func(*tile), out []float32, stride, cols int) {
+	t := &w.tile
+	for row := range t.rows {
+		copy(w.edge[row][:], out[row*stride:][:cols])
+	}
+	t.out, t.outStride = &w.edge[0][0], 4*maxWidth
+	product(t)
+	for row := range t.rows {
+		copy(out[row*stride:][:cols], w.edge[row][:])
+	}
+}

@@ -1,0 +1,148 @@
+package cpu
+
+import (
+	"fmt"
+	"unsafe"
+)
+
+const (
+	// slack follows every buffer, because tiles read whole vectors past a ragged edge.
+	slack = 2 * 4 * maxWidth
+	// heapLimit is the size from which a buffer is mapped. The garbage collector would let the
+	// heap grow in proportion to it, and would touch pages that may never be needed.
+	heapLimit = 64 << 10
+	hugePage  = 2 << 20
+	// slabSize is how much is mapped at a time for weights, so that small matrices share huge pages.
+	slabSize = 64 << 20
+	// maxBytes is beyond any machine, and keeps sizes from overflowing.
+	maxBytes = 1 << 46
+)
+
+// A buffer is one allocation, zeroed and aligned to a cache line.
+type buffer struct {
+	data    []byte   // nil once freed
+	mapping *mapping // nil on the Go heap
+}
+
+// A mapping is memory from the system, shared by one or more buffers.
+type mapping struct {
+	data  []byte
+	users int
+}
+
+// An allocator owns a device's mappings.
+type allocator struct {
+	live   map[*buffer]struct{}
+	slab   *mapping // where the next weight goes
+	unused []byte   // the rest of slab
+}
+
+func roundUp(n, multiple int) int { return ceilDiv(n, multiple) * multiple }
+
+func ceilDiv(n, d int) int { return (n + d - 1) / d }
+
+func aligned(data []byte, alignment int) []byte {
+	return data[-uintptr(unsafe.Pointer(unsafe.SliceData(data)))%uintptr(alignment):]
+}
+
+func (a *allocator) allocate(rows, rowBytes int, forWeights bool) (*buffer, error) {
+	if rows < 0 || rowBytes < 0 || rowBytes > 0 && rows > maxBytes/rowBytes {
+		return nil, fmt.Errorf("cpu: cannot allocate %d rows of %d bytes", rows, rowBytes)
+	}
+	size := rows * rowBytes
+	padded := roundUp(size+slack, cacheLine)
+	b := &buffer{}
+	var err error
+	switch {
+	case size < heapLimit:
+		b.data = aligned(make([]byte, padded+cacheLine), cacheLine)
+	case forWeights:
+		b.data, err = a.fromSlab(padded)
+		b.mapping = a.slab
+	default:
+		b.data, err = mapMemory(padded)
+		b.mapping = &mapping{data: b.data}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cpu: cannot allocate %d MiB: %w", size>>20, err)
+	}
+	if b.mapping != nil {
+		b.mapping.users++
+	}
+	b.data = b.data[:size:padded]
+	a.live[b] = struct{}{}
+	return b, nil
+}
+
+func (a *allocator) fromSlab(size int) ([]byte, error) {
+	if size > len(a.unused) {
+		data, err := mapMemory(roundUp(max(size, slabSize), hugePage) + hugePage)
+		if err != nil {
+			return nil, err
+		}
+		preferHugePages(data)
+		a.slab, a.unused = &mapping{data: data}, aligned(data, hugePage)
+	}
+	data := a.unused[:size]
+	a.unused = a.unused[size:]
+	return data, nil
+}
+
+func (a *allocator) free(b *buffer) error {
+	if _, ok := a.live[b]; !ok {
+		return nil
+	}
+	delete(a.live, b)
+	m := b.mapping
+	*b = buffer{}
+	if m == nil {
+		return nil
+	}
+	if m.users--; m.users > 0 {
+		return nil
+	}
+	if m == a.slab {
+		a.slab, a.unused = nil, nil
+	}
+	return unmapMemory(m.data)
+}
+
+// scratch is a worker's private memory. It grows to the largest op's needs and then stays.
+type scratch struct {
+	tile tile                           // here because a tile on the stack would escape through the table of routines
+	edge [maxTileRows][maxWidth]float32 // for a tile whose output is narrower than it
+
+	floats []float32
+	// staged says what floats holds that later tasks of the same op can use again.
+	staged staging
+
+	offsets []int
+	sums    []float64
+	bytes   []byte
+}
+
+// A staging names a part of an op's input. Ops are numbered from 1.
+type staging struct{ op, part int }
+
+// reserve returns the worker's floats, with undefined contents unless their number is unchanged.
+func (s *scratch) reserve(count int) []float32 {
+	if len(s.floats) < count {
+		s.floats = view[float32](aligned(make([]byte, 4*(count+count/4)+cacheLine), cacheLine))
+	}
+	return s.floats[:count]
+}
+
+// stage reports whether the worker has yet to copy a part of an op's input, and notes that it will.
+func (s *scratch) stage(op, part int) bool {
+	before := s.staged
+	s.staged = staging{op, part}
+	return before != s.staged
+}
+
+// spreadStride is a stride for rows of n floats that is an odd number of cache lines. Rows a
+// power of two apart would compete for one set of the cache.
+func spreadStride(n int) int { return (ceilDiv(n, cacheLine/4) | 1) * (cacheLine / 4) }
+
+func view[E float32 | int32](data []byte) []E {
+	return unsafe.Slice((*E)(unsafe.Pointer(unsafe.SliceData(data))), len(data)/4)
+}

@@ -1,0 +1,15 @@
+package cpu
+
+import "golang.org/x/sys/unix"
+
+func preferHugePages([]byte) {}
+
+// availableMemory is the share of memory that the kernel counts as free or reclaimable.
+func availableMemory() (int64, error) {
+	total, err := unix.SysctlUint64("hw.memsize")
+	if err != nil {
+		return 0, err
+	}
+	percent, err := unix.SysctlUint32("kern.memorystatus_level")
+	return int64(total) / 100 * int64(percent), err
+}

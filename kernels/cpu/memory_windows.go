@@ -1,0 +1,29 @@
+package cpu
+
+import (
+	"unsafe"
+
+	"github.com/edsrzf/mmap-go"
+	"golang.org/x/sys/windows"
+)
+
+// mapMemory returns zeroed pages, which take no room until they are touched.
+func mapMemory(size int) ([]byte, error) { return mmap.MapRegion(nil, size, mmap.RDWR, mmap.ANON, 0) }
+
+func unmapMemory(data []byte) error { return (*mmap.MMap)(&data).Unmap() }
+
+func preferHugePages([]byte) {}
+
+func availableMemory() (int64, error) {
+	var status struct { // MEMORYSTATUSEX
+		length, load     uint32
+		total, available uint64
+		_                [5]uint64
+	}
+	status.length = uint32(unsafe.Sizeof(status))
+	ok, _, err := windows.NewLazySystemDLL("kernel32.dll").NewProc("GlobalMemoryStatusEx").Call(uintptr(unsafe.Pointer(&status)))
+	if ok == 0 {
+		return 0, err
+	}
+	return int64(status.available), nil
+}

@@ -1,0 +1,208 @@
+package cpu
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"lmx/kernels"
+)
+
+// A weight is a matrix in panels, or for lookups only, still in its parts.
+//
+// A panel is one tile's width of outputs, stored [cols, width], so a product reads it from start
+// to end. The last is padded with zeros.
+type weight struct {
+	rows, cols int
+	dtype      kernels.DType
+	width      int
+	panels     *buffer
+	parts      []kernels.Part
+}
+
+func (w *weight) live() bool { return w.parts != nil || w.panels != nil && w.panels.data != nil }
+
+func (w *weight) panelBytes() int { return w.cols * w.width * w.dtype.Size() }
+
+// slot is where an output stands in its panel. In bf16, outputs j and j + width/2 share a 32-bit word.
+func (w *weight) slot(row int) int {
+	j, lanes := row%w.width, w.width/2
+	if w.dtype == kernels.BF16 {
+		return 2*(j%lanes) + j/lanes
+	}
+	return j
+}
+
+// locate finds the part that holds a row, and the number of the row's first element in its data.
+func locate(parts []kernels.Part, row int) (part *kernels.Part, first int) {
+	for row >= parts[0].Rows {
+		row, parts = row-parts[0].Rows, parts[1:]
+	}
+	return &parts[0], row * parts[0].RowStride
+}
+
+func (d *device) Load(m kernels.Matrix) (kernels.Weight, error) {
+	stored, err := storedType(m)
+	if err != nil {
+		return kernels.Weight{}, fmt.Errorf("cpu: %w", err)
+	}
+	w := &weight{dtype: cmp.Or(d.weights, stored), width: d.width()}
+	w.rows, w.cols = m.Shape()
+	if m.LookupOnly {
+		w.parts = slices.Clone(m.Parts)
+	} else {
+		panels := ceilDiv(w.rows, w.width)
+		if w.panels, err = d.allocate(panels, w.panelBytes(), true); err != nil {
+			return kernels.Weight{}, err
+		}
+		d.pool.run(&packJob{w, m.Parts}, panels, w.rows*w.cols)
+	}
+	return kernels.Weight{Buffer: w, Rows: w.rows, Cols: w.cols}, nil
+}
+
+// storedType checks a matrix, and returns the narrowest type that holds all its parts.
+func storedType(m kernels.Matrix) (kernels.DType, error) {
+	if len(m.Parts) == 0 {
+		return 0, errors.New("a matrix has no parts")
+	}
+	dtype := m.Parts[0].DType
+	for i, p := range m.Parts {
+		last := (p.Rows-1)*p.RowStride + (p.Cols-1)*p.ColStride
+		switch {
+		case !isFloat(p.DType):
+			return 0, fmt.Errorf("part %d of a matrix is not floating-point", i)
+		case p.Rows < 1 || p.Cols < 1 || p.Cols != m.Parts[0].Cols:
+			return 0, fmt.Errorf("part %d of a matrix of %d columns is [%d, %d]", i, m.Parts[0].Cols, p.Rows, p.Cols)
+		case min(p.RowStride, p.ColStride, last) < 0 || last >= len(p.Data)/p.DType.Size():
+			return 0, fmt.Errorf("part %d of a matrix reaches beyond its %d bytes", i, len(p.Data))
+		case p.DType != dtype:
+			dtype = kernels.F32
+		}
+	}
+	return dtype, nil
+}
+
+// A packJob has a task for each panel.
+type packJob struct {
+	*weight
+	source []kernels.Part
+}
+
+// packCols is how many columns are packed at a time, so that what is written stays in the cache.
+const packCols = 256
+
+func (j *packJob) run(w *worker, panel int) {
+	size := j.dtype.Size()
+	if w.bytes == nil {
+		w.bytes = make([]byte, maxWidth*packCols*4)
+	}
+	for col := 0; col < j.cols; col += packCols {
+		cols := min(packCols, j.cols-col)
+		var rows [maxWidth][]byte
+		for i := range j.width {
+			row := panel*j.width + i
+			rows[j.slot(row)] = j.read(w.bytes[i*packCols*size:][:cols*size], row, col)
+		}
+		dst := j.panels.data[panel*j.panelBytes()+col*j.width*size:][:cols*j.width*size]
+		for i := 0; i < j.width; i += 4 {
+			if size == 2 {
+				transposeHalves(dst[2*i:], 2*j.width, rows[i], rows[i+1], rows[i+2], rows[i+3])
+			} else {
+				transposeWords(dst[4*i:], 4*j.width, rows[i], rows[i+1], rows[i+2], rows[i+3])
+			}
+		}
+	}
+}
+
+// read returns some of a row in the panels' type: where it lies if it can, and otherwise in spare.
+func (j *packJob) read(spare []byte, row, col int) []byte {
+	if row >= j.rows {
+		clear(spare)
+		return spare
+	}
+	part, first := locate(j.source, row)
+	size := j.dtype.Size()
+	first += col * part.ColStride
+	if part.DType == j.dtype && part.ColStride == 1 {
+		return part.Data[first*size:][:len(spare)]
+	}
+	for i := range len(spare) / size {
+		at := first + i*part.ColStride
+		switch {
+		case part.DType != j.dtype:
+			j.dtype.Put(spare, i, part.DType.Get(part.Data, at))
+		case size == 2:
+			*(*[2]byte)(spare[2*i:]) = [2]byte(part.Data[2*at:])
+		default:
+			*(*[4]byte)(spare[4*i:]) = [4]byte(part.Data[4*at:])
+		}
+	}
+	return spare
+}
+
+// transposeHalves writes four rows of 16-bit values as four columns, a 4×4 block at a time.
+func transposeHalves(dst []byte, stride int, a, b, c, d []byte) {
+	const even, low = 0x0000ffff0000ffff, 0x00000000ffffffff
+	le := binary.LittleEndian
+	i, at := 0, 0
+	for ; i+8 <= len(a); i, at = i+8, at+4*stride {
+		p, q, r, s := le.Uint64(a[i:i+8]), le.Uint64(b[i:i+8]), le.Uint64(c[i:i+8]), le.Uint64(d[i:i+8])
+		p, q = p&even|q&even<<16, p>>16&even|q&^even
+		r, s = r&even|s&even<<16, r>>16&even|s&^even
+		le.PutUint64(dst[at:at+8], p&low|r<<32)
+		le.PutUint64(dst[at+stride:at+stride+8], q&low|s<<32)
+		le.PutUint64(dst[at+2*stride:at+2*stride+8], p>>32|r&^low)
+		le.PutUint64(dst[at+3*stride:at+3*stride+8], q>>32|s&^low)
+	}
+	for ; i < len(a); i, at = i+2, at+stride {
+		*(*[8]byte)(dst[at:]) = [8]byte{a[i], a[i+1], b[i], b[i+1], c[i], c[i+1], d[i], d[i+1]}
+	}
+}
+
+// transposeWords writes four rows of 32-bit values as four columns.
+func transposeWords(dst []byte, stride int, a, b, c, d []byte) {
+	le := binary.LittleEndian
+	for i, at := 0, 0; i+4 <= len(a); i, at = i+4, at+stride {
+		out := dst[at : at+16]
+		le.PutUint64(out, uint64(le.Uint32(a[i:i+4]))|uint64(le.Uint32(b[i:i+4]))<<32)
+		le.PutUint64(out[8:], uint64(le.Uint32(c[i:i+4]))|uint64(le.Uint32(d[i:i+4]))<<32)
+	}
+}
+
+func (d *device) embed(op *kernels.Embed) error {
+	var c checker
+	c.weight(op.Table)
+	c.floats("Out", &op.Out, op.IDs.Rows, op.Table.Cols)
+	c.indices("IDs", &op.IDs, op.IDs.Rows, 0, op.Table.Rows)
+	return d.eachRow(c, op, op.IDs.Rows, 64*op.Table.Cols, embedRow)
+}
+
+func embedRow(_ *worker, o kernels.Op, row int) {
+	op := o.(*kernels.Embed)
+	table, id := op.Table.Buffer.(*weight), indexAt(&op.IDs, row)
+	var source kernels.Part
+	var first int
+	if table.parts == nil {
+		source = kernels.Part{Data: table.panels.data[id/table.width*table.panelBytes():], DType: table.dtype, ColStride: table.width}
+		first = table.slot(id)
+	} else {
+		part, at := locate(table.parts, id)
+		source, first = *part, at
+	}
+	out := floatRow(&op.Out, row)
+	for i := range out {
+		value := source.DType.Get(source.Data, first+i*source.ColStride)
+		if source.DType != table.dtype {
+			var rounded [4]byte
+			table.dtype.Put(rounded[:], 0, value)
+			value = table.dtype.Get(rounded[:], 0)
+		}
+		value = float32(value * op.Scale)
+		if op.Accumulate {
+			value += out[i]
+		}
+		out[i] = value
+	}
+}
