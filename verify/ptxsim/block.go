@@ -4,22 +4,25 @@ import "slices"
 
 // A block runs one thread block at a time, and keeps its storage for the next.
 type block struct {
-	kernel   *Kernel
-	launch   *launch
-	index    [3]int
-	warps    []*warp
-	storage  []*warp // every warp ever made; warps is a prefix
-	shared   sharedMemory
-	barriers [16]barrier
-	clock    moment // advances at every synchronisation, and is never reset
-	budget   int64  // instructions left
-	counts   Counts
-	traffic  []lineTraffic // by instruction; nil unless profiling
+	kernel       *Kernel
+	launch       *launch
+	number       int64
+	warps        []*warp
+	storage      []*warp // every warp ever made; warps is a prefix
+	shared       sharedMemory
+	barriers     [16]barrier
+	clock        moment // advances at every synchronisation, and is never reset
+	budget       int64  // instructions left
+	barriersDone int32
+
+	log     accessLog
+	counts  Counts
+	traffic []lineTraffic // by instruction; nil unless profiling
 }
 
 func (b *block) prepare(l *launch) {
 	b.launch, b.counts, b.traffic = l, Counts{}, nil
-	if l.gpu.profiling {
+	if l.gpu.profile != nil {
 		b.traffic = make([]lineTraffic, len(b.kernel.code))
 	}
 	warps := (volume(l.block) + warpSize - 1) / warpSize
@@ -35,7 +38,7 @@ func (b *block) prepare(l *launch) {
 }
 
 // run gives each warp in turn the processor until it exits or has to wait.
-func (b *block) run(number int) (trap *Trap) {
+func (b *block) run(number int64) (trap *Trap) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -45,7 +48,7 @@ func (b *block) run(number int) (trap *Trap) {
 			panic(cause)
 		}
 	}()
-	b.index = coordinates(number, b.launch.grid)
+	b.number, b.barriersDone = number, 0
 	b.budget = b.launch.gpu.limit
 	b.shared.born = b.tick()
 	b.barriers = [16]barrier{}
@@ -68,6 +71,8 @@ func (b *block) run(number int) (trap *Trap) {
 	b.counts.Instructions += b.launch.gpu.limit - b.budget
 	return nil
 }
+
+func (b *block) index() [3]int { return coordinates(int(b.number), b.launch.grid) }
 
 // tick returns a moment later than every access so far.
 func (b *block) tick() moment {

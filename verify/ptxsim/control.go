@@ -129,6 +129,7 @@ func (w *warp) arrive(id, threads register, wait bool, votes int) {
 		}
 	}
 	*b = barrier{}
+	w.block.barriersDone++
 }
 
 func (w *warp) trapDeadlock() {

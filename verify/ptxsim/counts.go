@@ -64,7 +64,7 @@ type lineTraffic struct{ global, shared Traffic }
 func (g *GPU) StartProfile() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.profiling, g.profile = true, map[lineKey]*LineProfile{}
+	g.profile = map[lineKey]*LineProfile{}
 }
 
 // Profile returns the traffic since StartProfile, ordered by kernel and line.

@@ -1,2 +1,25 @@
 // Package ptxsim interprets PTX for compute capability 8.0, so that kernels can be tested where there is no GPU.
+//
+// It is a test instrument, and stricter than hardware. [Compile] refuses any instruction or modifier that it does not
+// model. [GPU.Launch] stops with a [Trap], naming the line, block and thread, when a kernel
+//
+//   - reads or writes out of bounds or off alignment, or uses memory or a register that has no value;
+//   - races in shared memory: warps need a barrier between conflicting accesses, lanes need bar.warp.sync, and
+//     cp.async needs its wait before either;
+//   - races in global memory, between blocks or between warps, unless it uses global atomics or volatile accesses;
+//   - has a barrier or .sync instruction that some of its threads never reach. Hardware lets threads exit ahead of a
+//     block's barrier, and the simulator does not;
+//   - divides an integer by zero, or loops for too long.
+//
+// Results do not depend on the number of cores. Arithmetic is IEEE's, with two differences from a GPU: .approx and
+// .full instructions are as accurate as the type allows, and mma sums in f64 and rounds once. So agreement here does
+// not bound a GPU's last bits. Nothing models time, but [GPU.Profile] counts coalescing and bank conflicts by line.
+//
+// There are no function calls, local or constant memory, textures, or module-level global variables. Warps take turns
+// at barriers and blocks may run one after another, so a thread that spins on another's write is a runaway.
+//
+// The tests run PTX compiled by Triton, so that the simulator and hand-written kernels cannot share a misreading of
+// the ISA. To add an instruction, write a function from a decoder to an execution and list it in its family's table.
+//
+// This package is not part of lmx's stable API.
 package ptxsim

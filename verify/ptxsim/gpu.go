@@ -16,12 +16,12 @@ const (
 
 // A GPU is the global memory of one simulated device. Its methods may be called from any goroutine, and run one at a time.
 type GPU struct {
-	mu        sync.Mutex
-	slots     []*allocation
-	counts    Counts
-	limit     int64
-	profiling bool
-	profile   map[lineKey]*LineProfile
+	mu      sync.Mutex
+	slots   []*allocation
+	counts  Counts
+	logs    []accessLog // kept between launches for their storage
+	limit   int64
+	profile map[lineKey]*LineProfile // nil unless profiling
 }
 
 // New returns a device with nothing allocated.

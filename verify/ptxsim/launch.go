@@ -55,12 +55,18 @@ func (g *GPU) Launch(k *Kernel, grid, block [3]int, dynamicSharedBytes int, args
 	if k.blocksCommunicate {
 		workers = 1
 	}
-	var group sync.WaitGroup
-	for range workers - 1 {
-		group.Go(l.work)
+	for len(g.logs) < workers {
+		g.logs = append(g.logs, accessLog{})
 	}
-	l.work()
+	var group sync.WaitGroup
+	for i := 1; i < workers; i++ {
+		group.Go(func() { l.work(&g.logs[i]) })
+	}
+	l.work(&g.logs[0])
 	group.Wait()
+	if l.trap == nil && !k.blocksCommunicate {
+		l.trap = l.findGlobalRace(g.logs[:workers])
+	}
 	if l.trap != nil {
 		return l.trap
 	}
@@ -95,16 +101,17 @@ func (l *launch) checkLimits() error {
 
 // work runs blocks in rising order until none is left. Every block below one that traps has been taken by then and
 // runs to its end, so the trap reported does not depend on timing.
-func (l *launch) work() {
+func (l *launch) work(log *accessLog) {
 	b := l.kernel.idle.Get().(*block)
 	b.prepare(l)
+	b.log = accessLog{log.reads[:0], log.writes[:0]}
 	var trap *Trap
 	var number int64
 	for total := int64(volume(l.grid)); trap == nil; {
 		if number = l.next.Add(1) - 1; number >= total {
 			break
 		}
-		if trap = b.run(int(number)); trap != nil {
+		if trap = b.run(number); trap != nil {
 			l.next.Store(total)
 		}
 	}
@@ -116,7 +123,7 @@ func (l *launch) work() {
 	}
 	l.counts.add(b.counts)
 	l.gpu.addProfile(l.kernel, b.traffic)
-	b.launch = nil
+	*log, b.log, b.launch = b.log, accessLog{}, nil
 	l.kernel.idle.Put(b)
 }
 

@@ -80,35 +80,11 @@ func (w *warp) read(lane int, a *address, flags access) []byte {
 }
 
 func (w *warp) write(lane int, a *address, flags access, value []byte) {
-	at, shared := a.resolve(w, lane)
-	if shared {
+	if at, shared := a.resolve(w, lane); shared {
 		w.writeShared(lane, w.accessBy(lane)|flags, at, value)
-		return
+	} else {
+		w.writeGlobal(lane, at, value)
 	}
-	memory, offset := w.locateGlobal(lane, at, len(value), len(value))
-	copy(memory.data[offset:], value)
-	memory.markWritten(offset, len(value))
-	w.block.counts.GlobalBytesWritten += int64(len(value))
-}
-
-func (w *warp) locateGlobal(lane int, at uint64, size, alignment int) (memory *allocation, offset int) {
-	memory = w.block.launch.gpu.allocationNear(at)
-	if !memory.holds(at, size) {
-		w.trap(lane, OutOfBounds, "%s", memory.describeOverrun(at, size))
-	}
-	if at&uint64(alignment-1) != 0 {
-		w.trap(lane, Misaligned, "offset %d of a global allocation is not aligned to %d bytes", at-memory.base, alignment)
-	}
-	return memory, int(at - memory.base)
-}
-
-func (w *warp) readGlobal(lane int, at uint64, size, alignment int) []byte {
-	memory, offset := w.locateGlobal(lane, at, size, alignment)
-	if unwritten := memory.firstUnwritten(offset, size); unwritten >= 0 {
-		w.trap(lane, Uninitialised, "nothing has been written to byte %d of a global allocation of %d bytes", unwritten, len(memory.data))
-	}
-	w.block.counts.GlobalBytesRead += int64(size)
-	return memory.data[offset : offset+size]
 }
 
 func getElement(data []byte, size int) uint64 {

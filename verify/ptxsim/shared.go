@@ -144,7 +144,7 @@ func (w *warp) writeShared(lane int, by access, address uint64, value []byte) []
 			w.trapRace(lane, address, "writes", c.write, "wrote")
 		}
 		for _, read := range [...]access{c.read, c.otherRead} {
-			if read.moment() >= w.block.shared.born && !w.follows(by, read) {
+			if !w.follows(by, read) {
 				w.trapRace(lane, address, "writes", read, "read")
 			}
 		}

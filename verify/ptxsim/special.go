@@ -30,7 +30,7 @@ var specialRegisters = func() map[string]func(w *warp, lane int) int {
 			return coordinates(w.index*warpSize+lane, w.block.launch.block)[axis]
 		}
 		table["%ntid"+suffix] = func(w *warp, _ int) int { return w.block.launch.block[axis] }
-		table["%ctaid"+suffix] = func(w *warp, _ int) int { return w.block.index[axis] }
+		table["%ctaid"+suffix] = func(w *warp, _ int) int { return w.block.index()[axis] }
 		table["%nctaid"+suffix] = func(w *warp, _ int) int { return w.block.launch.grid[axis] }
 	}
 	return table

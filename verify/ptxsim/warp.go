@@ -82,15 +82,18 @@ func (w *warp) reset() {
 	w.path, w.parked = path{active: w.present}, w.parked[:0]
 	w.live, w.waiting, w.onRelease = w.present, false, nil
 	w.copies.reset()
+	for other := range w.seenWarp {
+		w.seenWarp[other] = w.block.shared.born
+	}
 	copy(w.written, w.block.kernel.writtenAtStart)
 	w.fillSpecials(w.block.kernel.blockSpecials)
 }
 
-// run executes instructions until the warp exits or waits for other warps.
+// run executes instructions until the warp exits, waits for other warps, or frees them from a barrier.
 func (w *warp) run() {
 	b, written := w.block, w.written
 	code := b.kernel.code
-	for w.live != 0 && !w.waiting {
+	for barriers := b.barriersDone; w.live != 0 && !w.waiting && b.barriersDone == barriers; {
 		if len(w.parked) > 0 || w.stalled {
 			w.choosePath()
 		}
