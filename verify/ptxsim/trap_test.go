@@ -49,7 +49,7 @@ var faults = []struct {
 	{"shuffle from an exited lane", ptxsim.Uninitialised, 0, "setp.gt.u32 %p0, %lane, 15; @%p0 ret; shfl.sync.bfly.b32 %r0, %t, «16¦8», 31, -1;\n* add.u32 %r0, %r0, 1;"},
 
 	{"read after another warp's write", ptxsim.Race, 32, "setp.eq.u32 %p0, %t, 0; @%p0 st.shared.u32 [tile], 1; «bar.warp.sync -1¦bar.sync 0»;\n* ld.shared.u32 %r0, [tile];"},
-	{"write after another warp's read", ptxsim.Race, 0, "st.shared.u32 [%mine], 1; bar.sync 0; ld.shared.u32 %r0, [tile]; «bar.warp.sync -1¦bar.sync 0»;\n* st.shared.u32 [%mine], 2; bar.sync 0;"},
+	{"write after another warp's read", ptxsim.Race, 32, "st.shared.u32 [%mine], 1; bar.sync 0; ld.shared.u32 %r0, [tile+128]; «bar.warp.sync -1¦bar.sync 0»;\n* st.shared.u32 [%mine], 2;"},
 	{"write after write", ptxsim.Race, 32, "setp.eq.u32 %p0, %lane, 0;\n* @%p0 st.shared.u32 [tile], «%t¦7»;"},
 	{"lanes write one word", ptxsim.Race, 1, "* «st.shared.u32 [tile]¦st.shared.u32 [%mine]», %t;"},
 	{"read after another lane's write", ptxsim.Race, 0, "st.shared.u32 [%mine], 1; «shfl.sync.idx.b32 %r0, %t, 0, 31, -1¦bar.warp.sync -1»;\n* ld.shared.u32 %r0, [%next];"},
