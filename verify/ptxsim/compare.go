@@ -54,10 +54,15 @@ func (d *decoder) comparer(t dataType) func(w *warp) laneMask {
 	x, y := d.source(t), d.source(t)
 	if t.class == 'f' {
 		mode, format := floatMode{ftz: d.flag("ftz")}, t.format
+		plain := format == single && !mode.ftz
 		return func(w *warp) laneMask {
 			var below, above, nan laneMask
+			xs, ys := &w.values[x], &w.values[y]
 			for lane := range warpSize {
-				a, b := mode.input(format, w.values[x][lane]), mode.input(format, w.values[y][lane])
+				a, b := float64(toFloat32(xs[lane])), float64(toFloat32(ys[lane]))
+				if !plain {
+					a, b = mode.input(format, xs[lane]), mode.input(format, ys[lane])
+				}
 				below, above, nan = below|bit(a < b)<<lane, above|bit(a > b)<<lane, nan|bit(a != a || b != b)<<lane
 			}
 			return c.lanes(below, above, nan)

@@ -13,6 +13,12 @@ func decodeConvert(d *decoder) execution {
 	}
 	var convert func(uint64) uint64
 	switch {
+	case to.format == single && from.format == brain && len(d.modifiers) == 0:
+		return d.compute(func(r, a, _, _ *vector) {
+			for i := range r {
+				r[i] = a[i] << 16
+			}
+		}, to, from)
 	case to.class == 'f' && from.class == 'f':
 		convert = floatToFloat(d, to, from)
 	case to.class == 'f':

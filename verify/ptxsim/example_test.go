@@ -32,7 +32,7 @@ func Example() {
 	if err := gpu.Download(squares, out); err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(squares)
+	fmt.Printf("%d\n", squares)
 	// Output:
 	// <nil>
 	// ptxsim: kernel square, line 9, block [0 0 0], thread [5 0 0]: out of bounds: 1 bytes at offset 5 are outside a global allocation of 5 bytes, in `st.global.u8 [%at], %i`

@@ -20,6 +20,8 @@ func (m floatMode) input(f *floatFormat, x uint64) float64 {
 
 func (m floatMode) output(f *floatFormat, x float64) uint64 {
 	switch {
+	case f == single && m == floatMode{}:
+		return fromFloat32(float32(x))
 	case m.saturate && !(x > 0), m.relu && x <= 0:
 		x = 0
 	case m.saturate && x > 1:
@@ -133,12 +135,16 @@ func decodeFloatDivide(d *decoder, t dataType) execution {
 
 var floatFunctions = map[string]func(float64) float64{
 	"rcp":   func(x float64) float64 { return 1 / x },
+	"ex2":   func(x float64) float64 { return math.Exp(x * math.Ln2) }, // quicker than Exp2, and ample for f32
 	"rsqrt": func(x float64) float64 { return 1 / math.Sqrt(x) },
-	"sqrt":  math.Sqrt, "ex2": math.Exp2, "lg2": math.Log2, "sin": math.Sin, "cos": math.Cos, "tanh": math.Tanh,
+	"sqrt":  math.Sqrt, "lg2": math.Log2, "sin": math.Sin, "cos": math.Cos, "tanh": math.Tanh,
 }
 
 func (d *decoder) function(mode floatMode, t dataType) execution {
 	f := floatFunctions[d.opcode]
+	if t.format == single {
+		return d.computeEach(func(a, _, _ uint64) uint64 { return mode.output(single, f(mode.input(single, a))) }, t, t)
+	}
 	return d.computeEach(mode.lift(t, func(a, _, _ float64) float64 { return f(a) }), t, t)
 }
 

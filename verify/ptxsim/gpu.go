@@ -139,11 +139,11 @@ func (a *allocation) describeOverrun(address uint64, bytes int) string {
 }
 
 func (a *allocation) markWritten(offset, bytes int) {
-	if a.complete {
-		return
-	}
-	for i := range a.written[offset : offset+bytes] {
-		a.written[offset+i] = 1
+	if !a.complete {
+		written := a.written[offset : offset+bytes]
+		for i := range written {
+			written[i] = 1
+		}
 	}
 }
 

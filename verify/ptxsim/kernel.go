@@ -20,7 +20,7 @@ type Kernel struct {
 	writtenAtStart []laneMask
 	constants      map[uint64]register
 	launchSpecials []special
-	blockSpecials  []special
+	blockSpecials  []special // the same in every lane
 
 	staticShared      int
 	sharedVariables   []sharedVariable

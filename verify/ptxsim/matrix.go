@@ -82,10 +82,10 @@ func decodeMatrixMultiply(d *decoder) execution {
 		var a [2][8][16]float64
 		var b [8][16]float64
 		for i, r := range left {
-			unpackFragment(&a[i%2], i/2*8, &w.values[r], input.format)
+			unpackFragment(&a[i%2], i/2, &w.values[r], input.format)
 		}
 		for i, r := range right {
-			unpackFragment(&b, i*8, &w.values[r], input.format)
+			unpackFragment(&b, i, &w.values[r], input.format)
 		}
 		c := [4]*vector{&w.values[addend[0]], &w.values[addend[1]], &w.values[addend[2]], &w.values[addend[3]]}
 		for lane := range warpSize {
@@ -106,9 +106,10 @@ func decodeMatrixMultiply(d *decoder) execution {
 	}
 }
 
-func unpackFragment(rows *[8][16]float64, firstColumn int, fragment *vector, format *floatFormat) {
-	for lane, pair := range fragment {
-		to := rows[lane/4][firstColumn+lane%4*2:][:2]
+// unpackFragment fills the left (0) or right (1) side of rows.
+func unpackFragment(rows *[8][16]float64, side int, fragment *vector, format *floatFormat) {
+	for lane := range uint(warpSize) {
+		pair, to := fragment[lane], rows[lane/4][uint(side)&1*8+lane%4*2:]
 		if format == brain {
 			to[0], to[1] = float64(toFloat32(pair<<16)), float64(toFloat32(pair&0xffff0000))
 		} else {

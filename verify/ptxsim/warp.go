@@ -86,7 +86,9 @@ func (w *warp) reset() {
 		w.seenWarp[other] = w.block.shared.born
 	}
 	copy(w.written, w.block.kernel.writtenAtStart)
-	w.fillSpecials(w.block.kernel.blockSpecials)
+	for _, s := range w.block.kernel.blockSpecials {
+		w.values[s.register].fill(uint64(s.value(w, 0)))
+	}
 }
 
 // run executes instructions until the warp exits, waits for other warps, or frees them from a barrier.

@@ -211,7 +211,9 @@ BUILDS = [
     matmul_build("fp32", "kn", warps=8, stages=2, tile_k=16),
     Build("softmax", softmax, "*fp32 *fp32 i32", {"WIDTH": 512}),
     Build("layer_norm", layer_norm, "*bf16 *fp32 *fp32 *fp32 i32:16 fp32", {"WIDTH": 512}, warps=2),
-    Build("attention", attention, "*bf16 *bf16 *bf16 *fp32 i32 fp32", {"TILE_Q": 32, "TILE_K": 32, "HEAD": 32}, warps=2),
+    Build(
+        "attention", attention, "*bf16 *bf16 *bf16 *fp32 i32 fp32", {"TILE_Q": 32, "TILE_K": 32, "HEAD": 32}, warps=2
+    ),
     Build("argmax", argmax, "*fp32 *i32 i32", {"WIDTH": 512}),
     Build("cumsum", cumsum, "*i32 *i32 i32", {"WIDTH": 512}),
     Build("transpose", transpose, "*i16 *i16", {"SIDE": 32}),
