@@ -30,7 +30,8 @@ func decodeAtomic(d *decoder) execution {
 		at.profile(w, mask)
 		var value [8]byte
 		for lane := range mask.lanes {
-			old := getElement(w.read(lane, &at, isAtomic), at.size)
+			w.gather(&at, 1<<lane, isAtomic)
+			old := w.gathered[0][lane]
 			binary.LittleEndian.PutUint64(value[:], combine(old, w.values[first][lane], w.values[second][lane]))
 			w.write(lane, &at, isAtomic, value[:at.size])
 			if dst != noRegister {

@@ -105,11 +105,7 @@ var singleLoops = map[string]laneLoop{
 			r[i] = fromFloat32(toFloat32(a[i]) * toFloat32(b[i]))
 		}
 	},
-	"fma": func(r, a, b, c *vector) {
-		for i := range r {
-			r[i] = fromFloat32(fusedMultiplyAdd32(toFloat32(a[i]), toFloat32(b[i]), toFloat32(c[i])))
-		}
-	},
+	"fma": fusedMultiplyAdd32,
 }
 
 // precision decodes the modifiers of div, rcp and sqrt. An inexact quotient or root of f32s is never within an f64's

@@ -44,14 +44,10 @@ func (w *warp) record(log *[]span, lane int, at uint64, size int) {
 	b, thread := w.block, int16(w.index*warpSize+lane)
 	if n := len(*log); n > 0 && lane > 0 {
 		last := &(*log)[n-1]
-		if last.pc == int32(w.pc) && last.block == b.number && last.barriers == b.barriersDone && last.size == int8(size) {
-			if last.thread+int16(last.lanes) == thread && last.end() == at {
-				last.lanes++
-				return
-			}
-			if last.end() == at+uint64(size) && int(last.thread)/warpSize == w.index {
-				return // the same bytes again
-			}
+		if last.end() == at && last.thread+int16(last.lanes) == thread && last.size == int8(size) &&
+			last.pc == int32(w.pc) && last.block == b.number && last.barriers == b.barriersDone {
+			last.lanes++
+			return
 		}
 	}
 	*log = append(*log, span{at, b.number, b.barriersDone, int32(w.pc), thread, 1, int8(size)})

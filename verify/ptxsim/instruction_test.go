@@ -55,6 +55,8 @@ var singleThreadCases = []struct {
 	// (1+2⁻¹²)² is halfway between two f32s, and the addend is too small to survive a sum in f64.
 	{"fma.rn.f32 %r0, 0f3F800800, 0f3F800800, 1e-30;", 0x3f801001},
 	{"fma.rn.f32 %r0, 0f3F800800, 0f3F800800, 0.0;", 0x3f801000},
+	// Likewise among subnormals: the product is 2⁻¹⁵⁰(1−2⁻⁴⁶), just under half of the last place.
+	{"fma.rn.f32 %r0, 0f1A000001, 0f19FFFFFE, 0f00400001;", 0x00400001},
 	{"div.rz.f32 %r0, 1.0, 3.0;", 0x3eaaaaaa},
 	{"div.approx.f32 %r0, 1e38, 1e38;", 0},
 	{"rcp.rn.f32 %r0, -0.0;", 0xff800000},

@@ -71,14 +71,6 @@ func (a *address) profile(w *warp, mask laneMask) {
 	w.profileGlobal(&addresses, mask&^inShared, a.size)
 }
 
-func (w *warp) read(lane int, a *address, flags access) []byte {
-	at, shared := a.resolve(w, lane)
-	if shared {
-		return w.readShared(lane, w.accessBy(lane)|flags, at, a.size)
-	}
-	return w.readGlobal(lane, at, a.size, a.size)
-}
-
 func (w *warp) write(lane int, a *address, flags access, value []byte) {
 	if at, shared := a.resolve(w, lane); shared {
 		w.writeShared(lane, w.accessBy(lane)|flags, at, value)
@@ -87,16 +79,19 @@ func (w *warp) write(lane int, a *address, flags access, value []byte) {
 	}
 }
 
-func getElement(data []byte, size int) uint64 {
-	switch size {
-	case 4:
-		return uint64(binary.LittleEndian.Uint32(data))
-	case 2:
-		return uint64(binary.LittleEndian.Uint16(data))
+// splitWords returns the first and second eight of up to sixteen bytes.
+func splitWords(data []byte) (low, high uint64) {
+	switch len(data) {
+	case 16:
+		return binary.LittleEndian.Uint64(data), binary.LittleEndian.Uint64(data[8:])
 	case 8:
-		return binary.LittleEndian.Uint64(data)
+		return binary.LittleEndian.Uint64(data), 0
+	case 4:
+		return uint64(binary.LittleEndian.Uint32(data)), 0
+	case 2:
+		return uint64(binary.LittleEndian.Uint16(data)), 0
 	}
-	return uint64(data[0])
+	return uint64(data[0]), 0
 }
 
 // cacheHints takes the modifiers that affect only speed.
@@ -136,7 +131,7 @@ func decodeLoad(d *decoder) execution {
 		d.flag("nc")
 	}
 	t, n := d.vectorType()
-	size, sign := t.bytes(), t.orderBias()
+	size, element, sign := t.bytes(), t.mask(), t.orderBias()
 	registers, keep := make([]register, n), make([]uint64, n)
 	for i, o := range d.list(n) {
 		held := d.widened(o, t)
@@ -145,13 +140,34 @@ func decodeLoad(d *decoder) execution {
 	from := d.address(in, n*size)
 	return func(w *warp, mask laneMask) {
 		from.profile(w, mask)
-		for ; mask != 0; mask &= mask - 1 {
-			lane := mask.first()
-			data := w.read(lane, &from, flags)
-			for i, r := range registers {
-				w.values[r][lane] = ((getElement(data[i*size:], size) ^ sign) - sign) & keep[i]
+		w.gather(&from, mask, flags)
+		for i, r := range registers {
+			to, offset, keep := w.result(r, mask), i*size, keep[i]
+			word, shift := &w.gathered[offset/8], uint(offset%8*8)&63
+			for lane := range to {
+				to[lane] = ((word[lane]>>shift&element ^ sign) - sign) & keep
 			}
+			w.commit(r, mask)
 		}
+	}
+}
+
+// gather reads each lane's bytes into w.gathered. A lane that repeats the last one's global address shares its checks.
+func (w *warp) gather(from *address, mask laneMask, flags access) {
+	var low, high, previous uint64
+	for first := true; mask != 0; mask, first = mask&(mask-1), false {
+		lane := mask.first()
+		switch at, shared := from.resolve(w, lane); {
+		case shared:
+			low, high = splitWords(w.readShared(lane, w.accessBy(lane)|flags, at, from.size))
+			previous = at + sharedWindow
+		case first || at != previous:
+			low, high = splitWords(w.readGlobal(lane, at, from.size, from.size))
+			previous = at
+		default:
+			w.block.counts.GlobalBytesRead += int64(from.size)
+		}
+		w.gathered[0][lane], w.gathered[1][lane] = low, high
 	}
 }
 

@@ -123,15 +123,18 @@ func oddSum(a, b float64, mode rounding) float64 {
 	return toOdd(sum, (a-(sum-fromB))+(b-fromB))
 }
 
-// fusedMultiplyAdd32 rounds a·b + c once. The product is exact in f64, and the sum can mislead the second rounding
-// only if it falls halfway between two f32s, which takes 28 trailing zeros.
-func fusedMultiplyAdd32(a, b, c float32) float32 {
-	product := float64(a) * float64(b)
-	sum := product + float64(c)
-	if math.Float64bits(sum)&(1<<28-1) == 0 {
-		sum = oddSum(product, float64(c), nearestEven)
+// fusedMultiplyAdd32 rounds a·b + c once. The product is exact in f64, and the rounded sum can mislead the second
+// rounding only if it falls halfway between two f32s. Those of subnormal size have their halfway bit elsewhere.
+func fusedMultiplyAdd32(r, a, b, c *vector) {
+	for i := range r {
+		product, addend := float64(toFloat32(a[i]))*float64(toFloat32(b[i])), float64(toFloat32(c[i]))
+		sum := product + addend
+		raw := math.Float64bits(sum)
+		if halfway, subnormal := raw&(1<<29-1) == 1<<28, raw<<1-1 < (1023-126)<<53; halfway || subnormal {
+			sum = oddSum(product, addend, nearestEven)
+		}
+		r[i] = fromFloat32(float32(sum))
 	}
-	return float32(sum)
 }
 
 func roundToInteger(x float64, mode rounding) float64 {

@@ -58,8 +58,12 @@ func TestFusedMultiplyAddRoundsOnce(t *testing.T) {
 				if got := f.round(floatOperation("fma", typ, mode)(a, b, c), mode); got != want {
 					t.Fatalf("%s %x·%x + %x in mode %d is %#x, want %#x", name, a, b, c, mode, got, want)
 				}
-				if got := fromFloat32(fusedMultiplyAdd32(float32(a), float32(b), float32(c))); f == single && mode == nearestEven && got != want {
-					t.Fatalf("fast %x·%x + %x is %#x, want %#x", a, b, c, got, want)
+				if f == single && mode == nearestEven {
+					var got vector
+					fusedMultiplyAdd32(&got, &vector{f.round(a, mode)}, &vector{f.round(b, mode)}, &vector{f.round(c, mode)})
+					if got[0] != want {
+						t.Fatalf("fast %x·%x + %x is %#x, want %#x", a, b, c, got[0], want)
+					}
 				}
 			}
 		}

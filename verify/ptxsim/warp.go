@@ -56,6 +56,7 @@ type warp struct {
 	predicates []laneMask // by register
 	written    []laneMask // by register
 	scratch    vector
+	gathered   [2]vector // the sixteen bytes that each lane has just read
 
 	ordering
 	copies copyQueue
