@@ -1,8 +1,11 @@
 package tokenizer
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 )
 
@@ -10,24 +13,59 @@ import (
 // fs.ErrNotExist.
 type Files func(name string) (path string, err error)
 
-// Load reads a checkpoint's tokenizer.
+// Load reads a checkpoint's tokenizer: tokenizer.json if there is one, and otherwise the older files that
+// transformers would convert. If the checkpoint has no tokenizer, the error wraps fs.ErrNotExist.
 func Load(files Files) (*Tokenizer, error) {
-	path, err := files("tokenizer.json")
+	source := &checkpoint{files: files}
+	s := new(spec)
+	err := source.readJSON("tokenizer.json", s)
+	if errors.Is(err, fs.ErrNotExist) {
+		s, err = convert(source)
+	}
 	if err != nil {
 		return nil, err
+	}
+	t, err := newTokenizer(s)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", source.last(), err)
+	}
+	t.paths = source.paths
+	return t, nil
+}
+
+// checkpoint reads files, remembers which, and puts their names in errors.
+type checkpoint struct {
+	files Files
+	paths []string
+}
+
+// last is the file read last. A vocabulary is read after the settings, so it takes the blame for a faulty pipeline.
+func (c *checkpoint) last() string { return c.paths[len(c.paths)-1] }
+
+func (c *checkpoint) read(name string, parse func(data []byte) error) error {
+	path, err := c.files(name)
+	if err != nil {
+		return err
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var s spec
-	if err := json.Unmarshal(data, &s); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	c.paths = append(c.paths, path)
+	if err := parse(bytes.TrimPrefix(data, []byte("\uFEFF"))); err != nil {
+		return fmt.Errorf("%s: %w; the file may be damaged, so get it again", path, err)
 	}
-	t, err := newTokenizer(&s)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
+	return nil
+}
+
+func (c *checkpoint) readJSON(name string, into any) error {
+	return c.read(name, func(data []byte) error { return json.Unmarshal(data, into) })
+}
+
+// readJSONIfPresent leaves into as it is if there is no such file.
+func (c *checkpoint) readJSONIfPresent(name string, into any) error {
+	if err := c.readJSON(name, into); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	t.paths = []string{path}
-	return t, nil
+	return nil
 }

@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 )
@@ -34,7 +35,7 @@ type postProcessor struct {
 	trims        []offsetTrim
 }
 
-func newPostProcessor(spec *component, size int) (p postProcessor, err error) {
+func newPostProcessor(spec *component, t *Tokenizer) (p postProcessor, err error) {
 	a, b := slot{input: 0}, slot{input: 1, typeID: 1}
 	p.single, p.pair = []slot{a}, []slot{a, b}
 	layouts := 0
@@ -51,28 +52,29 @@ func newPostProcessor(spec *component, size int) (p postProcessor, err error) {
 		case "RobertaProcessing":
 			p.single, p.pair = []slot{cls, a, sep}, []slot{cls, a, sep, sep, {input: 1}, sep}
 		case "TemplateProcessing":
-			if p.single, err = templateSlots(c.Single, c.SpecialTokens, 1); err != nil {
+			if p.single, err = templateSlots(c.Single, c.SpecialTokens, 1, t); err != nil {
 				return p, err
 			}
-			if p.pair, err = templateSlots(c.Pair, c.SpecialTokens, 2); err != nil {
+			if p.pair, err = templateSlots(c.Pair, c.SpecialTokens, 2, t); err != nil {
 				return p, err
 			}
 		default:
 			return p, unsupported("post-processor", c.Type)
 		}
 		if layouts++; layouts > 1 {
-			return p, unsupported("a second post-processor that adds tokens,", c.Type)
+			return p, fmt.Errorf("post-processor %q is not supported after another that adds tokens", c.Type)
 		}
 	}
-	for _, s := range append(p.single[:len(p.single):len(p.single)], p.pair...) {
-		if s.id < 0 || int(s.id) >= size {
+	for _, s := range slices.Concat(p.single, p.pair) {
+		if s.id < 0 || int(s.id) >= t.Size() {
 			return p, fmt.Errorf("the post-processor's token %d is outside the vocabulary", s.id)
 		}
 	}
 	return p, nil
 }
 
-func templateSlots(items []templateItem, specials map[string]templateIDs, inputs int) ([]slot, error) {
+// templateSlots looks special tokens up in specials, or in t's vocabulary if they are not there.
+func templateSlots(items []templateItem, specials map[string]templateIDs, inputs int, t *Tokenizer) ([]slot, error) {
 	var slots []slot
 	hasText := false
 	for _, item := range items {
@@ -80,7 +82,11 @@ func templateSlots(items []templateItem, specials map[string]templateIDs, inputs
 		case item.SpecialToken != nil:
 			special, ok := specials[item.SpecialToken.ID]
 			if !ok {
-				return nil, fmt.Errorf("the post-processor does not define %q", item.SpecialToken.ID)
+				id, known := t.TokenID(item.SpecialToken.ID)
+				if !known {
+					return nil, fmt.Errorf("the post-processor does not define %q", item.SpecialToken.ID)
+				}
+				special.IDs = []int32{id}
 			}
 			for _, id := range special.IDs {
 				slots = append(slots, slot{-1, id, item.SpecialToken.TypeID})

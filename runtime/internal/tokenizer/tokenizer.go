@@ -42,7 +42,7 @@ func newTokenizer(s *spec) (t *Tokenizer, err error) {
 	for _, token := range s.AddedTokens {
 		t.addToken(token)
 	}
-	if t.post, err = newPostProcessor(s.PostProcessor, t.Size()); err != nil {
+	if t.post, err = newPostProcessor(s.PostProcessor, t); err != nil {
 		return nil, err
 	}
 	if t.decoder, err = newDecoder(s.Decoder); err != nil {
@@ -80,10 +80,11 @@ func (t *Tokenizer) addToken(token addedToken) {
 	if token.Special {
 		t.special[token.id] = true
 	}
-	if token.Normalized {
-		t.normalizedAdded.add(string(t.normalizer.apply(newText(token.Content)).runes), token)
-	} else {
+	if !token.Normalized {
 		t.rawAdded.add(token.Content, token)
+	} else if form := string(t.normalizer.apply(newText(token.Content)).runes); form != "" {
+		t.normalizedAdded.add(form, token)
+		t.tokens[token.id] = form // it decodes to what it matched
 	}
 }
 
