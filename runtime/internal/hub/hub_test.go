@@ -111,7 +111,7 @@ func TestFolders(t *testing.T) {
 		wantError(t, err, "inside a model's folder")
 	}
 	for source, want := range map[string]string{
-		"./modle": "no such folder", "/no/such/modle": "no such folder", "a/b/c": "no such folder", "a--b": "no such folder",
+		"./absent": "no such folder", "/no/such/folder": "no such folder", "a/b/c": "no such folder", "a--b": "no such folder",
 		"a/b/config.json": "name the folder", "": "no model is named", "c/d@": "after @", "c/d@../x": "after @",
 	} {
 		_, err := Open(t.Context(), source, nil)
