@@ -23,6 +23,7 @@ type attentionJob struct {
 	opNumber int
 	group    int // heads that share a task
 	bands    []band
+	tasks    int
 
 	maxKeys, reach int
 	weights        *kernels.Tensor // for AttentionWeights, which has a band for each chosen query
@@ -84,7 +85,8 @@ func (d *device) runAttention(c checker) error {
 		for _, b := range j.bands {
 			cost += (b.rows + 4) * b.keys
 		}
-		d.pool.run(j, groups*len(j.bands), groups*cost*2*j.op.HeadDim/d.lanes)
+		j.tasks = groups * len(j.bands)
+		d.pool.run(j, j.tasks, groups*cost*2*j.op.HeadDim/d.lanes)
 	}
 	j.op, j.weights = nil, nil
 	return c.err
@@ -108,22 +110,32 @@ type attentionTask struct {
 
 const vectorStride = kernels.MaxHeadDim + cacheLine/4
 
-func (j *attentionJob) run(w *worker, task int) {
-	op, number := j.op, task%len(j.bands)
-	a := attentionTask{attentionJob: j, band: j.bands[number], w: w, firstHead: task / len(j.bands) * j.group}
+func (j *attentionJob) task(w *worker, task int) attentionTask {
+	a := attentionTask{attentionJob: j, band: j.bands[task%len(j.bands)], w: w, firstHead: task / len(j.bands) * j.group}
 	a.from, _ = a.visible(0)
 	a.from -= a.from % pageSize
 	_, a.to = a.visible(a.rows - 1)
+	return a
+}
+
+// appendPages appends the byte offset in the cache of each page of the task's KV head.
+func (a *attentionTask) appendPages(offsets []int) []int {
+	op := a.op
+	pages, kvHead := elements[int32](&op.Pages, a.firstPage), a.firstHead/(op.Heads/op.KVHeads)
+	for page := a.from / pageSize; page*pageSize < a.to; page++ {
+		offsets = append(offsets, 4*(int(pages[page*op.Pages.Stride])*op.Keys.Stride+kvHead*op.HeadDim*pageSize))
+	}
+	return offsets
+}
+
+func (j *attentionJob) run(w *worker, task int) {
+	op, a := j.op, j.task(w, task)
 	a.stride = spreadStride(j.maxKeys + maxWidth)
 	vectors, scores := w.tileRows*vectorStride, w.tileRows*a.stride
-	memory := w.reserve(vectors + scores + a.relativeFloats())
+	memory := grow(&w.floats, vectors+scores+a.relativeFloats())
 	a.vectors, a.scores, a.spare = memory[:vectors], memory[vectors:][:scores], memory[vectors+scores:]
 
-	kvHead := a.firstHead / (op.Heads / op.KVHeads)
-	w.offsets = w.offsets[:0]
-	for page := a.from / pageSize; page*pageSize < a.to; page++ {
-		w.offsets = append(w.offsets, 4*(indexAt(&op.Pages, a.firstPage+page)*op.Keys.Stride+kvHead*op.HeadDim*pageSize))
-	}
+	w.pages = a.appendPages(w.pages[:0])
 	for row := range a.rows {
 		w.affine(a.vectors[row*vectorStride:][:op.HeadDim], a.headOf(&op.Q, row), 0, op.Scale)
 	}
@@ -136,11 +148,13 @@ func (j *attentionJob) run(w *worker, task int) {
 		totals[row] = a.exponentiate(row)
 	}
 	if j.weights != nil {
-		weights := floatRow(j.weights, number)[a.firstHead*op.MaxKeys:][:op.MaxKeys]
+		weights := floatRow(j.weights, task%len(j.bands))[a.firstHead*op.MaxKeys:][:op.MaxKeys]
 		clear(weights)
 		w.affine(weights[a.from:a.to], a.scores, 0, 1/totals[0])
 		return
 	}
+	next := j.task(w, min(task+1, j.tasks-1))
+	w.nextPages = next.appendPages(w.nextPages[:0])
 	a.mix()
 	for row := range a.rows {
 		w.affine(a.headOf(&op.Out, row), a.vectors[row*vectorStride:], 0, 1/totals[row])
@@ -175,21 +189,24 @@ func start(t *kernels.Tensor) unsafe.Pointer { return unsafe.Pointer(&elements[f
 // score multiplies the queries by whole pages of keys, and meanwhile prefetches their values.
 func (a *attentionTask) score() {
 	w, op := a.w, a.op
+	pagesInTile := w.width() / pageSize
 	t := &w.tile
 	*t = tile{
 		rows: a.rows, depth: op.HeadDim, x: &a.vectors[0], xStride: 4 * vectorStride, outStride: 4 * a.stride,
-		w: start(&op.Keys), runLength: op.HeadDim, wStride: 4 * pageSize, second: 4 * w.lanes, aheadStep: 4 * pageSize,
+		w: start(&op.Keys), runLength: op.HeadDim / pagesInTile, wStride: 4 * pageSize, second: 4 * w.lanes,
 	}
-	values := t.w
+	t.ahead = uintptr(t.w)
 	if a.weights == nil {
-		values = start(&op.Values)
+		t.ahead = uintptr(start(&op.Values))
 	}
-	pagesInTile := w.width() / pageSize
-	for page := 0; page < len(w.offsets); page += pagesInTile {
-		if pagesInTile == 2 {
-			t.second = w.offsets[min(page+1, len(w.offsets)-1)] - w.offsets[page]
+	for page := 0; page < len(w.pages); page += pagesInTile {
+		first := w.pages[page]
+		w.runs = append(w.runs[:0], run{first, first})
+		if pagesInTile == 2 { // a vector for each page; the run is cut in two to prefetch both
+			second := w.pages[min(page+1, len(w.pages)-1)]
+			w.runs, t.second = append(w.runs, run{first + t.runLength*t.wStride, second}), second-first
 		}
-		t.runs, t.out, t.ahead = &w.offsets[page], &a.scores[page*pageSize], uintptr(values)+uintptr(w.offsets[page])
+		t.runs, t.out = &w.runs[0], &a.scores[page*pageSize]
 		w.scatteredProduct(t)
 	}
 }
@@ -211,17 +228,21 @@ func (a *attentionTask) exponentiate(row int) float32 {
 	return w.expSum(scores, scores, w.maximum(scores), 1)
 }
 
-// mix multiplies the weights by the values.
+// mix multiplies the weights by the values, and meanwhile prefetches the next task's keys.
 func (a *attentionTask) mix() {
 	w, op := a.w, a.op
+	w.runs = w.runs[:0]
+	for i, page := range w.pages {
+		w.runs = append(w.runs, run{page, w.nextPages[min(i, len(w.nextPages)-1)]})
+	}
 	t := &w.tile
 	*t = tile{
 		rows: a.rows, depth: a.to - a.from, x: &a.scores[0], xStride: 4 * a.stride, outStride: 4 * vectorStride,
-		runs: &w.offsets[0], runLength: pageSize, wStride: 4 * op.HeadDim, second: 4 * w.lanes,
-		ahead: uintptr(unsafe.Pointer(&a.scores[0])),
+		runs: &w.runs[0], runLength: pageSize, wStride: 4 * op.HeadDim, second: 4 * w.lanes,
 	}
 	for col := 0; col < op.HeadDim; col += w.width() {
 		t.w, t.out = unsafe.Add(start(&op.Values), 4*col), &a.vectors[col]
+		t.ahead = uintptr(start(&op.Keys)) + uintptr(4*col*pageSize)
 		w.scatteredProduct(t)
 	}
 }

@@ -12,7 +12,7 @@ const logitBlock = 256
 // blockWeights returns exp(β·(x − top)) for one block of a row, and their sum.
 func (w *worker) blockWeights(x []float32, block int, top, beta float32) ([]float32, float32) {
 	x = x[block*logitBlock:]
-	weights := w.reserve(min(logitBlock, len(x)))
+	weights := grow(&w.floats, min(logitBlock, len(x)))
 	return weights, w.expSum(weights, x, top, beta)
 }
 

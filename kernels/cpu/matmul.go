@@ -13,7 +13,11 @@ const (
 	// minBlockRows keeps the weights from being read too often where rows are long.
 	minBlockRows = 96
 	// streamAhead is how far ahead a lone tile prefetches its weights, in bytes.
-	streamAhead = 2048
+	streamAhead = 8 << 10
+	// busyRows is the least height at which a tile has enough sums to hide their latency.
+	busyRows = 4
+	// maxWidenedCols keeps a panel that is widened to f32 within the second-level cache.
+	maxWidenedCols = 4096
 )
 
 // A productJob has a task for each block of rows and each panel, with panels varying fastest.
@@ -67,9 +71,16 @@ func (j *productJob) run(w *worker, task int) {
 	if tiles == 1 {
 		t.ahead = uintptr(t.w) + streamAhead
 	}
+	// Converting f16 competes with the arithmetic, so the first tile does it for all.
+	if weight.dtype == kernels.F16 && rows >= w.tileRows+busyRows && weight.cols <= maxWidenedCols {
+		t.widened = &grow(&w.widened, weight.cols*weight.width)[0]
+	}
 	product := w.panelProduct[weight.dtype]
-	for row := 0; row < rows; row += w.tileRows {
-		t.rows, t.x = min(w.tileRows, rows-row), &x[row*xStride]
+	for row := 0; row < rows; row += t.rows {
+		t.rows, t.x = rows-row, &x[row*xStride]
+		if t.rows > w.tileRows {
+			t.rows = min(w.tileRows, t.rows-busyRows)
+		}
 		if cols == weight.width {
 			t.out = &out[row*op.Out.Stride]
 			product(t)
@@ -77,17 +88,21 @@ func (j *productJob) run(w *worker, task int) {
 			w.narrowProduct(product, out[row*op.Out.Stride:], op.Out.Stride, cols)
 		}
 		t.ahead += uintptr(weight.panelBytes() / tiles)
+		if t.widened != nil {
+			product, t.aheadStep = w.panelProduct[kernels.F32], ceilDiv(t.aheadStep, 2)
+			t.w, t.widened = unsafe.Pointer(t.widened), nil
+		}
 	}
 }
 
 // input returns a block of X, which it first copies if its rows would crowd the same cache sets.
 func (j *productJob) input(w *worker, firstRow, rows int) (x []float32, stride int) {
 	from := &j.op.X
-	if rows <= 4 || from.Stride%256 != 0 {
+	if rows <= 4 || from.Stride%512 != 0 {
 		return elements[float32](from, firstRow), from.Stride
 	}
 	stride = spreadStride(from.Cols)
-	x = w.reserve(rows * stride)
+	x = grow(&w.floats, rows*stride)
 	if w.stage(j.opNumber, firstRow) {
 		for row := range rows {
 			copy(x[row*stride:], floatRow(from, firstRow+row))

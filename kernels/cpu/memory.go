@@ -116,20 +116,22 @@ type scratch struct {
 	// staged says what floats holds that later tasks of the same op can use again.
 	staged staging
 
-	offsets []int
-	sums    []float64
-	bytes   []byte
+	widened          []float32
+	pages, nextPages []int // byte offsets in the cache
+	runs             []run
+	sums             []float64
+	bytes            []byte
 }
 
 // A staging names a part of an op's input. Ops are numbered from 1.
 type staging struct{ op, part int }
 
-// reserve returns the worker's floats, with undefined contents unless their number is unchanged.
-func (s *scratch) reserve(count int) []float32 {
-	if len(s.floats) < count {
-		s.floats = view[float32](aligned(make([]byte, 4*(count+count/4)+cacheLine), cacheLine))
+// grow returns count aligned floats from store, whose contents last until a larger count is asked for.
+func grow(store *[]float32, count int) []float32 {
+	if len(*store) < count {
+		*store = view[float32](aligned(make([]byte, 4*(count+count/4)+cacheLine), cacheLine))
 	}
-	return s.floats[:count]
+	return (*store)[:count]
 }
 
 // stage reports whether the worker has yet to copy a part of an op's input, and notes that it will.

@@ -15,7 +15,7 @@ func (a *attentionTask) relativeFloats() int {
 }
 
 // atStart is the list of runs for a tile whose w is in one piece.
-var atStart int
+var atStart run
 
 // addRelative adds DeBERTa's two terms to the scores of one head's consecutive queries.
 func (a *attentionTask) addRelative() {
@@ -40,7 +40,7 @@ func (a *attentionTask) addRelative() {
 	*t = tile{
 		rows: a.rows, depth: op.HeadDim, x: &a.vectors[0], xStride: 4 * vectorStride, outStride: 4 * stride,
 		runs: &atStart, runLength: op.HeadDim, wStride: 4 * stride, second: 4 * w.lanes,
-		ahead: uintptr(unsafe.Pointer(&a.scores[0])),
+		ahead: uintptr(start(&op.Keys)) + uintptr(w.pages[0]),
 	}
 	for col := 0; col < keys+last; col += w.width() {
 		t.w, t.out = unsafe.Pointer(&keyTable[lowest+col]), &products[col]
@@ -52,7 +52,7 @@ func (a *attentionTask) addRelative() {
 
 	// In k·Queries[d], both factors move with the key, so a page's lanes meet a window of the table.
 	cache := elements[float32](&op.Keys, 0)
-	for page, offset := range w.offsets {
+	for page, offset := range w.pages {
 		pageKeys := cache[offset/4:][:op.HeadDim*pageSize]
 		for row := range a.rows {
 			scores := (*[pageSize]float32)(a.scores[row*a.stride+page*pageSize:])

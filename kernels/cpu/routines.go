@@ -40,7 +40,7 @@ type level struct {
 func (l *level) width() int { return 2 * l.lanes }
 
 // The largest tile of any level.
-const maxTileRows, maxWidth = 16, 32
+const maxTileRows, maxWidth = 12, 32
 
 // spinChains is enough chains to hide the latency of a multiply-add.
 const spinChains = 12
@@ -59,14 +59,22 @@ type tile struct {
 	bias       *float32 // optional, [width]
 	accumulate bool
 
-	// For each cache line of w that it reads, a routine prefetches at ahead and moves on by aheadStep.
+	// widened, if set for a tile of full height in f16, receives w as an f32 panel.
+	widened *float32
+
+	// For each cache line of w that it reads, panelProduct prefetches at ahead and moves on by aheadStep.
 	ahead     uintptr
 	aheadStep int
 
-	// scatteredProduct takes no bias and does not accumulate. Its w is f32, with rows in runs of
-	// runLength, each at its own offset.
-	runs      *int
+	// scatteredProduct takes no bias and does not accumulate. Its w is f32, with rows in runs.
+	runs      *run
 	runLength int
 	wStride   int // within a run
 	second    int // from a row's first vector to its second
+}
+
+// A run is some rows of a scattered w. Reading it prefetches as many bytes from elsewhere.
+type run struct {
+	offset int // from tile.w
+	ahead  int // from tile.ahead
 }

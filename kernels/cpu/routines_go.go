@@ -13,7 +13,7 @@ import (
 const (
 	goLanes    = 8
 	goWidth    = 2 * goLanes
-	goTileRows = 16
+	goTileRows = maxTileRows
 )
 
 var goLevel = level{
@@ -52,6 +52,9 @@ func productGo(t *tile, panel kernels.DType) {
 	for first := 0; first < t.depth; first += len(block) {
 		w := block[:min(len(block), t.depth-first)]
 		t.widen(w, first, panel)
+		if t.widened != nil {
+			copy(unsafe.Slice((*[goWidth]float32)(unsafe.Pointer(t.widened)), t.depth)[first:], w)
+		}
 		for r := range t.rows {
 			x := unsafe.Slice((*float32)(unsafe.Add(unsafe.Pointer(t.x), r*t.xStride+4*first)), len(w))
 			multiplyAdd(&sums[r], x, w)
@@ -116,7 +119,7 @@ func (t *tile) widen(dst [][goWidth]float32, first int, panel kernels.DType) {
 	default:
 		for k := range dst {
 			run, place := (first+k)/t.runLength, (first+k)%t.runLength
-			row := unsafe.Add(t.w, unsafe.Slice(t.runs, run+1)[run]+place*t.wStride)
+			row := unsafe.Add(t.w, unsafe.Slice(t.runs, run+1)[run].offset+place*t.wStride)
 			*(*[goLanes]float32)(dst[k][:]) = *(*[goLanes]float32)(row)
 			*(*[goLanes]float32)(dst[k][goLanes:]) = *(*[goLanes]float32)(unsafe.Add(row, t.second))
 		}

@@ -49,30 +49,40 @@ type product struct {
 
 	x                []reg.Register // every sixth row
 	xStride          [6]reg.Register
-	w, ahead         reg.Register
+	w                reg.Register
 	wStride, wSecond reg.Register
+	widened          reg.Register // nil unless this version keeps w as f32
 }
 
 // product emits a version for each height, and a branch to the right one.
 func (s isa) product(from source) {
 	tile, done := asm.Dereference(asm.Param("t")), newLabel("done")
+	if from == f16Panel {
+		p := &product{isa: s, from: from, rows: s.tileRows, tile: tile}
+		p.widened = p.field("widened")
+		when(p.widened, func() { p.emit(done) })
+	}
 	for rows := s.tileRows; rows > 0; rows-- {
 		p := &product{isa: s, from: from, rows: rows, tile: tile}
 		shorter := newLabel("shorter")
-		asm.Comment(fmt.Sprintf("%d × %d", rows, 2*s.lanes))
 		asm.CMPQ(p.address("rows"), op.U8(rows))
 		asm.JNE(shorter)
-		p.begin()
-		if from == scattered {
-			p.scatteredLoop()
-		} else {
-			p.panelLoop()
-		}
-		p.finish()
-		asm.JMP(done)
+		p.emit(done)
 		mark(shorter)
 	}
 	mark(done)
+}
+
+func (p *product) emit(done op.LabelRef) {
+	asm.Comment(fmt.Sprintf("%d × %d", p.rows, 2*p.lanes))
+	p.begin()
+	if p.from == scattered {
+		p.scatteredLoop()
+	} else {
+		p.panelLoop()
+	}
+	p.finish()
+	asm.JMP(done)
 }
 
 func (p *product) field(name string) reg.Register {
@@ -100,7 +110,7 @@ func (p *product) begin() {
 	if p.from == bf16Panel {
 		asm.VMOVUPS(splatBits(0xffff0000), p.register(3))
 	}
-	p.ahead, p.x = p.field("ahead"), []reg.Register{p.field("x")}
+	p.x = []reg.Register{p.field("x")}
 	p.xStride[1] = p.field("xStride")
 	for _, times := range []int{3, 5} {
 		if p.rows > times {
@@ -151,6 +161,10 @@ func (p *product) step(k int) {
 		asm.VMOVUPS(at, first)
 		asm.VMOVUPS(at.Idx(p.wSecond, 1), second)
 	}
+	if p.widened != nil {
+		asm.VMOVUPS(first, op.Mem{Base: p.widened, Disp: 2 * k * p.bytes()})
+		asm.VMOVUPS(second, op.Mem{Base: p.widened, Disp: (2*k + 1) * p.bytes()})
+	}
 	for row := range p.rows {
 		asm.VBROADCASTSS(p.xAt(row).Offset(4*k), x)
 		asm.VFMADD231PS(first, x, p.sum(row, 0))
@@ -170,7 +184,7 @@ func (p *product) panelLoop() {
 		unroll *= 2
 	}
 	p.w = p.field("w")
-	left, aheadStep := p.field("depth"), p.field("aheadStep")
+	left, ahead, aheadStep := p.field("depth"), p.field("ahead"), p.field("aheadStep")
 	for _, steps := range []int{unroll, 1} {
 		loop, end := newLabel("loop"), newLabel("end")
 		asm.SUBQ(op.U8(steps), left)
@@ -180,10 +194,13 @@ func (p *product) panelLoop() {
 			p.step(k)
 		}
 		for range steps * p.rowBytes() / cacheLine {
-			asm.PREFETCHT1(op.Mem{Base: p.ahead})
-			asm.ADDQ(aheadStep, p.ahead)
+			asm.PREFETCHT1(op.Mem{Base: ahead})
+			asm.ADDQ(aheadStep, ahead)
 		}
 		p.advanceX(steps)
+		if p.widened != nil {
+			asm.ADDQ(op.U32(2*steps*p.bytes()), p.widened)
+		}
 		asm.ADDQ(op.U32(steps*p.rowBytes()), p.w)
 		asm.SUBQ(op.U8(steps), left)
 		asm.JGE(loop)
@@ -202,18 +219,19 @@ func (p *product) scatteredLoop() {
 	mark(nextRun)
 	asm.MOVQ(op.Mem{Base: runs}, p.w)
 	asm.ADDQ(p.address("w"), p.w)
-	asm.ADDQ(op.U8(8), runs)
+	ahead := p.field("ahead")
+	asm.ADDQ(op.Mem{Base: runs, Disp: 8}, ahead)
+	asm.ADDQ(op.U8(16), runs)
 	steps := p.field("runLength")
 	asm.CMPQ(left, steps)
 	asm.CMOVQLT(left, steps)
 	asm.SUBQ(steps, left)
 	mark(loop)
 	p.step(0)
-	asm.PREFETCHT1(op.Mem{Base: p.ahead})
-	if p.wide() {
-		asm.PREFETCHT1(op.Mem{Base: p.ahead, Index: p.wSecond, Scale: 1})
+	for line := range 2 * p.bytes() / cacheLine {
+		asm.PREFETCHT1(op.Mem{Base: ahead, Disp: line * cacheLine})
 	}
-	asm.ADDQ(p.address("aheadStep"), p.ahead)
+	asm.ADDQ(op.U32(2*p.bytes()), ahead)
 	p.advanceX(1)
 	asm.ADDQ(p.wStride, p.w)
 	asm.DECQ(steps)

@@ -1,0 +1,130 @@
+package cpu
+
+import (
+	"bytes"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"testing"
+
+	"lmx/kernels"
+)
+
+// Every height of tile is its own code. Small integers make each sum exact.
+func TestProductsOfEveryHeight(t *testing.T) {
+	eachLevel(t, func(t *testing.T, l *level) {
+		r := newRig(t, l, Options{Threads: 1})
+		fill := func(values []float32) {
+			for i := range values {
+				values[i] = float32(r.random.IntN(17) - 8)
+			}
+		}
+		for dtype := kernels.F32; dtype <= kernels.F16; dtype++ {
+			for rows := 1; rows <= l.tileRows; rows++ {
+				for depth := 1; depth <= 9; depth++ {
+					m, w := r.matrix(dtype, l.width(), depth), make([]float32, l.width()*depth)
+					fill(w)
+					for i, value := range w {
+						dtype.Put(m.Parts[0].Data, i, value)
+					}
+					op := &kernels.MatMul{X: r.tensor(rows, depth), Out: r.tensor(rows, l.width()), Bias: r.tensor(1, l.width()), W: r.load(m), Accumulate: true}
+					x, out, bias := elements[float32](&op.X, 0), elements[float32](&op.Out, 0), elements[float32](&op.Bias, 0)
+					fill(x)
+					fill(out)
+					fill(bias)
+					want := slices.Clone(out)
+					for i := range rows * l.width() {
+						row, col := i/l.width(), i%l.width()
+						want[i] += bias[col]
+						for k := range depth {
+							want[i] += x[row*depth+k] * w[col*depth+k]
+						}
+					}
+					if r.must(r.Run([]kernels.Op{op})); !slices.Equal(out, want) {
+						t.Fatalf("%v, %d rows, depth %d: got %v, want %v", dtype, rows, depth, out, want)
+					}
+				}
+			}
+		}
+	})
+}
+
+// The Go twins round the standard library's float64 functions, so they serve as the truth.
+func TestApproximationsAreAccurate(t *testing.T) {
+	const count = 100001
+	x, got, want := make([]float32, count), make([]float32, count), make([]float32, count)
+	for i := range x {
+		x[i] = float32(80 * math.Pow(2*float64(i)/(count-1)-1, 3))
+	}
+	eachLevel(t, func(t *testing.T, l *level) {
+		compare := func(name string, floor float64) {
+			for i := range x {
+				if !(math.Abs(float64(got[i]-want[i])) <= 4e-7*(floor+math.Abs(float64(want[i])))) {
+					t.Errorf("%s(%v) = %v, want %v", name, x[i], got[i], want[i])
+					return
+				}
+			}
+		}
+		l.expSum(got, x, 0, 1)
+		expSumGo(want, x, 0, 1)
+		compare("exp", 0)
+		for f, c := range map[kernels.Function]struct {
+			name  string
+			floor float64
+		}{kernels.SiLU: {"silu", 0}, kernels.Tanh: {"tanh", 0}, kernels.GELU: {"gelu", 1}, kernels.GELUTanh: {"geluTanh", 1}} {
+			l.activate[f](got, x, nil, 2)
+			goLevel.activate[f](want, x, nil, 2)
+			compare(c.name, c.floor)
+		}
+	})
+}
+
+func TestRowRoutinesAtEveryLength(t *testing.T) {
+	eachLevel(t, func(t *testing.T, l *level) {
+		for n := range 50 {
+			for peak := range n {
+				// Whatever is read outside the row would be the largest, and whatever is written there shows.
+				guarded := slices.Repeat([]float32{1000}, 1+n+maxWidth)
+				x := guarded[1:][:n]
+				for i := range x {
+					x[i] = -3
+				}
+				x[peak] = -2
+				got := []float32{l.sum(x), l.sumSquares(x, -5), l.maximum(x), float32(l.firstAbove(x, -3)), float32(l.firstAbove(x, -2))}
+				l.affine(x, x, -2, 200)
+				got = append(got, l.expSum(x, x, 0, 1), x[peak], sumGo(guarded))
+				want := []float32{float32(1 - 3*n), float32(4*n + 5), -2, float32(peak), float32(n), 1, 1, 1000*(1+maxWidth) + 1}
+				if !slices.Equal(got, want) {
+					t.Fatalf("length %d, peak %d: got %v, want %v", n, peak, got, want)
+				}
+			}
+		}
+	})
+}
+
+// A processor with AVX-512 would run these without complaint, so no other test would notice.
+func TestAVX2RoutinesUseNoAVX512Registers(t *testing.T) {
+	source, err := os.ReadFile("routines_amd64.s")
+	if err != nil {
+		t.Fatal(err)
+	}
+	wide, found := regexp.MustCompile(`\b([ZK]\d+|[XY](1[6-9]|[23]\d))\b|Requires:.*AVX512`), 0
+	for routine := range bytes.SplitSeq(source, []byte("// func ")) {
+		if name, _, _ := bytes.Cut(routine, []byte("(")); bytes.HasSuffix(name, []byte("AVX2")) {
+			found++
+			if use := wide.Find(routine); use != nil {
+				t.Errorf("%s has %s", name, use)
+			}
+		}
+	}
+	if found == 0 {
+		t.Error("found no AVX2 routines")
+	}
+}
+
+func TestMeasureLimits(t *testing.T) {
+	if flops, bytes := MeasureLimits(1); !(flops > 1e7 && flops < 1e12 && bytes > 1e7 && bytes < 1e12) {
+		t.Errorf("one thread does %g FLOP/s and reads %g B/s", flops, bytes)
+	}
+}
