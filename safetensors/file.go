@@ -89,7 +89,7 @@ func (f *File) Metadata() map[string]string { return maps.Clone(f.metadata) }
 // Release drops the named tensor's pages from resident memory, where the system allows it. Call it once the tensor
 // has been copied elsewhere. Its Data stays valid, and is read from the file again if it is touched.
 func (f *File) Release(name string) {
-	if t := f.tensors[name]; len(t.Data) > 0 {
+	if t := f.tensors[name]; len(t.Data) > 0 && t.mapping != nil {
 		pageStart := t.start - t.start%os.Getpagesize()
 		dropPages(t.mapping[pageStart : t.start+len(t.Data)])
 	}

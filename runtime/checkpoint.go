@@ -1,0 +1,151 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"sync"
+
+	"lmx/runtime/internal/config"
+	"lmx/runtime/internal/hooks"
+	"lmx/runtime/internal/hub"
+	"lmx/runtime/internal/models"
+	"lmx/runtime/internal/nn"
+	"lmx/runtime/internal/weights"
+)
+
+// CheckpointOptions adjust OpenCheckpoint.
+type CheckpointOptions struct {
+	// Progress, if set, hears of each download as it advances.
+	Progress func(file string, done, total int64)
+}
+
+// A Checkpoint is a model as transformers saves it. Its files are fetched when first needed.
+type Checkpoint struct {
+	source  string
+	repo    *hub.Repo
+	config  *config.Config
+	outline *nn.Model // shapes without weights
+	sizes   weights.Loader
+
+	mutex     sync.Mutex
+	tokenizer *Tokenizer
+}
+
+// OpenCheckpoint opens a folder, or a Hugging Face name with an optional @revision. It reads only
+// config.json, and refuses an architecture or a setting that lmx does not support.
+func OpenCheckpoint(ctx context.Context, source string, options CheckpointOptions) (*Checkpoint, error) {
+	repo, err := hub.Open(ctx, source, options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	path, err := repo.File(ctx, "config.json")
+	if err != nil {
+		return nil, err
+	}
+	c := &Checkpoint{source: source, repo: repo}
+	if c.config, err = config.Read(path); err != nil {
+		return nil, err
+	}
+	if c.outline, err = models.Build(c.config, &c.sizes); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Info describes a model. The sizes of an encoder-decoder are its decoder's.
+type Info struct {
+	Family string // config.json's model_type
+	Task   string // "generation", "classification", "token classification", "masked tokens" or "features"
+
+	Layers, Width, MLPWidth int
+	Heads, KVHeads, HeadDim int
+	Vocabulary              int
+	Context                 int   // the most tokens in a sequence
+	EncoderLayers           int   // 0 unless the model is an encoder-decoder
+	Parameters              int64 // in the weight matrices and embeddings
+
+	Labels                []string // a classifier's, in the order of its logits
+	Generates, Classifies bool
+}
+
+// Info describes the model.
+func (c *Checkpoint) Info() Info {
+	m, top := c.outline, c.outline.Top()
+	info := Info{
+		Family: c.config.String("model_type", ""), Task: string(m.Task),
+		Layers: len(top.Blocks), Width: top.Width(), MLPWidth: top.SiteWidth(hooks.MLPHidden),
+		Heads: top.Heads.Queries, KVHeads: top.Heads.KVs, HeadDim: top.Heads.Dim,
+		Vocabulary: top.Embedding.Tokens.Rows, Context: m.Context, Parameters: c.sizes.MatrixElements,
+		Labels: slices.Clone(m.Labels), Generates: m.Task == nn.Generation, Classifies: m.Task == nn.Classification,
+	}
+	if isEncoderDecoder(m) {
+		info.EncoderLayers = len(m.Encoder.Blocks)
+	}
+	return info
+}
+
+func isEncoderDecoder(m *nn.Model) bool { return m.Encoder != nil && m.Decoder != nil }
+
+// Revision is the Hugging Face commit, or "" for a folder.
+func (c *Checkpoint) Revision() string { return c.repo.Revision() }
+
+func (c *Checkpoint) files(ctx context.Context) func(name string) (string, error) {
+	return func(name string) (string, error) { return c.repo.File(ctx, name) }
+}
+
+// Files returns the path of every file that can affect results, and downloads those it must.
+func (c *Checkpoint) Files(ctx context.Context) ([]string, error) {
+	names := []string{"config.json", "generation_config.json", "tokenizer_config.json", "chat_template.jinja", "tokenizer.json"}
+	if _, err := c.repo.File(ctx, "tokenizer.json"); errors.Is(err, fs.ErrNotExist) {
+		names = append(names, olderTokenizerFiles...)
+	}
+	var paths []string
+	for _, name := range names {
+		if path, err := c.repo.File(ctx, name); err == nil {
+			paths = append(paths, path)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	weightPaths, err := c.weightPaths(ctx)
+	return append(paths, weightPaths...), err
+}
+
+var olderTokenizerFiles = []string{
+	"special_tokens_map.json", "added_tokens.json", "tokenizer.model", "spm.model", "spiece.model",
+	"sentencepiece.bpe.model", "vocab.json", "merges.txt", "vocab.txt",
+}
+
+func (c *Checkpoint) weightPaths(ctx context.Context) ([]string, error) {
+	paths, err := weights.Locate(c.files(ctx))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.source, err)
+	}
+	return paths, nil
+}
+
+// readSpecialTokens takes the special token ids, and nothing else, from generation_config.json.
+func (c *Checkpoint) readSpecialTokens(ctx context.Context, model *nn.Model) error {
+	path, err := c.repo.File(ctx, "generation_config.json")
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	settings, err := config.Read(path)
+	if err != nil {
+		return err
+	}
+	if settings.Has("eos_token_id") {
+		model.EndTokens = settings.TokenIDs("eos_token_id")
+	}
+	start := settings.Int("decoder_start_token_id", int(model.DecoderStart))
+	if start < 0 || start >= model.Top().Embedding.Tokens.Rows {
+		settings.Fail("decoder_start_token_id", "is outside the vocabulary")
+	}
+	model.DecoderStart = int32(start)
+	return settings.Err()
+}

@@ -1,0 +1,80 @@
+package hooks
+
+import "math"
+
+// A Capture says what to keep of which tokens of one sequence.
+type Capture struct {
+	Site    Site
+	Layers  []int
+	Heads   []int // only at a Headed site
+	Width   int   // of the site, or of one head; unused at AttentionWeights
+	Encoder bool  // in the encoder, not the decoder
+
+	// The tokens are those at positions from First up to End, which may be Open. With FromEnd,
+	// only one of them is kept: the one Back places before the last, or else the one at First.
+	First, End int
+	FromEnd    bool
+	Back       int
+}
+
+// Open is the End of a capture that goes on for as long as the sequence does.
+const Open = math.MaxInt
+
+// A Token is what a capture saw at one position.
+type Token struct {
+	Position int
+	Values   []float32
+}
+
+// Keeps reports whether a position is kept if the sequence ends up length tokens long.
+func (c *Capture) Keeps(position, length int) bool {
+	if c.FromEnd {
+		return position == c.last(length)
+	}
+	return c.First <= position && position < min(c.End, length)
+}
+
+func (c *Capture) last(length int) int { return max(c.First, length-1-c.Back) }
+
+// Trim drops the tokens that are of no use once the sequence is known to reach length.
+func (c *Capture) Trim(tokens []Token, length int) []Token {
+	for c.FromEnd && len(tokens) > 0 && tokens[0].Position < c.last(length) {
+		tokens[0] = Token{}
+		tokens = tokens[1:]
+	}
+	return tokens
+}
+
+// A Result is a finished capture.
+type Result struct {
+	Tokens, Layers []int
+	Shape          []int
+	Values         []float32
+}
+
+// Finish joins the tokens that are kept from a sequence of the given length.
+func (c *Capture) Finish(seen []Token, length int) Result {
+	result := Result{Layers: c.Layers}
+	parts, width := len(c.Layers)*max(1, len(c.Heads)), c.Width
+	var kept []Token
+	for _, token := range seen {
+		if c.Keeps(token.Position, length) {
+			kept = append(kept, token)
+			result.Tokens = append(result.Tokens, token.Position)
+			// Later tokens attend to more keys. Earlier ones are padded with zeros.
+			width = max(width, len(token.Values)/parts)
+		}
+	}
+	result.Shape = []int{len(kept), len(c.Layers), width}
+	if c.Site.Headed() {
+		result.Shape = []int{len(kept), len(c.Layers), len(c.Heads), width}
+	}
+	result.Values = make([]float32, len(kept)*parts*width)
+	for i, token := range kept {
+		have := len(token.Values) / parts
+		for part := range parts {
+			copy(result.Values[(i*parts+part)*width:], token.Values[part*have:][:have])
+		}
+	}
+	return result
+}

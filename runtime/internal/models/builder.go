@@ -1,0 +1,131 @@
+package models
+
+import (
+	"lmx/kernels"
+	"lmx/runtime/internal/config"
+	"lmx/runtime/internal/nn"
+	"lmx/runtime/internal/weights"
+)
+
+// A builder is what a family reads from.
+type builder struct {
+	*config.Config
+	weights *weights.Loader
+}
+
+// A projection is a linear layer still in the checkpoint, where it can be cut and joined without a copy.
+type projection struct {
+	kernels.Part
+	biased bool
+	bias   []float32
+}
+
+func (b *builder) projection(name string, out, in int, biased bool) projection {
+	p := projection{Part: b.weights.Matrix(name+".weight", out, in), biased: biased}
+	if biased {
+		p.bias = b.weights.Floats(name+".bias", out)
+	}
+	return p
+}
+
+// rows returns count of the projection's outputs, from first on.
+func (p projection) rows(first, count int) projection {
+	if p.Data != nil {
+		p.Data = p.Data[first*p.RowStride*p.DType.Size():]
+	}
+	if p.bias != nil {
+		p.bias = p.bias[first:][:count]
+	}
+	p.Rows = count
+	return p
+}
+
+// separate reorders a projection whose rows go group by group, each group's queries then its
+// key then its value, into all queries, all keys and all values.
+func (p projection) separate(heads nn.Heads) []projection {
+	queries := heads.QueryWidth() / heads.KVs
+	var q, k, v []projection
+	for group := range heads.KVs {
+		first := group * (queries + 2*heads.Dim)
+		q = append(q, p.rows(first, queries))
+		k = append(k, p.rows(first+queries, heads.Dim))
+		v = append(v, p.rows(first+queries+heads.Dim, heads.Dim))
+	}
+	return append(append(q, k...), v...)
+}
+
+// join loads projections of one input as one layer, so that one product computes them all.
+func (b *builder) join(projections ...projection) nn.Linear {
+	var matrix kernels.Matrix
+	biased := false
+	for _, p := range projections {
+		matrix.Parts = append(matrix.Parts, p.Part)
+		biased = biased || p.biased
+	}
+	linear := nn.Linear{Weight: b.weights.Load(matrix)}
+	if biased {
+		linear.Bias = b.weights.Upload(1, linear.Weight.Rows, func(bias []float32) {
+			for _, p := range projections {
+				copy(bias[:p.Rows], p.bias)
+				bias = bias[p.Rows:]
+			}
+		})
+	}
+	return linear
+}
+
+func (b *builder) linear(name string, out, in int, biased bool) nn.Linear {
+	return b.join(b.projection(name, out, in, biased))
+}
+
+// qkv loads three separately stored projections.
+func (b *builder) qkv(prefix string, names [3]string, heads nn.Heads, width int, biased bool) nn.Linear {
+	return b.join(
+		b.projection(prefix+names[0], heads.QueryWidth(), width, biased),
+		b.projection(prefix+names[1], heads.KVWidth(), width, biased),
+		b.projection(prefix+names[2], heads.KVWidth(), width, biased))
+}
+
+// mlp loads an MLP with no gate.
+func (b *builder) mlp(up, down string, width, hidden int, activation kernels.Function, biased bool) nn.MLP {
+	return nn.MLP{Up: b.linear(up, hidden, width, biased), Down: b.linear(down, width, hidden, biased), Activation: activation}
+}
+
+// vector loads a stored vector with a constant added.
+func (b *builder) vector(name string, width int, plus float32) kernels.Tensor {
+	stored := b.weights.Floats(name, width)
+	return b.weights.Upload(1, width, func(values []float32) {
+		for i := range values {
+			values[i] = stored[i] + plus
+		}
+	})
+}
+
+func (b *builder) rmsNorm(name string, width int, epsilon float64) *nn.Norm {
+	return &nn.Norm{Weight: b.vector(name+".weight", width, 0), Epsilon: float32(epsilon)}
+}
+
+func (b *builder) layerNorm(name string, width int, epsilon float64) *nn.Norm {
+	norm := b.rmsNorm(name, width, epsilon)
+	norm.Bias, norm.Center = b.vector(name+".bias", width, 0), true
+	return norm
+}
+
+// table loads an embedding that nothing multiplies by.
+func (b *builder) table(name string, rows, width int) *kernels.Weight {
+	weight := b.weights.Load(kernels.Matrix{Parts: []kernels.Part{b.weights.Matrix(name+".weight", rows, width)}, LookupOnly: true})
+	return &weight
+}
+
+// vocabulary loads the token embedding and the output layer. As in transformers, a tied pair may
+// be stored under either name, and is untied if both are stored and differ.
+func (b *builder) vocabulary(embedding, output string, size, width int, tied bool) (kernels.Weight, nn.Linear) {
+	if !tied || b.weights.Differ(embedding+".weight", output+".weight") {
+		return *b.table(embedding, size, width), b.linear(output, size, width, false)
+	}
+	if !b.weights.Has(embedding+".weight", true) && b.weights.Has(output+".weight", false) {
+		embedding = output
+	}
+	shared := b.linear(embedding, size, width, false)
+	return shared.Weight, shared
+}

@@ -1,0 +1,52 @@
+package models
+
+import (
+	"fmt"
+
+	"lmx/runtime/internal/nn"
+)
+
+func gpt2(b *builder) *nn.Model {
+	b.weights.AllowPrefix("transformer.")
+	width := b.size("n_embd", 768)
+	mlpWidth := b.size("n_inner", 4*width)
+	heads := b.evenHeads("n_head", 12, width)
+	norm := func(name string) *nn.Norm { return b.layerNorm(name, width, b.Positive("layer_norm_epsilon", 1e-5)) }
+	// GPT-2 stores a linear layer as inputs by outputs.
+	linear := func(name string, out, in int) nn.Linear {
+		m := b.weights.Matrix(name+".weight", in, out)
+		m.Rows, m.Cols, m.RowStride, m.ColStride = m.Cols, m.Rows, m.ColStride, m.RowStride
+		return b.join(projection{Part: m, biased: true, bias: b.weights.Floats(name+".bias", out)})
+	}
+
+	stack := &nn.Stack{Heads: heads, Causal: true, FinalNorm: norm("ln_f")}
+	model := &nn.Model{Decoder: stack, Task: b.task(nn.Generation), Context: b.size("n_positions", 1024), EndTokens: []int32{50256}}
+	stack.Embedding = nn.Embedding{Scale: 1, Positions: b.table("wpe", model.Context, width)}
+	stack.Embedding.Tokens, model.Head.Out = b.vocabulary("wte", "lm_head", b.size("vocab_size", 50257), width, b.Bool("tie_word_embeddings", true))
+
+	for layer := range b.layers("n_layer", 12) {
+		prefix := fmt.Sprintf("h.%d.", layer)
+		scale := float32(1)
+		if b.Bool("scale_attn_weights", true) {
+			scale = inverseRoot(float64(heads.Dim))
+		}
+		if b.Bool("scale_attn_by_inverse_layer_idx", false) {
+			scale /= float32(layer + 1)
+		}
+		stack.Blocks = append(stack.Blocks, nn.Block{
+			AttentionNorms: nn.Norms{Input: norm(prefix + "ln_1")},
+			Attention: nn.Attention{
+				QKV:   linear(prefix+"attn.c_attn", 3*width, width),
+				Out:   linear(prefix+"attn.c_proj", width, width),
+				Scale: scale,
+			},
+			MLPNorms: nn.Norms{Input: norm(prefix + "ln_2")},
+			MLP: nn.MLP{
+				Up:         linear(prefix+"mlp.c_fc", mlpWidth, width),
+				Down:       linear(prefix+"mlp.c_proj", width, mlpWidth),
+				Activation: b.activation("activation_function", "gelu_new"),
+			},
+		})
+	}
+	return model
+}

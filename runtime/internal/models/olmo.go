@@ -1,0 +1,35 @@
+package models
+
+import "lmx/runtime/internal/nn"
+
+var olmoDefaults = llamaLike{
+	vocabulary: 50304, width: 4096, mlpWidth: 11008, layers: 32, context: 2048,
+	heads: nn.Heads{Queries: 32}, epsilon: 1e-5, endTokens: []int32{50279},
+}
+
+// olmo has LayerNorms with no parameters, and may clip queries, keys and values.
+func olmo(b *builder) *nn.Model {
+	d := olmoDefaults.read(b)
+	d.readAttentionBias(b)
+	ones := b.weights.Upload(1, d.width, func(values []float32) {
+		for i := range values {
+			values[i] = 1
+		}
+	})
+	d.norm = func(string) *nn.Norm { return &nn.Norm{Weight: ones, Epsilon: 1e-5, Center: true} }
+	d.adjust = func(block *nn.Block, _ int, _ string) { block.Attention.Clip = float32(b.optional("clip_qkv", 0)) }
+	return d.build(b)
+}
+
+// olmo2 normalises each sublayer's output, not its input, and the queries and keys of all heads together.
+func olmo2(b *builder) *nn.Model {
+	d := olmoDefaults.read(b)
+	d.readAttentionBias(b)
+	d.attentionNorms = normNames{output: "post_attention_layernorm"}
+	d.mlpNorms = normNames{output: "post_feedforward_layernorm"}
+	d.adjust = func(block *nn.Block, _ int, prefix string) {
+		block.Attention.QueryNorm = b.rmsNorm(prefix+"self_attn.q_norm", d.heads.QueryWidth(), d.epsilon)
+		block.Attention.KeyNorm = b.rmsNorm(prefix+"self_attn.k_norm", d.heads.KVWidth(), d.epsilon)
+	}
+	return d.build(b)
+}

@@ -1,0 +1,121 @@
+package nn
+
+import (
+	"lmx/kernels"
+	"lmx/runtime/internal/hooks"
+)
+
+// A Segment is the tokens that one sequence adds in one pass.
+type Segment struct {
+	IDs   []int32
+	Types []int32 // nil means all 0
+	Start int     // the position of the first
+	Pages []int32 // the sequence's KV pages, enough for these tokens too
+	Long  bool    // the sequence is past the length at which LongRoPE changes frequencies
+
+	// In the decoder of an encoder-decoder: where the encoder's tokens are cached.
+	SourcePages  []int32
+	SourceLength int
+}
+
+// A Batch is segments laid end to end, a token to a row, with the hooks on those rows.
+type Batch struct {
+	*Pass
+	Segments []Segment
+	Rows     int
+	Captured kernels.Tensor // what the hooks captured, once the pass has run
+
+	hooks       *hooks.Table
+	slots       kernels.Tensor
+	angles      kernels.Tensor
+	self, cross kernels.Attention // with only the fields that describe sequences set
+}
+
+// NewBatch begins a pass over segments.
+func NewBatch(p *Pass, segments []Segment, table *hooks.Table) *Batch {
+	p.Begin()
+	b := &Batch{Pass: p, Segments: segments, hooks: table, Captured: p.Temp(kernels.F32, 1, table.Size())}
+	for _, segment := range segments {
+		b.Rows += len(segment.IDs)
+	}
+	b.slots = b.Ints(b.perToken(func(s *Segment, i int) int32 {
+		position := s.Start + i
+		return s.Pages[position/kernels.PageSize]*kernels.PageSize + int32(position%kernels.PageSize)
+	}), 1)
+	b.self = b.sequences(func(s *Segment) ([]int32, int) { return s.Pages, s.Start + len(s.IDs) })
+	if segments[0].SourceLength > 0 {
+		b.cross = b.sequences(func(s *Segment) ([]int32, int) { return s.SourcePages, s.SourceLength })
+	}
+	return b
+}
+
+// perToken lists a value for each row, calling value in the order of the rows.
+func (b *Batch) perToken(value func(s *Segment, i int) int32) []int32 {
+	values := make([]int32, 0, b.Rows)
+	for s := range b.Segments {
+		for i := range b.Segments[s].IDs {
+			values = append(values, value(&b.Segments[s], i))
+		}
+	}
+	return values
+}
+
+func (b *Batch) sequences(keysOf func(*Segment) (pages []int32, keys int)) kernels.Attention {
+	var op kernels.Attention
+	var table, allPages []int32
+	row := 0
+	for s := range b.Segments {
+		queries := len(b.Segments[s].IDs)
+		pages, keys := keysOf(&b.Segments[s])
+		table = append(table, int32(row), int32(queries), int32(keys), int32(len(allPages)))
+		allPages = append(allPages, pages...)
+		op.MaxQueries, op.MaxKeys = max(op.MaxQueries, queries), max(op.MaxKeys, keys)
+		row += queries
+	}
+	op.Sequences, op.Pages = b.Ints(table, kernels.SequenceColumns), b.Ints(allPages, 1)
+	return op
+}
+
+func (b *Batch) entries(site hooks.Site, layer int) []hooks.Entry {
+	return b.hooks.At(hooks.Point{Site: site, Layer: layer})
+}
+
+// hook offers x to the hooks at a site.
+func (b *Batch) hook(site hooks.Site, layer int, x kernels.Tensor) {
+	b.capture(b.entries(site, layer), x)
+}
+
+func (b *Batch) capture(entries []hooks.Entry, x kernels.Tensor) {
+	if len(entries) == 0 {
+		return
+	}
+	table := make([]int32, 0, len(entries)*kernels.HookColumns)
+	for _, e := range entries {
+		table = append(table, kernels.HookCapture, int32(e.Row), int32(e.Column), int32(e.Width), int32(e.Vector), 0)
+	}
+	b.Add(&kernels.Hook{X: x, Table: b.Ints(table, kernels.HookColumns), Vectors: b.Captured})
+}
+
+// hookWeights works out attention weights for just the rows that are hooked, which fused attention never holds.
+func (b *Batch) hookWeights(layer int, attention *kernels.Attention) {
+	entries := b.entries(hooks.AttentionWeights, layer)
+	if len(entries) == 0 {
+		return
+	}
+	var chosen []int32
+	moved := make([]hooks.Entry, len(entries))
+	segment, firstRow := 0, 0
+	for i, e := range entries {
+		for e.Row >= firstRow+len(b.Segments[segment].IDs) {
+			firstRow += len(b.Segments[segment].IDs)
+			segment++
+		}
+		if i == 0 || e.Row != entries[i-1].Row {
+			chosen = append(chosen, int32(segment), int32(e.Row-firstRow))
+		}
+		moved[i] = hooks.Entry{Row: len(chosen)/2 - 1, Column: e.Column * attention.MaxKeys, Width: e.Width, Vector: e.Vector}
+	}
+	weights := b.Temp(kernels.F32, len(chosen)/2, attention.Heads*attention.MaxKeys)
+	b.Add(&kernels.AttentionWeights{Attention: *attention, Chosen: b.Ints(chosen, 2), Weights: weights})
+	b.capture(moved, weights)
+}

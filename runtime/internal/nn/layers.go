@@ -1,0 +1,74 @@
+package nn
+
+import (
+	"lmx/kernels"
+	"lmx/runtime/internal/hooks"
+)
+
+// Linear is x·Wᵀ + Bias.
+type Linear struct {
+	Weight kernels.Weight
+	Bias   kernels.Tensor // optional
+}
+
+// Apply returns the layer's output in the given type.
+func (l *Linear) Apply(p *Pass, x kernels.Tensor, dtype kernels.DType) kernels.Tensor {
+	out := p.Temp(dtype, x.Rows, l.Weight.Rows)
+	p.Add(&kernels.MatMul{Out: out, X: x, W: l.Weight, Bias: l.Bias})
+	return out
+}
+
+func (l *Linear) addTo(p *Pass, sum, x kernels.Tensor) {
+	p.Add(&kernels.MatMul{Out: sum, X: x, W: l.Weight, Bias: l.Bias, Accumulate: true})
+}
+
+// Norm is RMSNorm, or LayerNorm with Center. A nil Norm does nothing.
+type Norm struct {
+	Weight, Bias kernels.Tensor
+	Epsilon      float32
+	Center       bool
+}
+
+// Operand returns x normalised, in the type that matrix products read.
+func (n *Norm) Operand(p *Pass, x kernels.Tensor) kernels.Tensor {
+	if n == nil {
+		return p.Operand(x)
+	}
+	out := p.Temp(p.compute, x.Rows, x.Cols)
+	n.into(p, out, x)
+	return out
+}
+
+func (n *Norm) inPlace(p *Pass, x kernels.Tensor) {
+	if n != nil {
+		n.into(p, x, x)
+	}
+}
+
+func (n *Norm) into(p *Pass, out, x kernels.Tensor) {
+	p.Add(&kernels.Norm{Out: out, X: x, Weight: n.Weight, Bias: n.Bias, Epsilon: n.Epsilon, Center: n.Center})
+}
+
+// activate applies f in place. The limit is for Tanh and Clamp.
+func activate(p *Pass, x kernels.Tensor, f kernels.Function, limit float32) {
+	p.Add(&kernels.Activate{Out: x, X: x, Function: f, Limit: limit})
+}
+
+// MLP is Down(f(Up(x))). When Gated, Up holds the gate's rows and then the rows that it multiplies.
+type MLP struct {
+	Up, Down   Linear
+	Activation kernels.Function
+	Gated      bool
+}
+
+// hidden returns what Down reads.
+func (m *MLP) hidden(b *Batch, layer int, x kernels.Tensor) kernels.Tensor {
+	up, width := m.Up.Apply(b.Pass, x, b.compute), m.Down.Weight.Cols
+	op := &kernels.Activate{Out: up.SliceCols(0, width), X: up.SliceCols(0, width), Function: m.Activation, Limit: 1}
+	if m.Gated {
+		op.Up = up.SliceCols(width, width)
+	}
+	b.Add(op)
+	b.hook(hooks.MLPHidden, layer, op.Out)
+	return op.Out
+}

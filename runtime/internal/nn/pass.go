@@ -1,0 +1,161 @@
+package nn
+
+import (
+	"math"
+
+	"lmx/kernels"
+)
+
+// A Pass records ops and owns the memory they work in. The first failure is kept for Run.
+type Pass struct {
+	device  kernels.Device
+	compute kernels.DType
+	ops     []kernels.Op
+	err     error
+
+	scratch arena
+	inputs  arena
+	staged  []int32          // the end of inputs, not yet uploaded
+	retired []kernels.Buffer // outgrown, but recorded ops may still use them
+}
+
+// An arena hands out one allocation from the bottom up, in 4-byte words.
+type arena struct {
+	memory kernels.Tensor
+	used   int
+}
+
+// NewPass returns an empty Pass.
+func NewPass(device kernels.Device) *Pass {
+	return &Pass{device: device, compute: device.Info().Compute}
+}
+
+// Begin starts a new forward pass. Tensors from the one before become invalid.
+func (p *Pass) Begin() {
+	for _, buffer := range p.retired {
+		p.device.Free(buffer)
+	}
+	p.ops, p.staged, p.retired, p.err = p.ops[:0], p.staged[:0], nil, nil
+	p.scratch.used, p.inputs.used = 0, 0
+}
+
+// Close releases the Pass's memory.
+func (p *Pass) Close() {
+	p.retire(&p.scratch)
+	p.retire(&p.inputs)
+	p.Begin()
+}
+
+// Add records an op.
+func (p *Pass) Add(op kernels.Op) { p.ops = append(p.ops, op) }
+
+// Run executes what has been recorded since the last Run.
+func (p *Pass) Run() error {
+	if p.upload(); p.err == nil {
+		p.err = p.device.Run(p.ops)
+	}
+	p.ops = p.ops[:0]
+	return p.err
+}
+
+// Read runs what has been recorded, and returns the contents of a dense tensor.
+func Read[E float32 | int32](p *Pass, t kernels.Tensor) ([]E, error) {
+	values := make([]E, t.Rows*t.Cols)
+	return values, ReadInto(p, values, t)
+}
+
+// ReadInto is Read with the caller's destination.
+func ReadInto[E float32 | int32](p *Pass, dst []E, t kernels.Tensor) error {
+	if err := p.Run(); err != nil || len(dst) == 0 {
+		return err
+	}
+	return p.device.Download(kernels.Bytes(dst), t)
+}
+
+// Temp returns a tensor with undefined contents that lasts until the enclosing Release.
+func (p *Pass) Temp(dtype kernels.DType, rows, cols int) kernels.Tensor {
+	return p.take(&p.scratch, dtype, rows, cols)
+}
+
+// Mark notes how much scratch memory is in use, for Release.
+func (p *Pass) Mark() int { return p.scratch.used }
+
+// Release lets later ops reuse every Temp taken since the mark.
+func (p *Pass) Release(mark int) { p.scratch.used = mark }
+
+// Ints returns a tensor that will hold values. All such inputs of a pass travel in one upload.
+func (p *Pass) Ints(values []int32, cols int) kernels.Tensor {
+	t, staged := p.input(kernels.I32, len(values)/cols, cols)
+	copy(staged, values)
+	return t
+}
+
+// Floats is Ints for f32.
+func (p *Pass) Floats(values []float32, cols int) kernels.Tensor {
+	t, staged := p.input(kernels.F32, len(values)/cols, cols)
+	for i, value := range values {
+		staged[i] = Bits(value)
+	}
+	return t
+}
+
+// Bits returns a number as a table of integers carries it.
+func Bits(value float32) int32 { return int32(math.Float32bits(value)) }
+
+func (p *Pass) input(dtype kernels.DType, rows, cols int) (kernels.Tensor, []int32) {
+	words := alignedWords(dtype, rows, cols)
+	if p.inputs.used+words > p.inputs.memory.Cols {
+		p.upload()
+	}
+	p.staged = append(p.staged, make([]int32, words)...)
+	return p.take(&p.inputs, dtype, rows, cols), p.staged[len(p.staged)-words:]
+}
+
+func (p *Pass) upload() {
+	if p.err == nil && len(p.staged) > 0 {
+		p.err = p.device.Upload(p.inputs.memory.SliceCols(p.inputs.used-len(p.staged), len(p.staged)), kernels.Bytes(p.staged))
+	}
+	p.staged = p.staged[:0]
+}
+
+// alignedWords rounds a tensor up to 128 bytes, a GPU's cache line.
+func alignedWords(dtype kernels.DType, rows, cols int) int {
+	return (rows*cols*dtype.Size() + 127) / 128 * 32
+}
+
+// take moves a full arena to a larger allocation at the same offset, so that marks stay valid.
+func (p *Pass) take(a *arena, dtype kernels.DType, rows, cols int) kernels.Tensor {
+	first := a.used
+	a.used += alignedWords(dtype, rows, cols)
+	if a.used > a.memory.Cols && p.err == nil {
+		p.retire(a)
+		a.memory, p.err = p.device.Alloc(kernels.I32, 1, max(a.used+a.used/2, 1<<14))
+	}
+	return kernels.Tensor{Buffer: a.memory.Buffer, DType: dtype, Offset: 4 * first, Rows: rows, Cols: cols, Stride: cols}
+}
+
+func (p *Pass) retire(a *arena) {
+	if a.memory.Present() {
+		p.retired = append(p.retired, a.memory.Buffer)
+	}
+	a.memory = kernels.Tensor{}
+}
+
+// Operand returns x in the type that matrix products read.
+func (p *Pass) Operand(x kernels.Tensor) kernels.Tensor {
+	if x.DType == p.compute {
+		return x
+	}
+	return p.gather(x, nil)
+}
+
+// gather copies rows of x, or all of them for nil, in the type that matrix products read.
+func (p *Pass) gather(x kernels.Tensor, rows []int32) kernels.Tensor {
+	op := &kernels.Copy{Src: x}
+	if rows != nil {
+		op.SrcRows = p.Ints(rows, 1)
+	}
+	op.Dst = p.Temp(p.compute, op.Count(), x.Cols)
+	p.Add(op)
+	return op.Dst
+}

@@ -1,0 +1,50 @@
+package nn
+
+import (
+	"math"
+
+	"lmx/kernels"
+)
+
+// Rope is rotary position embedding.
+type Rope struct {
+	Frequencies []float32 // radians per position, for each rotated pair
+	Amplitude   float32   // multiplies cosines and sines
+
+	// LongRoPE turns a sequence longer than LongAfter, from its first token on, at LongFrequencies.
+	LongFrequencies []float32
+	LongAfter       int
+
+	short, long []float32 // angles by position, for as far as sequences have gone
+}
+
+// IsLong reports whether a sequence of this length takes the long frequencies. A nil Rope has none.
+func (r *Rope) IsLong(length int) bool { return r != nil && r.LongAfter > 0 && length > r.LongAfter }
+
+func (r *Rope) angles(b *Batch) kernels.Tensor {
+	width := 2 * len(r.Frequencies)
+	angles := make([]float32, 0, b.Rows*width)
+	for _, s := range b.Segments {
+		table, frequencies := &r.short, r.Frequencies
+		if s.Long {
+			table, frequencies = &r.long, r.LongFrequencies
+		}
+		end := s.Start + len(s.IDs)
+		for position := len(*table) / width; position < end; position++ {
+			*table = r.appendAngles(*table, frequencies, position)
+		}
+		angles = append(angles, (*table)[s.Start*width:end*width]...)
+	}
+	return b.Floats(angles, width)
+}
+
+func (r *Rope) appendAngles(table, frequencies []float32, position int) []float32 {
+	for _, wave := range []func(float64) float64{math.Cos, math.Sin} {
+		for _, frequency := range frequencies {
+			// Models are trained with this product rounded to f32, which shows at far positions.
+			angle := float32(float32(position) * frequency)
+			table = append(table, float32(wave(float64(angle)))*r.Amplitude)
+		}
+	}
+	return table
+}

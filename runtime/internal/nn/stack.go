@@ -1,0 +1,71 @@
+package nn
+
+import (
+	"lmx/kernels"
+	"lmx/runtime/internal/hooks"
+)
+
+// A Stack is an encoder or a decoder: from token ids to final states.
+type Stack struct {
+	Embedding   Embedding
+	Rope        *Rope
+	Blocks      []Block
+	Convolution *Convolution
+	FinalNorm   *Norm
+	Heads       Heads
+	Causal      bool
+}
+
+// Width is the width of the residual stream.
+func (s *Stack) Width() int { return s.Embedding.Tokens.Cols }
+
+// SiteWidth is the width of a site, or of one head's part. Attention weights have none of their own.
+func (s *Stack) SiteWidth(site hooks.Site) int {
+	switch site {
+	case hooks.AttentionWeights:
+		return 0
+	case hooks.Head:
+		return s.Heads.Dim
+	case hooks.MLPHidden:
+		return s.Blocks[0].MLP.Down.Weight.Cols
+	}
+	return s.Width()
+}
+
+// CacheLayers is how many layers of KV pages the stack needs. An encoder never comes back to
+// a layer, so its layers share one.
+func (s *Stack) CacheLayers() int {
+	if s.Causal {
+		return len(s.Blocks)
+	}
+	return 1
+}
+
+// Forward records the stack and returns its final states, F32 [rows, Width].
+func (s *Stack) Forward(b *Batch, cache []KV) kernels.Tensor {
+	x := s.Embedding.forward(b)
+	b.hook(hooks.Embedding, 0, x)
+	if s.Rope != nil {
+		b.angles = s.Rope.angles(b)
+	}
+	for layer := range s.Blocks {
+		kv := cache[layer%len(cache)]
+		if layer == 0 && s.Convolution != nil {
+			s.Convolution.around(b, x, func() { s.Blocks[0].forward(b, s, 0, kv, x) })
+		} else {
+			s.Blocks[layer].forward(b, s, layer, kv, x)
+		}
+		b.hook(hooks.Residual, layer, x)
+	}
+	s.FinalNorm.inPlace(b.Pass, x)
+	b.hook(hooks.FinalNorm, 0, x)
+	return x
+}
+
+// Remember records, in the encoder's batch, what this decoder's cross-attention will read of its states.
+func (s *Stack) Remember(b *Batch, cache []KV, states kernels.Tensor) {
+	states = b.Operand(states)
+	for layer := range s.Blocks {
+		s.Blocks[layer].Cross.remember(b, s.Heads, cache[layer], states)
+	}
+}

@@ -1,0 +1,169 @@
+// Package sampler chooses next tokens from logits on a device: temperature, then top-k, then top-p.
+package sampler
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"lmx/kernels"
+	"lmx/runtime/internal/nn"
+)
+
+// Settings say how to choose. The zero value is greedy.
+type Settings struct {
+	Temperature float64
+	TopK        int     // 0 keeps every token
+	TopP        float64 // 0 or 1 keeps every token
+}
+
+// A Row asks for one token for each of several samples from one row of logits.
+type Row struct {
+	Settings
+	Uniforms []float32
+}
+
+// A Choice is a token with its log-probability under the model, and under the distribution sampled from.
+type Choice struct {
+	Token                    int32
+	LogProb, SamplingLogProb float32
+}
+
+// Uniform is a sample's random number for its nth token: SplitMix64's nth output from a scrambled
+// seed. It has no state, so it cannot depend on what else is sampled.
+func Uniform(seed uint64, n int) float32 {
+	mix := func(z uint64) uint64 {
+		z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+		z = (z ^ z>>27) * 0x94d049bb133111eb
+		return z ^ z>>31
+	}
+	return float32(mix(mix(seed)+uint64(n+1)*0x9e3779b97f4a7c15)>>40) / (1 << 24)
+}
+
+// ErrNotFinite is returned for logits that hold NaN or +Inf.
+var ErrNotFinite = errors.New("the model's logits are not finite: its weights are damaged, or it overflowed f16 (try bf16 or f32)")
+
+// A route is where a row's choice is made.
+type route int
+
+const (
+	fromTop    route = iota // on the host, from the device's top k
+	onDevice                // from the whole vocabulary
+	fromSorted              // on the host, from the whole row
+)
+
+// route also returns how many tokens top-k keeps.
+func (s Settings) route(vocabulary int) (route, int) {
+	k := vocabulary
+	if s.TopK > 0 {
+		k = min(k, s.TopK)
+	}
+	switch {
+	case s.Temperature == 0:
+		return fromTop, 1
+	case k == vocabulary && !s.truncatesByMass():
+		return onDevice, k
+	case k <= kernels.MaxTopK:
+		return fromTop, k
+	}
+	return fromSorted, k
+}
+
+func (s Settings) truncatesByMass() bool { return s.TopP > 0 && s.TopP < 1 }
+
+// Choose returns, for each row of logits, a Choice for each of its uniforms. It overwrites the logits.
+func Choose(p *nn.Pass, logits kernels.Tensor, rows []Row) ([][]Choice, error) {
+	p.Add(&kernels.LogSoftmax{X: logits})
+	choices := make([][]Choice, len(rows))
+	for _, choose := range []func(*nn.Pass, kernels.Tensor, []Row, [][]Choice) error{chooseFromTop, chooseOnDevice, chooseFromSorted} {
+		if err := choose(p, logits, rows, choices); err != nil {
+			return nil, err
+		}
+	}
+	for _, row := range choices {
+		if slices.ContainsFunc(row, func(c Choice) bool { return math.IsNaN(float64(c.LogProb)) }) {
+			return nil, ErrNotFinite
+		}
+	}
+	return choices, nil
+}
+
+func chooseFromTop(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]Choice) error {
+	most := 0
+	for _, row := range rows {
+		if route, k := row.route(logProbs.Cols); route == fromTop {
+			most = max(most, k)
+		}
+	}
+	if most == 0 {
+		return nil
+	}
+	op := &kernels.TopK{Values: p.Temp(kernels.F32, len(rows), most), Indices: p.Temp(kernels.I32, len(rows), most), X: logProbs}
+	p.Add(op)
+	tokens, values, err := readBoth(p, op.Indices, op.Values)
+	if err != nil {
+		return err
+	}
+	for i, row := range rows {
+		if route, k := row.route(logProbs.Cols); route == fromTop {
+			choices[i] = row.chooseAmong(tokens[i*most:][:k], values[i*most:][:k], 0)
+		}
+	}
+	return nil
+}
+
+func chooseOnDevice(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]Choice) error {
+	var table []int32
+	for i, row := range rows {
+		if route, _ := row.route(logProbs.Cols); route == onDevice {
+			for _, uniform := range row.Uniforms {
+				table = append(table, int32(i), nn.Bits(float32(min(1/row.Temperature, 1e30))), nn.Bits(uniform))
+			}
+		}
+	}
+	draws := len(table) / kernels.DrawColumns
+	if draws == 0 {
+		return nil
+	}
+	op := &kernels.Draw{
+		Tokens: p.Temp(kernels.I32, draws, 1), LogProbs: p.Temp(kernels.F32, draws, 2),
+		X: logProbs, Table: p.Ints(table, kernels.DrawColumns),
+	}
+	p.Add(op)
+	tokens, values, err := readBoth(p, op.Tokens, op.LogProbs)
+	if err != nil {
+		return err
+	}
+	for draw, token := range tokens {
+		row := table[draw*kernels.DrawColumns+kernels.DrawRow]
+		choices[row] = append(choices[row], Choice{token, values[2*draw], values[2*draw+1]})
+	}
+	return nil
+}
+
+func chooseFromSorted(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]Choice) error {
+	for i, row := range rows {
+		route, k := row.route(logProbs.Cols)
+		if route != fromSorted {
+			continue
+		}
+		values, err := nn.Read[float32](p, logProbs.SliceRows(i, 1))
+		if err != nil {
+			return err
+		}
+		if math.IsNaN(float64(values[0])) {
+			return ErrNotFinite
+		}
+		choices[i] = row.chooseAmong(row.likeliest(values, k))
+	}
+	return nil
+}
+
+func readBoth(p *nn.Pass, ints, floats kernels.Tensor) ([]int32, []float32, error) {
+	tokens, err := nn.Read[int32](p, ints)
+	if err != nil {
+		return nil, nil, err
+	}
+	values, err := nn.Read[float32](p, floats)
+	return tokens, values, err
+}

@@ -1,0 +1,72 @@
+package scheduler
+
+import (
+	"slices"
+	"strings"
+
+	"lmx/runtime/internal/tokenizer"
+)
+
+// An answer is the text that a branch has generated. Stops are matched on text, because a stop
+// may lie inside a token or across several.
+type answer struct {
+	stream *tokenizer.Stream // nil if there is no tokenizer
+	text   []byte
+	starts []int // where each token begins in text
+}
+
+func (a answer) clone() answer {
+	if a.stream != nil {
+		a.stream = a.stream.Clone()
+	}
+	return answer{a.stream, slices.Clone(a.text), slices.Clone(a.starts)}
+}
+
+// push adds a token. If that completes a stop, it cuts the text there and reports true.
+func (a *answer) push(token int32, stops []string) bool {
+	a.starts = append(a.starts, len(a.text))
+	return a.stream != nil && a.extend(a.stream.Push(token), stops)
+}
+
+// flush is push for what the tokenizer still holds back at the end.
+func (a *answer) flush(stops []string) bool {
+	return a.stream != nil && a.extend(a.stream.Flush(), stops)
+}
+
+func (a *answer) extend(text string, stops []string) bool {
+	from := a.safeLength(stops)
+	a.text = append(a.text, text...)
+	recent, cut := string(a.text[from:]), len(a.text)
+	for _, stop := range stops {
+		if i := strings.Index(recent, stop); i >= 0 {
+			cut = min(cut, from+i)
+		}
+	}
+	if cut == len(a.text) {
+		return false
+	}
+	a.text, a.starts = a.text[:cut], a.starts[:a.tokensBefore(cut)]
+	return true
+}
+
+// safeLength is how much of the text no later stop can cut.
+func (a *answer) safeLength(stops []string) int {
+	safe := len(a.text)
+	for _, stop := range stops {
+		safe = min(safe, max(0, len(a.text)-len(stop)+1))
+	}
+	return safe
+}
+
+// safeTokens is how many tokens are sure to stay in the answer.
+func (a *answer) safeTokens(stops []string) int {
+	if len(stops) == 0 {
+		return len(a.starts)
+	}
+	return a.tokensBefore(a.safeLength(stops))
+}
+
+func (a *answer) tokensBefore(offset int) int {
+	count, _ := slices.BinarySearch(a.starts, offset)
+	return count
+}

@@ -1,0 +1,120 @@
+package scheduler
+
+import (
+	"slices"
+
+	"lmx/runtime/internal/hooks"
+	"lmx/runtime/internal/kvcache"
+	"lmx/runtime/internal/sampler"
+)
+
+// A branch is the samples of one request that have chosen the same tokens so far.
+type branch struct {
+	*job
+	samples []int // indices into the request's seeds
+
+	tokens   []int32 // the prompt, then the answer
+	computed int     // how many have their keys and values in pages
+	captured int     // how many the captures have been offered
+	pages    []int32
+	variant  kvcache.Variant
+
+	choices []sampler.Choice
+	answer  answer
+	seen    [][]hooks.Token
+	finish  string // once set, the branch lives only to capture its last token
+}
+
+func (b *branch) uniforms() []float32 {
+	uniforms := make([]float32, len(b.samples))
+	for i, sample := range b.samples {
+		uniforms[i] = sampler.Uniform(b.Seeds[sample], len(b.choices))
+	}
+	return uniforms
+}
+
+// split returns a branch for each token that the samples chose, with that token taken.
+func (b *branch) split(pool *kvcache.Pool, choices []sampler.Choice) []*branch {
+	var distinct []sampler.Choice
+	choosers := map[int32][]int{}
+	for i, choice := range choices {
+		if choosers[choice.Token] == nil {
+			distinct = append(distinct, choice)
+		}
+		choosers[choice.Token] = append(choosers[choice.Token], b.samples[i])
+	}
+	branches := []*branch{b}
+	for range distinct[1:] {
+		branches = append(branches, b.fork(pool))
+	}
+	for i, choice := range distinct {
+		branches[i].samples = choosers[choice.Token]
+		branches[i].take(choice)
+	}
+	return branches
+}
+
+func (b *branch) fork(pool *kvcache.Pool) *branch {
+	twin := *b
+	twin.tokens, twin.pages, twin.choices = slices.Clone(b.tokens), slices.Clone(b.pages), slices.Clone(b.choices)
+	twin.answer = b.answer.clone()
+	twin.seen = make([][]hooks.Token, len(b.seen))
+	for i := range b.seen {
+		twin.seen[i] = slices.Clone(b.seen[i])
+	}
+	pool.Hold(b.pages...)
+	return &twin
+}
+
+func (b *branch) take(choice sampler.Choice) {
+	if slices.Contains(b.EndTokens, choice.Token) {
+		b.finish = FinishEOS
+	} else {
+		b.tokens, b.choices = append(b.tokens, choice.Token), append(b.choices, choice)
+		if b.answer.push(choice.Token, b.Stops) {
+			b.finish = FinishStop
+		} else if len(b.choices) == b.MaxTokens {
+			b.finish = FinishLength
+		}
+	}
+	if b.finish != "" && b.finish != FinishStop && b.answer.flush(b.Stops) {
+		b.finish = FinishStop
+	}
+
+	kept := len(b.answer.starts)
+	b.tokens, b.choices = b.tokens[:len(b.Prompt)+kept], b.choices[:kept]
+	for i := range b.Captures {
+		b.seen[i] = b.Captures[i].Trim(b.seen[i], len(b.Prompt)+b.answer.safeTokens(b.Stops))
+	}
+}
+
+// done reports whether the branch has ended and no capture waits for its last token to be computed.
+func (b *branch) done() bool {
+	length := len(b.tokens)
+	return b.finish != "" && (b.captured >= length || !slices.ContainsFunc(b.Captures, func(c hooks.Capture) bool {
+		return !c.Encoder && c.Keeps(length-1, length)
+	}))
+}
+
+// reusable is how many tokens may come from the cache. Those captured, and the last, must be computed.
+func (b *branch) reusable() int {
+	count := len(b.tokens) - 1
+	for _, c := range b.Captures {
+		if first := max(c.First, b.captured); !c.Encoder && first < c.End {
+			count = min(count, first)
+		}
+	}
+	return count
+}
+
+func (b *branch) sample() Sample {
+	sample := Sample{
+		Text: string(b.answer.text), IDs: slices.Clone(b.tokens[len(b.Prompt):]), Finish: b.finish,
+		Captures: finishCaptures(b.Captures, b.seen, len(b.Source), len(b.tokens)),
+	}
+	for _, choice := range b.choices {
+		sample.LogProbs = append(sample.LogProbs, choice.LogProb)
+		sample.SamplingLogProbs = append(sample.SamplingLogProbs, choice.SamplingLogProb)
+	}
+	return sample
+}

@@ -1,0 +1,227 @@
+package scheduler
+
+import (
+	"context"
+	"slices"
+
+	"lmx/kernels"
+	"lmx/runtime/internal/hooks"
+	"lmx/runtime/internal/kvcache"
+	"lmx/runtime/internal/nn"
+	"lmx/runtime/internal/sampler"
+)
+
+// An order is a request whose samples are being collected.
+type order struct {
+	*Request
+	index             int
+	results           []Sample
+	started, finished int
+}
+
+// A job is as many of an order's samples as run together: all of them, unless they are very many.
+type job struct {
+	*order
+	open        int
+	reserved    int
+	sourcePages []int32
+}
+
+// A generation is one call of Generate.
+type generation struct {
+	*Runner
+	requests []Request
+	done     func(int, []Sample) error
+
+	next     int    // the first request not yet begun
+	waiting  *order // begun, with samples left to start
+	branches []*branch
+	open     int // samples in those branches
+	reserved int // pages
+
+	decode, encode step
+	copied         []int32 // pages to release once the step has copied them
+}
+
+// Generate batches continuously: each step takes a token of every running branch, and fills what
+// room is left with new prompts. It calls done as each request completes.
+func (r *Runner) Generate(ctx context.Context, requests []Request, done func(index int, samples []Sample) error) (err error) {
+	defer r.resetOn(&err)
+	g := &generation{Runner: r, requests: requests, done: done}
+	for len(g.branches) > 0 || g.waiting != nil || g.next < len(requests) {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		if err := g.step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *generation) step() error {
+	g.decode.reset()
+	g.encode.reset()
+	var choosing []*branch
+	var rows []int32
+	for i := 0; g.decode.rows < g.batchTokens && (i < len(g.branches) || g.admit()); i++ {
+		b := g.branches[i]
+		if g.schedule(b); b.computed == len(b.tokens) && b.finish == "" {
+			choosing, rows = append(choosing, b), append(rows, int32(g.decode.rows-1))
+		}
+	}
+
+	if g.encode.rows > 0 {
+		if _, err := g.run(&g.encode, g.model.Encoder); err != nil {
+			return err
+		}
+	}
+	states, err := g.run(&g.decode, g.model.Decoder)
+	if err != nil {
+		return err
+	}
+	for _, page := range g.copied {
+		g.pool.Release(page)
+	}
+	g.copied = g.copied[:0]
+
+	successors := map[*branch][]*branch{}
+	err = g.eachLogits(states, rows, func(first int, logits kernels.Tensor) error {
+		branches := choosing[first:][:logits.Rows]
+		asked := make([]sampler.Row, len(branches))
+		for i, b := range branches {
+			asked[i] = sampler.Row{Settings: b.Sampling, Uniforms: b.uniforms()}
+		}
+		choices, err := sampler.Choose(g.pass, logits, asked)
+		for i := range choices {
+			successors[branches[i]] = branches[i].split(g.pool, choices[i])
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return g.advance(successors)
+}
+
+// admit starts a branch for the next samples, if there is room for all that they may grow into.
+func (g *generation) admit() bool {
+	if g.waiting == nil && g.next < len(g.requests) {
+		request := &g.requests[g.next]
+		g.waiting = &order{Request: request, index: g.next, results: make([]Sample, len(request.Seeds))}
+		g.next++
+	}
+	o := g.waiting
+	if o == nil {
+		return false
+	}
+	// Samples share branches, so it takes more samples than rows to fill a batch.
+	mostOpen := 2 * g.batchTokens
+	shared, each := g.pagesNeeded(o.Request)
+	count := min(len(o.Seeds)-o.started, mostOpen, (g.pool.Limit()-shared)/each)
+	j := &job{order: o, open: count, reserved: shared + count*each}
+	encoderFull := g.encode.rows > 0 && g.encode.rows+len(o.Source) > g.batchTokens
+	if g.open+count > mostOpen || g.reserved+j.reserved > g.pool.Limit() || encoderFull {
+		return false
+	}
+	g.open, g.reserved = g.open+count, g.reserved+j.reserved
+	g.pool.KeepAtLeast(2 * kvcache.PagesFor(len(o.Prompt)))
+
+	b := &branch{job: j, tokens: slices.Clone(o.Prompt), seen: make([][]hooks.Token, len(o.Captures))}
+	for range count {
+		b.samples = append(b.samples, o.started)
+		o.started++
+	}
+	if o.started == len(o.Seeds) {
+		g.waiting = nil
+	}
+	if o.Tokenizer != nil {
+		b.answer.stream = o.Tokenizer.NewStream(o.Prompt)
+	}
+	if len(o.Source) > 0 {
+		j.sourcePages = g.pool.Extend(nil, len(o.Source))
+		g.encode.add(nn.Segment{IDs: o.Source, Pages: j.sourcePages}, g.model.Encoder, o.Captures, b.seen, 0)
+	}
+	g.branches = append(g.branches, b)
+	return true
+}
+
+// schedule puts as many of a branch's uncomputed tokens in the step as fit.
+func (g *generation) schedule(b *branch) {
+	if long := g.model.Decoder.Rope.IsLong(len(b.tokens)); long != b.variant.Long {
+		g.pool.Release(b.pages...)
+		b.pages, b.computed, b.variant.Long = nil, 0, long
+	}
+	// An encoder-decoder's pages depend on its source too, so they are not shared between requests.
+	shares := len(b.Source) == 0
+	if b.computed == 0 && shares {
+		match := g.pool.Match(b.variant, b.tokens[:b.reusable()])
+		b.pages, b.computed = match.Pages, len(match.Pages)*kernels.PageSize+match.PartialTokens
+		if match.PartialTokens > 0 {
+			b.pages = append(b.pages, g.copyPage(match.Partial))
+		}
+	} else if last := len(b.pages) - 1; b.computed%kernels.PageSize != 0 && g.pool.Shared(b.pages[last]) {
+		b.pages[last] = g.copyPage(b.pages[last])
+	}
+
+	start, end := b.computed, min(len(b.tokens), b.computed+g.batchTokens-g.decode.rows)
+	b.pages = g.pool.Extend(b.pages, end)
+	g.decode.add(nn.Segment{
+		IDs: b.tokens[start:end], Start: start, Pages: b.pages, Long: b.variant.Long,
+		SourcePages: b.sourcePages, SourceLength: len(b.Source),
+	}, g.model.Decoder, b.Captures, b.seen, b.captured)
+	b.computed, b.captured = end, max(b.captured, end)
+
+	if shares && start < len(b.Prompt) {
+		published := len(b.Prompt)
+		if end < published {
+			published = end - end%kernels.PageSize
+		}
+		g.pool.Publish(b.variant, b.tokens[:published], b.pages)
+	}
+}
+
+// copyPage trades a hold on a page for a private copy of it, made as the step begins.
+func (g *generation) copyPage(page int32) int32 {
+	private := g.pool.Take()
+	g.decode.copyFrom, g.decode.copyTo = append(g.decode.copyFrom, page), append(g.decode.copyTo, private)
+	g.copied = append(g.copied, page)
+	return private
+}
+
+// advance replaces each branch that chose by its successors, and retires those that are done.
+func (g *generation) advance(successors map[*branch][]*branch) error {
+	var running []*branch
+	for _, parent := range g.branches {
+		next, chose := successors[parent]
+		if !chose {
+			next = []*branch{parent}
+		}
+		for _, b := range next {
+			if !b.done() {
+				running = append(running, b)
+			} else if err := g.retire(b); err != nil {
+				return err
+			}
+		}
+	}
+	g.branches = running
+	return nil
+}
+
+func (g *generation) retire(b *branch) error {
+	g.pool.Release(b.pages...)
+	for _, sample := range b.samples {
+		b.results[sample] = b.sample()
+	}
+	g.open -= len(b.samples)
+	b.finished += len(b.samples)
+	if b.open -= len(b.samples); b.open == 0 {
+		g.pool.Release(b.sourcePages...)
+		g.reserved -= b.reserved
+	}
+	if b.finished == len(b.Seeds) {
+		return g.done(b.index, b.results)
+	}
+	return nil
+}

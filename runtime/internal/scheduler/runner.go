@@ -1,0 +1,219 @@
+package scheduler
+
+import (
+	"fmt"
+
+	"lmx/kernels"
+	"lmx/runtime/internal/hooks"
+	"lmx/runtime/internal/kvcache"
+	"lmx/runtime/internal/nn"
+)
+
+const (
+	// idleBytes is the most cache that is kept for prompts that may come again.
+	idleBytes = 512 << 20
+	// logitBytes is the most logits held at once.
+	logitBytes = 32 << 20
+)
+
+// A Runner runs one model on one device.
+type Runner struct {
+	model       *nn.Model
+	device      kernels.Device
+	batchTokens int
+	pass        *nn.Pass
+	pool        *kvcache.Pool
+	caches      map[*nn.Stack][]nn.KV // the stacks number their pages alike
+	capacity    int
+
+	// TokensComputed counts the tokens that have gone through a stack.
+	TokensComputed int64
+}
+
+// PageBytes is the size of one page of a model's cache, over all its layers.
+func PageBytes(model *nn.Model, compute kernels.DType) int64 {
+	var elements int
+	for _, stack := range []*nn.Stack{model.Encoder, model.Decoder} {
+		if stack != nil {
+			elements += 2 * stack.CacheLayers() * kernels.PageSize * stack.Heads.KVWidth()
+		}
+	}
+	return int64(elements * compute.Size())
+}
+
+// NewRunner returns a Runner whose KV cache may grow to cacheBytes.
+func NewRunner(model *nn.Model, device kernels.Device, batchTokens int, cacheBytes int64) *Runner {
+	pageBytes := PageBytes(model, device.Info().Compute)
+	const mostPages = 1 << 26 // a slot's number must fit in 32 bits
+	r := &Runner{
+		model: model, device: device, batchTokens: batchTokens, pass: nn.NewPass(device),
+		pool:   kvcache.NewPool(int(min(cacheBytes/pageBytes, mostPages)), int(min(idleBytes/pageBytes, 4096))),
+		caches: map[*nn.Stack][]nn.KV{},
+	}
+	for _, stack := range []*nn.Stack{model.Encoder, model.Decoder} {
+		if stack != nil {
+			r.caches[stack] = make([]nn.KV, stack.CacheLayers())
+		}
+	}
+	return r
+}
+
+// Close releases the cache and the scratch memory.
+func (r *Runner) Close() {
+	r.pass.Close()
+	r.eachCache(func(_ *nn.Stack, pages *kernels.Tensor) {
+		if pages.Present() {
+			r.device.Free(pages.Buffer)
+		}
+		*pages = kernels.Tensor{}
+	})
+}
+
+func (r *Runner) eachCache(visit func(*nn.Stack, *kernels.Tensor)) {
+	for stack, layers := range r.caches {
+		for layer := range layers {
+			visit(stack, &layers[layer].Keys)
+			visit(stack, &layers[layer].Values)
+		}
+	}
+}
+
+// fits checks that a sequence's pages can all be held at once.
+func (r *Runner) fits(pages int) error {
+	if pages > r.pool.Limit() {
+		return fmt.Errorf("it needs a KV cache of %d tokens, and the device's memory holds %d; shorten it or use a larger device",
+			pages*kernels.PageSize, r.pool.Limit()*kernels.PageSize)
+	}
+	return nil
+}
+
+// grow makes the cache cover every page handed out. It moves one tensor at a time, so that the
+// old cache and the new never both exist.
+func (r *Runner) grow() (err error) {
+	if r.pool.Extent() <= r.capacity {
+		return nil
+	}
+	capacity := min(2*r.pool.Extent(), r.pool.Limit())
+	r.eachCache(func(stack *nn.Stack, pages *kernels.Tensor) {
+		if err != nil {
+			return
+		}
+		old := *pages
+		var larger kernels.Tensor
+		if larger, err = r.device.AllocPages(capacity, stack.Heads.KVs, stack.Heads.Dim); err != nil {
+			return
+		}
+		if *pages = larger; old.Present() {
+			err = r.device.Run([]kernels.Op{&kernels.Copy{Dst: larger.SliceRows(0, r.capacity), Src: old.SliceRows(0, r.capacity)}})
+			r.device.Free(old.Buffer)
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("growing the KV cache to %d tokens: %w", capacity*kernels.PageSize, err)
+	}
+	r.capacity = capacity
+	return nil
+}
+
+// A step is one forward pass in the making.
+type step struct {
+	segments         []nn.Segment
+	rows             int
+	copyFrom, copyTo []int32 // pages to copy first
+	table            hooks.Table
+	deliveries       []delivery
+}
+
+// A delivery says whose a token's captured values are.
+type delivery struct {
+	to                   *[]hooks.Token
+	position, start, end int
+}
+
+func (s *step) reset() {
+	s.table.Reset()
+	clear(s.deliveries)
+	*s = step{segments: s.segments[:0], table: s.table, deliveries: s.deliveries[:0]}
+}
+
+// add appends a segment of one stack, and hooks the tokens from position from on that the
+// captures want. They will be appended to seen, which has a list for each capture.
+func (s *step) add(segment nn.Segment, stack *nn.Stack, captures []hooks.Capture, seen [][]hooks.Token, from int) {
+	end := segment.Start + len(segment.IDs)
+	for i := range captures {
+		c := &captures[i]
+		if c.Encoder == stack.Causal {
+			continue
+		}
+		for position := max(c.First, segment.Start, from); position < min(c.End, end); position++ {
+			keys := end
+			if stack.Causal {
+				keys = position + 1
+			}
+			first, last := s.table.Add(c, s.rows+position-segment.Start, keys)
+			s.deliveries = append(s.deliveries, delivery{&seen[i], position, first, last})
+		}
+	}
+	s.segments = append(s.segments, segment)
+	s.rows += len(segment.IDs)
+}
+
+// run executes a step, delivers its captures, and returns the final states. They last until the next step.
+func (r *Runner) run(s *step, stack *nn.Stack) (kernels.Tensor, error) {
+	if err := r.grow(); err != nil {
+		return kernels.Tensor{}, err
+	}
+	batch := nn.NewBatch(r.pass, s.segments, &s.table)
+	if len(s.copyFrom) > 0 {
+		from, to := r.pass.Ints(s.copyFrom, 1), r.pass.Ints(s.copyTo, 1)
+		for _, kv := range r.caches[stack] {
+			r.pass.Add(&kernels.Copy{Dst: kv.Keys, Src: kv.Keys, DstRows: to, SrcRows: from})
+			r.pass.Add(&kernels.Copy{Dst: kv.Values, Src: kv.Values, DstRows: to, SrcRows: from})
+		}
+	}
+	states := stack.Forward(batch, r.caches[stack])
+	if decoder := r.model.Decoder; !stack.Causal && decoder != nil {
+		decoder.Remember(batch, r.caches[decoder], states)
+	}
+	if err := r.pass.Run(); err != nil {
+		return kernels.Tensor{}, err
+	}
+	r.TokensComputed += int64(s.rows)
+	r.pool.EndStep()
+
+	for _, d := range s.deliveries {
+		// Each token gets its own memory, so that keeping one does not keep the whole step's.
+		values := make([]float32, d.end-d.start)
+		if err := nn.ReadInto(r.pass, values, batch.Captured.SliceCols(d.start, len(values))); err != nil {
+			return kernels.Tensor{}, err
+		}
+		*d.to = append(*d.to, hooks.Token{Position: d.position, Values: values})
+	}
+	return states, nil
+}
+
+// eachLogits records the head on the chosen rows of states, a bounded number at a time, and calls
+// use with the logits of rows[first:first+logits.Rows].
+func (r *Runner) eachLogits(states kernels.Tensor, rows []int32, use func(first int, logits kernels.Tensor) error) error {
+	most := max(logitBytes/4/r.model.Outputs(), r.batchTokens/8, 1)
+	for first := 0; first < len(rows); first += most {
+		mark := r.pass.Mark()
+		if err := use(first, r.model.Logits(r.pass, states, rows[first:min(first+most, len(rows))])); err != nil {
+			return err
+		}
+		r.pass.Release(mark)
+	}
+	return nil
+}
+
+func finishCaptures(captures []hooks.Capture, seen [][]hooks.Token, encoderLength, decoderLength int) []hooks.Result {
+	results := make([]hooks.Result, len(captures))
+	for i := range captures {
+		length := decoderLength
+		if captures[i].Encoder {
+			length = encoderLength
+		}
+		results[i] = captures[i].Finish(seen[i], length)
+	}
+	return results
+}

@@ -1,0 +1,207 @@
+package weights
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lmx/kernels"
+	"lmx/safetensors"
+)
+
+var elementTypes = map[safetensors.DType]kernels.DType{
+	safetensors.F32: kernels.F32, safetensors.BF16: kernels.BF16, safetensors.F16: kernels.F16,
+}
+
+// A Loader moves tensors from a Source to a device. The zero Loader has neither: it only counts
+// what it is asked for, which sizes a model without its weights. After a failure a Loader
+// keeps the error for Err and only counts.
+type Loader struct {
+	source  *Source
+	device  kernels.Device
+	prefix  string
+	touched []stored
+	buffers []kernels.Buffer
+	err     error
+
+	MatrixElements int64 // in weight matrices, whose width depends on the device
+	FloatElements  int64 // in biases, norms and tables, which are always f32
+}
+
+// NewLoader returns a Loader that reads source.
+func NewLoader(source *Source, device kernels.Device) *Loader {
+	return &Loader{source: source, device: device}
+}
+
+// Err returns the first failure.
+func (l *Loader) Err() error { return l.err }
+
+// Device returns the device, or nil while the Loader only counts.
+func (l *Loader) Device() kernels.Device {
+	if l.err != nil {
+		return nil
+	}
+	return l.device
+}
+
+// Fail records err, unless it is nil or comes after another.
+func (l *Loader) Fail(err error) {
+	if l.err == nil {
+		l.err = err
+	}
+}
+
+// Free releases all that was put on the device.
+func (l *Loader) Free() {
+	for _, buffer := range l.buffers {
+		l.device.Free(buffer)
+	}
+	l.buffers = nil
+}
+
+// AllowPrefix names the base model's prefix, such as "transformer.", which checkpoints may or may not carry.
+func (l *Loader) AllowPrefix(prefix string) { l.prefix = prefix }
+
+// The first BERT checkpoints keep TensorFlow's names for a norm's parameters.
+var legacyNames = strings.NewReplacer("LayerNorm.weight", "LayerNorm.gamma", "LayerNorm.bias", "LayerNorm.beta")
+
+func (l *Loader) find(name string) (stored, bool) {
+	for _, spelling := range []string{l.prefix + name, name, legacyNames.Replace(l.prefix + name), legacyNames.Replace(name)} {
+		if t, ok := l.source.tensors[spelling]; ok {
+			return t, true
+		}
+	}
+	return stored{}, false
+}
+
+// Has reports whether the checkpoint holds a tensor. While only counting, it answers assumed.
+func (l *Loader) Has(name string, assumed bool) bool {
+	if l.Device() == nil {
+		return assumed
+	}
+	_, ok := l.find(name)
+	return ok
+}
+
+// Differ reports whether the checkpoint holds both tensors, with different contents.
+func (l *Loader) Differ(first, second string) bool {
+	if !l.Has(first, false) || !l.Has(second, false) {
+		return false
+	}
+	a, _ := l.find(first)
+	b, _ := l.find(second)
+	l.touched = append(l.touched, a, b)
+	return !bytes.Equal(a.Data, b.Data)
+}
+
+func (l *Loader) tensor(name string, shape ...int) (stored, bool) {
+	if l.Device() == nil {
+		return stored{}, false
+	}
+	t, ok := l.find(name)
+	switch {
+	case !ok:
+		l.err = fmt.Errorf("%s: the weights lack %q, which config.json calls for; check that both come from one model",
+			l.source.folder, name)
+	case elementTypes[t.DType] == 0:
+		l.err = fmt.Errorf("%s: %q is stored as %s; lmx reads weights in F32, F16 and BF16", t.path, name, t.DType)
+	case !slices.Equal(t.Shape, shape):
+		l.err = fmt.Errorf("%s: %q has shape %v, but config.json calls for %v; check that both come from one model",
+			t.path, name, t.Shape, shape)
+	default:
+		l.touched = append(l.touched, t)
+	}
+	return t, l.err == nil
+}
+
+// Matrix returns a view of a stored matrix. It has no Data while the Loader only counts.
+func (l *Loader) Matrix(name string, rows, cols int) kernels.Part {
+	t, ok := l.tensor(name, rows, cols)
+	if !ok {
+		return kernels.Part{Rows: rows, Cols: cols}
+	}
+	return t.part(0)
+}
+
+// Taps returns a convolution's weight [rows, cols, taps] as one matrix for each tap.
+func (l *Loader) Taps(name string, rows, cols, taps int) []kernels.Part {
+	t, ok := l.tensor(name, rows, cols, taps)
+	parts := make([]kernels.Part, taps)
+	for tap := range parts {
+		parts[tap] = kernels.Part{Rows: rows, Cols: cols}
+		if ok {
+			parts[tap] = t.part(tap * t.Strides[2])
+		}
+	}
+	return parts
+}
+
+func (t stored) part(firstElement int) kernels.Part {
+	dtype := elementTypes[t.DType]
+	return kernels.Part{
+		Data: t.Data[firstElement*dtype.Size():], DType: dtype,
+		Rows: t.Shape[0], Cols: t.Shape[1], RowStride: t.Strides[0], ColStride: t.Strides[1],
+	}
+}
+
+// Floats reads a small tensor into host memory. It returns nil while the Loader only counts.
+func (l *Loader) Floats(name string, shape ...int) []float32 {
+	t, ok := l.tensor(name, shape...)
+	if !ok {
+		return nil
+	}
+	count := 1
+	for _, size := range shape {
+		count *= size
+	}
+	dtype, values := elementTypes[t.DType], make([]float32, count)
+	for i := range values {
+		element, rest := 0, i
+		for axis := len(shape) - 1; axis >= 0; axis-- {
+			element += rest % shape[axis] * t.Strides[axis]
+			rest /= shape[axis]
+		}
+		values[i] = dtype.Get(t.Data, element)
+	}
+	return values
+}
+
+// Load puts a matrix on the device, and lets the system drop the file's pages that held it.
+func (l *Loader) Load(m kernels.Matrix) kernels.Weight {
+	rows, cols := m.Shape()
+	l.MatrixElements += int64(rows) * int64(cols)
+	if l.Device() == nil {
+		return kernels.Weight{Rows: rows, Cols: cols}
+	}
+	weight, err := l.device.Load(m)
+	l.keep(weight.Buffer, err)
+	for _, t := range l.touched {
+		t.release()
+	}
+	l.touched = l.touched[:0]
+	return weight
+}
+
+// Upload puts an f32 tensor on the device. Its values start as zeros, and fill sets them; fill
+// is not called while the Loader only counts.
+func (l *Loader) Upload(rows, cols int, fill func(values []float32)) kernels.Tensor {
+	l.FloatElements += int64(rows) * int64(cols)
+	if l.Device() == nil {
+		return kernels.Tensor{}
+	}
+	values := make([]float32, rows*cols)
+	fill(values)
+	t, err := l.device.Alloc(kernels.F32, rows, cols)
+	if l.keep(t.Buffer, err) {
+		l.Fail(l.device.Upload(t, kernels.Bytes(values)))
+	}
+	return t
+}
+
+func (l *Loader) keep(buffer kernels.Buffer, err error) bool {
+	if l.Fail(err); err == nil {
+		l.buffers = append(l.buffers, buffer)
+	}
+	return err == nil
+}

@@ -1,0 +1,131 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"lmx/runtime/internal/models"
+	"lmx/runtime/internal/nn"
+	"lmx/runtime/internal/scheduler"
+	"lmx/runtime/internal/weights"
+)
+
+// A Model is a checkpoint loaded on a device.
+type Model struct {
+	checkpoint  *Checkpoint
+	device      *Device
+	net         *nn.Model
+	runner      *scheduler.Runner
+	source      *weights.Source // the CPU reads embeddings straight from its mapping
+	loader      *weights.Loader
+	weightBytes int64
+}
+
+// Load puts the weights on a device, downloading them first if need be.
+func (c *Checkpoint) Load(ctx context.Context, device *Device) (*Model, error) {
+	paths, err := c.weightPaths(ctx)
+	if err != nil {
+		return nil, err
+	}
+	source, err := weights.Open(paths)
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{checkpoint: c, device: device, source: source, loader: weights.NewLoader(source, device.backend)}
+	if err := m.load(ctx); err != nil {
+		return nil, errors.Join(err, m.Close())
+	}
+	return m, nil
+}
+
+func (m *Model) load(ctx context.Context) (err error) {
+	c, d := m.checkpoint, m.device
+	need := c.memory(d, m.source.Width())
+	if err := c.checkMemory(d, need); err != nil {
+		return err
+	}
+	if m.net, err = models.Build(c.config, m.loader); err != nil {
+		return err
+	}
+	if m.net.Task == nn.Generation {
+		if err := c.readSpecialTokens(ctx, m.net); err != nil {
+			return err
+		}
+	}
+	m.weightBytes = need.Weights
+	d.weightBytes += need.Weights
+	// The rest is left for activations and for other models.
+	cacheBytes := (d.info.Memory - d.weightBytes) / 5 * 3
+	m.runner = scheduler.NewRunner(m.net, d.backend, d.batchTokens, cacheBytes)
+	return nil
+}
+
+// Info describes the model.
+func (m *Model) Info() Info { return m.checkpoint.Info() }
+
+// Close releases the model's weights and its KV cache.
+func (m *Model) Close() error {
+	if m.runner != nil {
+		m.runner.Close()
+	}
+	m.loader.Free()
+	m.device.weightBytes -= m.weightBytes
+	m.weightBytes = 0
+	return m.source.Close()
+}
+
+// countTokens moves the runner's count to the device's.
+func (m *Model) countTokens() {
+	m.device.tokens += m.runner.TokensComputed
+	m.runner.TokensComputed = 0
+}
+
+// A RequestError says which of a call's requests is at fault. All are checked before any runs.
+type RequestError struct {
+	Index int
+	Err   error
+}
+
+func (e *RequestError) Error() string { return fmt.Sprintf("request %d: %v", e.Index, e.Err) }
+func (e *RequestError) Unwrap() error { return e.Err }
+
+// prepareAll checks and converts each request.
+func prepareAll[Request, Prepared any](requests []Request, prepare func(*Request) (Prepared, error)) ([]Prepared, error) {
+	prepared := make([]Prepared, len(requests))
+	for i := range requests {
+		var err error
+		if prepared[i], err = prepare(&requests[i]); err != nil {
+			return nil, &RequestError{i, err}
+		}
+	}
+	return prepared, nil
+}
+
+func (m *Model) needs(task nn.Task, action string) error {
+	if m.net.Task != task {
+		return fmt.Errorf("%s cannot %s: its head is for %s", m.checkpoint.source, action, m.net.Task)
+	}
+	return nil
+}
+
+// checkIDs refuses what a stack cannot look up.
+func (m *Model) checkIDs(ids []int32, what string) error {
+	vocabulary := m.net.Top().Embedding.Tokens.Rows
+	if len(ids) == 0 {
+		return fmt.Errorf("the %s has no tokens; give it some text", what)
+	}
+	if len(ids) > m.net.Context {
+		return fmt.Errorf("the %s has %d tokens, but the context of %s is %d; shorten it", what, len(ids), m.checkpoint.source, m.net.Context)
+	}
+	if i := indexOutside(ids, vocabulary); i >= 0 {
+		return fmt.Errorf("the %s has the token id %d, but the vocabulary of %s has %d; check that the tokenizer is this model's",
+			what, ids[i], m.checkpoint.source, vocabulary)
+	}
+	return nil
+}
+
+func indexOutside(ids []int32, limit int) int {
+	return slices.IndexFunc(ids, func(id int32) bool { return id < 0 || int(id) >= limit })
+}

@@ -1,0 +1,83 @@
+package runtime
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"lmx/runtime/internal/chat"
+	"lmx/runtime/internal/tokenizer"
+)
+
+// A Tokenizer turns text into a model's input. It is safe for concurrent use.
+type Tokenizer struct {
+	inner    *tokenizer.Tokenizer
+	template func() (*chat.Template, error)
+}
+
+// An Input is tokens, with the text they came from. One made of IDs alone works too, but what is
+// generated from it has no text.
+type Input struct {
+	Text    string
+	IDs     []int32
+	TypeIDs []int32  // which text of a pair each token is from; nil means all 0
+	Offsets [][2]int // each token's start and end in its text, in code points
+
+	tokenizer *tokenizer.Tokenizer
+}
+
+// A Message is one turn of a chat.
+type Message struct{ Role, Content string }
+
+// Tokenizer loads the checkpoint's tokenizer, once.
+func (c *Checkpoint) Tokenizer(ctx context.Context) (*Tokenizer, error) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if c.tokenizer == nil {
+		inner, err := tokenizer.Load(c.files(ctx))
+		if err != nil {
+			return nil, err
+		}
+		c.tokenizer = &Tokenizer{inner, sync.OnceValues(func() (*chat.Template, error) {
+			template, err := chat.Load(c.files(context.WithoutCancel(ctx)))
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", c.source, err)
+			}
+			return template, nil
+		})}
+	}
+	return c.tokenizer, nil
+}
+
+// Encode tokenizes text, with the model's special tokens added.
+func (t *Tokenizer) Encode(text string) Input { return t.input(text, t.inner.Encode(text, true)) }
+
+// EncodePair tokenizes two texts as one input, such as a premise and a hypothesis. The Input has no Text.
+func (t *Tokenizer) EncodePair(first, second string) Input {
+	return t.input("", t.inner.EncodePair(first, second))
+}
+
+// EncodeChat renders messages with the model's chat template, up to where the assistant replies.
+func (t *Tokenizer) EncodeChat(messages []Message) (Input, error) {
+	template, err := t.template()
+	if err != nil {
+		return Input{}, err
+	}
+	turns := make([]chat.Message, len(messages))
+	for i, message := range messages {
+		turns[i] = chat.Message(message)
+	}
+	text, err := template.Render(turns, true)
+	if err != nil {
+		return Input{}, err
+	}
+	// The template writes the special tokens itself.
+	return t.input(text, t.inner.Encode(text, false)), nil
+}
+
+// Decode returns the text of tokens, without the special ones.
+func (t *Tokenizer) Decode(ids []int32) string { return t.inner.Decode(ids, true) }
+
+func (t *Tokenizer) input(text string, e tokenizer.Encoding) Input {
+	return Input{Text: text, IDs: e.IDs, TypeIDs: e.TypeIDs, Offsets: e.Offsets, tokenizer: t.inner}
+}

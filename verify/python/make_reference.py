@@ -1,0 +1,111 @@
+"""Write transformers' outputs for a checkpoint, for `lmx verify` to compare against.
+
+python make_reference.py MODEL reference.safetensors
+lmx verify --model MODEL --reference reference.safetensors
+"""
+
+import argparse
+from typing import Any
+
+import torch
+import transformers
+from safetensors.torch import save_file
+
+TEXT = (
+    "The lighthouse keeper climbed 117 steps every evening, and wrote the weather in a green book. "
+    "In 1908 a storm broke the lamp, so she burned the furniture until morning. Asked why, she said"
+)
+SECOND_TEXT = "A woman kept the light burning during a storm."
+
+
+def load(source: str, dtype: torch.dtype) -> Any:
+    """Load the class that the checkpoint names. Only eager attention applies every setting, such as soft caps."""
+    config = transformers.AutoConfig.from_pretrained(source)
+    name = (config.architectures or [""])[0]
+    model_class = getattr(transformers, name, transformers.AutoModel)
+    if name == "BartModel":
+        model_class = transformers.BartForConditionalGeneration
+    elif name.endswith("ForPreTraining"):
+        model_class = transformers.AutoModelForMaskedLM
+    elif name.endswith("ForCausalLM"):
+        model_class = transformers.AutoModelForCausalLM  # early checkpoints spell it LLaMAForCausalLM
+    return model_class.from_pretrained(source, dtype=dtype, attn_implementation="eager").eval()
+
+
+def logits_of(output: Any) -> torch.Tensor:
+    """A model with no head has its final states in their place."""
+    return (output.logits if "logits" in output else output.last_hidden_state)[0].float()
+
+
+def greedy(model: Any, input_ids: torch.Tensor, count: int) -> torch.Tensor:
+    """Plain argmax, past any end token, with none of the checkpoint's generation settings."""
+    seq2seq = model.config.is_encoder_decoder
+    ids = torch.tensor([[model.generation_config.decoder_start_token_id]]) if seq2seq else input_ids
+    for _ in range(count):
+        inputs = {"input_ids": input_ids, "decoder_input_ids": ids} if seq2seq else {"input_ids": ids}
+        ids = torch.cat([ids, model(**inputs, use_cache=False).logits[:, -1:].argmax(-1)], dim=1)
+    return ids[0, -count:]
+
+
+@torch.no_grad()
+def reference(source: str, inputs: dict[str, torch.Tensor], greedy_tokens: int) -> dict[str, torch.Tensor]:
+    """The tensors of a reference file, for inputs that each have one row."""
+    model = load(source, torch.float32)
+    output = model(**inputs, output_hidden_states=True)
+    tensors = {name: ids[0] for name, ids in inputs.items()} | {"logits": logits_of(output)}
+    if model.config.is_encoder_decoder:
+        tensors["hidden_states"] = torch.cat(output.decoder_hidden_states)
+        tensors["encoder_hidden_states"] = torch.cat(output.encoder_hidden_states)
+    else:
+        tensors["hidden_states"] = torch.cat(output.hidden_states)
+    if greedy_tokens and model.can_generate():
+        tensors["greedy_ids"] = greedy(model, inputs["input_ids"], greedy_tokens)
+    del model, output
+    tensors["half_logits"] = logits_of(load(source, torch.bfloat16)(**inputs))
+    return {name: tensor.contiguous().clone() for name, tensor in tensors.items()}
+
+
+def encode(source: str, text: str, second_text: str) -> dict[str, torch.Tensor]:
+    config = transformers.AutoConfig.from_pretrained(source)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    classifies = any(name.endswith("ForSequenceClassification") for name in config.architectures or [])
+    encoded = tokenizer(text, second_text if classifies else None, return_tensors="pt")
+    inputs = {"input_ids": encoded["input_ids"]}
+    if getattr(config, "type_vocab_size", 0) > 1 and "token_type_ids" in encoded:
+        inputs["token_type_ids"] = encoded["token_type_ids"]
+    if config.is_encoder_decoder and not classifies:
+        inputs["decoder_input_ids"] = torch.tensor([[config.decoder_start_token_id, *tokenizer(second_text).input_ids]])
+    return inputs
+
+
+def shrink(tensors: dict[str, torch.Tensor], columns: int) -> dict[str, torch.Tensor]:
+    """Drop the states, and keep each position's likeliest token and an even spread of the others."""
+    tensors = {name: tensor for name, tensor in tensors.items() if not name.endswith("hidden_states")}
+    logits = tensors["logits"]
+    if logits.dim() == 2 and logits.shape[1] > columns:
+        spread = torch.linspace(0, logits.shape[1] - 1, columns).long()
+        kept = torch.cat([logits.argmax(-1), spread]).unique()
+        tensors |= {"logit_columns": kept, "logits": logits[:, kept], "half_logits": tensors["half_logits"][:, kept]}
+    return tensors
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("model", help="a folder or a Hugging Face name")
+    parser.add_argument("output")
+    parser.add_argument("--text", default=TEXT)
+    parser.add_argument("--second-text", default=SECOND_TEXT, help="a classifier's second text, or a decoder's input")
+    parser.add_argument("--ids", type=int, nargs="+", help="token ids to use in place of text")
+    parser.add_argument("--greedy", type=int, default=64, help="how many tokens to generate (default 64)")
+    parser.add_argument("--columns", type=int, help="make a small file, with about this many logits for each token")
+    args = parser.parse_args()
+
+    inputs = {"input_ids": torch.tensor([args.ids])} if args.ids else encode(args.model, args.text, args.second_text)
+    tensors = reference(args.model, inputs, args.greedy)
+    if args.columns:
+        tensors = shrink(tensors, args.columns)
+    save_file(tensors, args.output, {"lmx_reference": "1", "transformers": transformers.__version__})
+
+
+if __name__ == "__main__":
+    main()
