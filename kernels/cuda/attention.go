@@ -1,0 +1,87 @@
+package cuda
+
+import (
+	"fmt"
+
+	"lmx/kernels"
+	"lmx/kernels/ptx"
+)
+
+// unlimited is more keys than any sequence has, and leaves room to add a position in 32 bits.
+const unlimited = 1 << 30
+
+func (d *device) attention(op *kernels.Attention) error {
+	if err := d.checkAttention(op); err != nil {
+		return err
+	}
+	k := d.chooseAttention(op)
+	arguments := scoreArguments(op, op.Out)
+	if !onTensorCores(k) {
+		arguments = append(arguments, relativeArguments(op.Relative)...)
+	}
+
+	// Giving every sequence as many blocks as the longest saves each a search, unless most would be idle.
+	sequences, group := op.Sequences.Rows, op.Heads/op.KVHeads
+	evenTiles := ceilDiv(op.MaxQueries*group, k.Rows())
+	tiles := sequences * evenTiles
+	if packed := op.Q.Rows*group/k.Rows() + sequences; 2*packed < tiles {
+		tiles, evenTiles = packed, 0
+	}
+	return d.launch(k, grid{tiles, op.KVHeads, 1}, append(arguments, op.Values, sequences, evenTiles)...)
+}
+
+// chooseAttention takes the narrowest kernel of the best family that has the op's options.
+// The last in the list has them all.
+func (d *device) chooseAttention(op *kernels.Attention) ptx.Attention {
+	simple := !op.Relative.Bias.Present() && !op.Relative.Keys.Present() && aligned(2, op.Q, op.Out)
+	var chosen ptx.Attention
+	for _, k := range d.attentions {
+		if k.MaxHeadDim() < op.HeadDim || onTensorCores(k) && !simple {
+			continue
+		}
+		// The kernel for decoding comes first, and yields to its twin when its one tile is too small.
+		twin := chosen != nil && onTensorCores(k) && k.MaxHeadDim() == chosen.MaxHeadDim()
+		if chosen == nil || twin && op.MaxQueries*op.Heads/op.KVHeads > chosen.Rows() {
+			chosen = k
+		}
+	}
+	return chosen
+}
+
+func (d *device) attentionWeights(op *kernels.AttentionWeights) error {
+	a := &op.Attention
+	if err := d.checkAttention(a); err != nil {
+		return err
+	}
+	arguments := append(scoreArguments(a, op.Weights), relativeArguments(a.Relative)...)
+	return d.launch(ptx.AttentionWeights{T: d.compute}, grid{op.Chosen.Rows, a.Heads, 1}, append(arguments, pointer(op.Chosen), a.MaxKeys)...)
+}
+
+func (d *device) checkAttention(op *kernels.Attention) error {
+	if err := checkHeadDim(op.HeadDim); err != nil {
+		return err
+	}
+	return d.requireCompute(op.Q, op.Out)
+}
+
+func checkHeadDim(headDim int) error {
+	if headDim <= 0 || headDim%8 != 0 || headDim > kernels.MaxHeadDim {
+		return fmt.Errorf("attention heads are %d wide, and must be a multiple of 8 up to %d", headDim, kernels.MaxHeadDim)
+	}
+	return nil
+}
+
+func scoreArguments(op *kernels.Attention, out kernels.Tensor) []any {
+	behind, ahead := unlimited, unlimited
+	if op.Causal {
+		ahead = 0
+		if op.Window != 0 {
+			behind = min(op.Window-1, unlimited)
+		}
+	}
+	return []any{out, op.Q, op.Keys, op.Pages, pointer(op.Sequences), op.Heads / op.KVHeads, op.HeadDim, op.Scale, op.SoftCap, behind, ahead}
+}
+
+func relativeArguments(r kernels.Relative) []any {
+	return []any{r.Bias, r.Keys, r.Queries, r.Bias.Cols / 2, r.Keys.Cols / 2}
+}

@@ -1,0 +1,125 @@
+package cuda
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lmx/kernels"
+	"lmx/kernels/cuda/driver"
+	"lmx/kernels/ptx"
+)
+
+const oldestCapability = 80
+
+type device struct {
+	driver          driver.Driver
+	compute         kernels.DType
+	multiprocessors int
+	info            kernels.Info
+
+	// The kernels to choose from, less those that failed the self-test.
+	matMuls    []ptx.MatMul
+	attentions []ptx.Attention
+
+	functions map[ptx.Kernel]driver.Function
+	launches  int64
+}
+
+// Open tests a GPU and returns it as a device that computes in BF16 (the default), F16 or F32.
+// The device owns the driver, and closes it even if Open fails.
+func Open(gpu driver.Driver, compute kernels.DType) (kernels.Device, error) {
+	d := newDevice(gpu, cmp.Or(compute, kernels.BF16))
+	if err := d.start(); err != nil {
+		return nil, errors.Join(err, gpu.Close())
+	}
+	return d, nil
+}
+
+func newDevice(gpu driver.Driver, compute kernels.DType) *device {
+	return &device{
+		driver: gpu, compute: compute, multiprocessors: gpu.Properties().Multiprocessors, info: kernels.Info{Compute: compute},
+		matMuls: ptx.MatMuls(compute), attentions: ptx.Attentions(compute), functions: map[ptx.Kernel]driver.Function{},
+	}
+}
+
+func (d *device) start() error {
+	card := d.driver.Properties()
+	if !slices.Contains([]kernels.DType{kernels.BF16, kernels.F16, kernels.F32}, d.compute) {
+		return fmt.Errorf("a GPU cannot compute in %v: use bf16, f16 or f32", d.compute)
+	}
+	if card.ComputeCapability < oldestCapability {
+		return fmt.Errorf("%s is sm_%d, and the kernels need sm_%d (Ampere) or later: use a newer card, or --device cpu",
+			card.Name, card.ComputeCapability, oldestCapability)
+	}
+	if err := d.selfTest(); err != nil {
+		return fmt.Errorf("%s failed its self-test, so its results cannot be trusted; use --device cpu: %w", card.Name, err)
+	}
+	d.launches = 0
+
+	kind := "cuda"
+	if card.Simulated {
+		kind = "sim"
+	}
+	d.info.Name = fmt.Sprintf("%s (%s, sm_%d, %v)", kind, card.Name, card.ComputeCapability, d.compute)
+	d.info.Memory = int64(d.driver.Properties().FreeMemory)
+	inUse := slices.Concat(names(d.matMuls), names(d.attentions))
+	d.info.Numerics = fmt.Sprintf("%s/%s/sm_%d/%v/%s/%s", kind, card.Name, card.ComputeCapability, d.compute, ptx.Digest(), strings.Join(inUse, ","))
+	return nil
+}
+
+func names[K ptx.Kernel](list []K) (names []string) {
+	for _, k := range list {
+		names = append(names, k.Name())
+	}
+	return names
+}
+
+func (d *device) Info() kernels.Info { return d.info }
+func (d *device) Launches() int64    { return d.launches }
+func (d *device) Close() error       { return d.driver.Close() }
+
+func (d *device) Run(ops []kernels.Op) error {
+	for _, op := range ops {
+		if err := d.run(op); err != nil {
+			return fmt.Errorf("%T: %w", op, err)
+		}
+	}
+	return nil
+}
+
+func (d *device) run(op kernels.Op) error {
+	switch op := op.(type) {
+	case *kernels.Embed:
+		return d.embed(op)
+	case *kernels.MatMul:
+		return d.matMul(op)
+	case *kernels.Norm:
+		return d.norm(op)
+	case *kernels.Activate:
+		return d.activate(op)
+	case *kernels.Rope:
+		return d.rope(op)
+	case *kernels.Copy:
+		return d.copyRows(op)
+	case *kernels.Add:
+		return d.add(op)
+	case *kernels.StoreKV:
+		return d.storeKV(op)
+	case *kernels.Attention:
+		return d.attention(op)
+	case *kernels.AttentionWeights:
+		return d.attentionWeights(op)
+	case *kernels.Hook:
+		return d.hook(op)
+	case *kernels.LogSoftmax:
+		return d.logSoftmax(op)
+	case *kernels.TopK:
+		return d.topK(op)
+	case *kernels.Draw:
+		return d.draw(op)
+	}
+	return errors.New("no GPU kernel computes this op")
+}

@@ -1,0 +1,92 @@
+package cuda
+
+import (
+	"fmt"
+
+	"lmx/kernels"
+	"lmx/kernels/conformance"
+	"lmx/kernels/ptx"
+)
+
+// selfTest checks each kernel of the two ops that have a choice, and drops those that fail. Then it
+// checks every op as it will be run.
+func (d *device) selfTest() error {
+	if err := keepWorking(d, &d.matMuls, matMulTrial); err != nil {
+		return err
+	}
+	if err := keepWorking(d, &d.attentions, attentionTrial); err != nil {
+		return err
+	}
+	for _, c := range conformance.Cases(d.compute, conformance.Tiny) {
+		if err := c.Check(d); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepWorking tries each of a device's choices as its only one. The last can stand in for all the
+// others, and nothing can for it.
+func keepWorking[K ptx.Kernel](d *device, choices *[]K, trialFor func(K) trial) error {
+	all := *choices
+	var working []K
+	for i, k := range all {
+		*choices = []K{k}
+		switch err := trialFor(k).check(d); {
+		case err == nil:
+			working = append(working, k)
+		case i == len(all)-1:
+			return fmt.Errorf("kernel %s, which nothing can replace: %w", k.Name(), err)
+		default:
+			if fault := d.driver.Synchronize(); fault != nil {
+				return fmt.Errorf("kernel %s left the device unusable: %w", k.Name(), fault)
+			}
+			d.info.Warnings = append(d.info.Warnings, fmt.Sprintf("kernel %s failed its self-test and was replaced by a slower one: %v", k.Name(), err))
+		}
+	}
+	*choices = working
+	return nil
+}
+
+// matMulTrial spills over a tile's edge, and is deep enough for the ring of slabs to wrap. Its sums
+// of small whole numbers are exact in any order.
+func matMulTrial(k ptx.MatMul) trial {
+	tokens, outputs, depth := k.Tokens()-1, k.Outputs()+1, 40
+	if mma, ok := k.(ptx.MatMulMMA); ok {
+		depth = mma.Stages*mma.Depth + 8
+	}
+	return trial{build: func(b *bench) kernels.Tensor {
+		t := b.device.Info().Compute
+		op := &kernels.MatMul{
+			Out: b.random(kernels.F32, tokens, outputs), X: b.random(t, tokens, depth), W: b.weight(outputs, depth),
+			Bias: b.random(kernels.F32, 1, outputs), Accumulate: true,
+		}
+		b.run(op)
+		return op.Out
+	}}
+}
+
+// attentionTrial gives rows to every warp of a block, and keys in two tiles, on pages out of order.
+func attentionTrial(k ptx.Attention) trial {
+	const heads, keys = 2, 67
+	pages := []int32{3, 0, 4, 2, 1}
+	queries, headDim := k.Rows()/heads-1, k.MaxHeadDim()
+	slots := make([]int32, keys)
+	for key := range int32(keys) {
+		slots[key] = pages[key/kernels.PageSize]*kernels.PageSize + key%kernels.PageSize
+	}
+	return trial{roundings: 4, build: func(b *bench) kernels.Tensor {
+		t := b.device.Info().Compute
+		store := &kernels.StoreKV{
+			Keys: b.pages(len(pages), headDim), Values: b.pages(len(pages), headDim),
+			K: b.random(t, keys, headDim), V: b.random(t, keys, headDim), Slots: b.integers(1, slots...), HeadDim: headDim,
+		}
+		op := &kernels.Attention{
+			Out: b.random(t, queries, heads*headDim), Q: b.random(t, queries, heads*headDim), Keys: store.Keys, Values: store.Values,
+			Sequences: b.integers(kernels.SequenceColumns, 0, int32(queries), keys, 0), Pages: b.integers(1, pages...),
+			MaxQueries: queries, MaxKeys: keys, Heads: heads, KVHeads: 1, HeadDim: headDim, Scale: 8 / float32(headDim), Causal: true,
+		}
+		b.run(store, op)
+		return op.Out
+	}}
+}

@@ -1,0 +1,71 @@
+package cuda
+
+import (
+	"runtime"
+	"sync"
+
+	"lmx/kernels"
+)
+
+// stagingBytes bounds the host memory that Load uses.
+const stagingBytes = 16 << 20
+
+// Load stores a weight dense and row by row, in the compute type.
+func (d *device) Load(m kernels.Matrix) (kernels.Weight, error) {
+	rows, cols := m.Shape()
+	t, err := d.Alloc(d.compute, rows, cols)
+	if err != nil {
+		return kernels.Weight{}, err
+	}
+	first := 0
+	for _, part := range m.Parts {
+		if err := d.uploadPart(t.SliceRows(first, part.Rows), part, stagingBytes); err != nil {
+			d.Free(t.Buffer)
+			return kernels.Weight{}, err
+		}
+		first += part.Rows
+	}
+	return kernels.Weight{Buffer: t.Buffer, Rows: rows, Cols: cols}, nil
+}
+
+func (d *device) matrix(w kernels.Weight) kernels.Tensor {
+	return kernels.Tensor{Buffer: w.Buffer, DType: d.compute, Rows: w.Rows, Cols: w.Cols, Stride: w.Cols}
+}
+
+func (d *device) uploadPart(dst kernels.Tensor, part kernels.Part, chunkBytes int) error {
+	rowBytes := part.Cols * d.compute.Size()
+	if part.DType == d.compute && part.ColStride == 1 && part.RowStride == part.Cols {
+		return d.Upload(dst, part.Data[:part.Rows*rowBytes])
+	}
+	chunkRows := max(1, chunkBytes/max(1, rowBytes))
+	staging := make([]byte, min(chunkRows, part.Rows)*rowBytes)
+	for first := 0; first < part.Rows; first += chunkRows {
+		count := min(chunkRows, part.Rows-first)
+		share := ceilDiv(count, runtime.GOMAXPROCS(0))
+		var workers sync.WaitGroup
+		for row := 0; row < count; row += share {
+			workers.Go(func() { convert(staging[row*rowBytes:], d.compute, part, first+row, min(share, count-row)) })
+		}
+		workers.Wait()
+		if err := d.Upload(dst.SliceRows(first, count), staging[:count*rowBytes]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// convert writes count of a part's rows, from first on. It goes in strips of columns, so that a
+// transposed part is read from the cache.
+func convert(dst []byte, dtype kernels.DType, part kernels.Part, first, count int) {
+	strip := part.Cols
+	if part.ColStride != 1 {
+		strip = 32
+	}
+	for left := 0; left < part.Cols; left += strip {
+		for row := range count {
+			for col := left; col < min(left+strip, part.Cols); col++ {
+				dtype.Put(dst, row*part.Cols+col, part.DType.Get(part.Data, (first+row)*part.RowStride+col*part.ColStride))
+			}
+		}
+	}
+}

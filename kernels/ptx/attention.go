@@ -1,0 +1,92 @@
+package ptx
+
+import (
+	"fmt"
+
+	"lmx/kernels"
+)
+
+// An Attention is a fused attention kernel.
+type Attention interface {
+	Kernel
+	// Rows is how many (query, head) pairs one block computes.
+	Rows() int
+	// MaxHeadDim is the widest head that it takes.
+	MaxHeadDim() int
+}
+
+// Attentions lists the attention kernels for a compute type: those on tensor cores and then the
+// others, each from the narrowest head to the widest.
+func Attentions(t kernels.DType) []Attention {
+	var tensor, scalar []Attention
+	for dim := 32; dim <= kernels.MaxHeadDim; dim *= 2 {
+		if t != kernels.F32 {
+			tensor = append(tensor, AttentionMMA{T: t, Dim: dim, Decode: true}, AttentionMMA{T: t, Dim: dim})
+		}
+		scalar = append(scalar, AttentionFMA{T: t, Dim: dim})
+	}
+	return append(tensor, scalar...)
+}
+
+// AttentionMMA is attention_mma.ptx.
+type AttentionMMA struct {
+	fourWarps
+	T      kernels.DType
+	Dim    int
+	Decode bool // the warps share 16 rows and divide the columns
+}
+
+func (AttentionMMA) file() string { return "attention_mma.ptx" }
+
+func (k AttentionMMA) Name() string {
+	if k.Decode {
+		return fmt.Sprintf("attention_decode_%v_%d", k.T, k.Dim)
+	}
+	return fmt.Sprintf("attention_prompt_%v_%d", k.T, k.Dim)
+}
+
+func (k AttentionMMA) MaxHeadDim() int { return k.Dim }
+
+func (k AttentionMMA) Rows() int { return 64 * k.Columns() / k.Dim }
+
+// Columns is how much of a head's output one warp sums. More than 128 would not fit its registers.
+func (k AttentionMMA) Columns() int {
+	if k.Decode {
+		return k.Dim / 4
+	}
+	return min(k.Dim, 128)
+}
+
+// Keys is the length of a tile. The widest heads leave registers for only half as many scores.
+func (k AttentionMMA) Keys() int {
+	if k.Dim > 128 {
+		return 32
+	}
+	return 64
+}
+
+// Pitch is the bytes from one key to the next in shared memory.
+func (k AttentionMMA) Pitch() int       { return k.Dim*k.T.Size() + 16 }
+func (k AttentionMMA) SharedBytes() int { return 4 * k.Keys() * k.Pitch() }
+
+// AttentionFMA is attention_fma.ptx.
+type AttentionFMA struct {
+	fourWarps
+	T   kernels.DType
+	Dim int
+}
+
+func (AttentionFMA) file() string      { return "attention_fma.ptx" }
+func (k AttentionFMA) Name() string    { return fmt.Sprintf("attention_fma_%v_%d", k.T, k.Dim) }
+func (k AttentionFMA) MaxHeadDim() int { return k.Dim }
+func (k AttentionFMA) Rows() int       { return k.Threads() / 32 }
+
+// AttentionWeights is attention_weights.ptx.
+type AttentionWeights struct {
+	staticShared
+	T kernels.DType
+}
+
+func (AttentionWeights) file() string   { return "attention_weights.ptx" }
+func (k AttentionWeights) Name() string { return fmt.Sprintf("attention_weights_%v", k.T) }
+func (AttentionWeights) Threads() int   { return 32 }

@@ -1,0 +1,124 @@
+package ptx
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+	"text/template"
+
+	"lmx/kernels"
+)
+
+//go:embed *.ptx
+var files embed.FS
+
+// A Kernel is one variant of a PTX file. Kernels are comparable.
+type Kernel interface {
+	// Name is the entry's name, which no other variant has.
+	Name() string
+	// Threads is the size of a block.
+	Threads() int
+	// SharedBytes is how much dynamic shared memory a block needs.
+	SharedBytes() int
+
+	file() string
+}
+
+// macros are the templates that can be called as functions, with a list of arguments for data.
+var macros = []string{
+	"load", "store", "element", "advance", "reduce", "reduceBlock", "scan", "firstLane", "exp", "log", "tanh",
+	"swizzle", "writeSums", "visible", "locate",
+}
+
+var templates = sync.OnceValue(func() *template.Template {
+	root := template.New("")
+	functions := template.FuncMap{
+		"target":   func() string { return ".version 7.1\n.target sm_80\n.address_size 64" },
+		"prologue": func() string { return prologueMark },
+
+		"f32":           func() kernels.DType { return kernels.F32 },
+		"pageSize":      func() int { return kernels.PageSize },
+		"maxHeadDim":    func() int { return kernels.MaxHeadDim },
+		"log2e":         func() string { return "1.4426950408889634" },
+		"minusInfinity": func() string { return "0fFF800000" },
+		"lowestFloat":   func() string { return "0fFF7FFFFF" },
+
+		"add": func(a, b int) int { return a + b },
+		"sub": func(a, b int) int { return a - b },
+		"div": func(a, b int) int { return a / b },
+		"mod": func(a, b int) int { return a % b },
+		"mul": product,
+
+		"doublings": doublings,
+		"regs":      numbered,
+		"list":      list,
+		"fragment":  fragment,
+		"guard":     guard,
+	}
+	for _, name := range macros {
+		functions[name] = func(arguments ...any) (string, error) {
+			var text strings.Builder
+			err := root.ExecuteTemplate(&text, name, arguments)
+			return text.String(), err
+		}
+	}
+	return template.Must(root.Funcs(functions).ParseFS(files, "*.ptx"))
+})
+
+// Render returns a kernel's PTX.
+func Render(k Kernel) (string, error) {
+	var text strings.Builder
+	if err := templates().ExecuteTemplate(&text, k.file(), k); err != nil {
+		return "", fmt.Errorf("rendering %s: %w", k.Name(), err)
+	}
+	signature, body, _ := strings.Cut(text.String(), prologueMark)
+	return stripComments(signature + prologue(signature) + body), nil
+}
+
+const prologueMark = "<prologue>"
+
+var parameter = regexp.MustCompile(`\.param (\.\w+) (\w+)`)
+
+func prologue(signature string) string {
+	var text strings.Builder
+	text.WriteString(`
+    .reg .b32 %thread, %warp, %lane, %word<2>;
+    .reg .b16 %half<4>;
+    .reg .f32 %tmp<3>;
+    .reg .pred %test;
+    mov.u32 %thread, %tid.x;
+    shr.u32 %warp, %thread, 5;
+    and.b32 %lane, %thread, 31;
+`)
+	for _, match := range parameter.FindAllStringSubmatch(signature, -1) {
+		fmt.Fprintf(&text, "    .reg %[1]s %%%[2]s;\n    ld.param%[1]s %%%[2]s, [%[2]s];\n", match[1], match[2])
+	}
+	return text.String()
+}
+
+// stripComments leaves only the code, because the assembler refuses anything but ASCII even in a comment.
+func stripComments(source string) string {
+	var text strings.Builder
+	for line := range strings.Lines(source) {
+		code, _, _ := strings.Cut(line, "//")
+		if code = strings.TrimRight(code, " \r\n"); code != "" {
+			text.WriteString(code + "\n")
+		}
+	}
+	return text.String()
+}
+
+// Digest changes whenever a kernel's text does.
+var Digest = sync.OnceValue(func() string {
+	hash := sha256.New()
+	entries, _ := files.ReadDir(".") // embedded files cannot fail to be read
+	for _, entry := range entries {
+		text, _ := files.ReadFile(entry.Name())
+		hash.Write(text)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8])
+})
