@@ -3,16 +3,18 @@ package tokenizer
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 )
 
 // bpe starts from a word's characters and keeps merging the adjacent pair of best rank, leftmost first.
 type bpe struct {
 	ids          map[string]int32
-	merges       map[uint64]int32 // a pair of ids to its rank
-	rules        []mergeRule      // by rank
-	byteIDs      *[256]int32      // nil without byte fallback
-	unknown      int32            // -1 if unknown characters are dropped
+	letters      *trie       // the tokens of one character
+	merges       pairTable   // from two ids to their rank
+	rules        []mergeRule // by rank
+	byteIDs      *[256]int32 // nil without byte fallback
+	unknown      int32       // -1 if unknown characters are dropped
 	fuseUnknown  bool
 	ignoreMerges bool // a word that is a token is taken whole
 }
@@ -29,8 +31,14 @@ func newBPE(m *modelSpec) (*bpe, error) {
 		return nil, unsupported("BPE's end_of_word_suffix", m.Suffix)
 	}
 	b := &bpe{
-		ids: m.Vocab.ids, merges: make(map[uint64]int32, len(m.Merges)), rules: make([]mergeRule, len(m.Merges)),
+		ids: m.Vocab.ids, merges: newPairTable(len(m.Merges)), rules: make([]mergeRule, len(m.Merges)),
 		unknown: -1, fuseUnknown: m.FuseUnk, ignoreMerges: m.IgnoreMerges,
+	}
+	b.letters = newTrie(256)
+	for token, id := range b.ids {
+		if _, size := utf8.DecodeRuneInString(token); size == len(token) {
+			b.letters.insert(token, id)
+		}
 	}
 	if m.ByteFallback {
 		b.byteIDs = m.Vocab.byteIDs()
@@ -48,7 +56,8 @@ func newBPE(m *modelSpec) (*bpe, error) {
 		if !hasLeft || !hasRight || !hasMerged {
 			return nil, fmt.Errorf("the merge of %q and %q needs a token that is not in the vocabulary", pair[0], pair[1])
 		}
-		b.merges[pairKey(left, right)] = int32(rank)
+		entry, _ := b.merges.claim(left, right)
+		entry.first = int32(rank)
 		b.rules[rank] = mergeRule{left, right, merged}
 	}
 	return b, nil
@@ -68,7 +77,7 @@ func (b *bpe) segmenter() segmenter {
 				return append(out, piece{id, 0, int32(len(word))})
 			}
 		}
-		chain = b.characters(word, chain[:0])
+		chain = b.characters(word, slices.Grow(chain[:0], len(word)))
 		b.merge(chain, &queue)
 		at := int32(0)
 		for _, l := range chain {
@@ -93,12 +102,12 @@ func (b *bpe) characters(word []byte, chain []link) []link {
 		unknownBytes = 0
 	}
 	for len(word) > 0 {
-		_, size := utf8.DecodeRune(word)
+		r, size := utf8.DecodeRune(word)
 		char := word[:size]
 		word = word[size:]
-		id, known := b.ids[string(char)]
+		_, id := b.letters.step(0, r)
 		switch {
-		case known:
+		case id >= 0:
 			flushUnknown()
 			add(id, size)
 		case spellable(b.byteIDs, char):
@@ -122,8 +131,8 @@ func (b *bpe) merge(chain []link, queue *mergeQueue) {
 		if at < 0 || chain[at].next == end {
 			return
 		}
-		if rank, ok := b.merges[pairKey(chain[at].id, chain[chain[at].next].id)]; ok {
-			queue.push(rank, at)
+		if entry := b.merges.find(chain[at].id, chain[chain[at].next].id); entry != nil {
+			queue.push(entry.first, at)
 		}
 	}
 	queue.reset(len(chain), len(b.rules))

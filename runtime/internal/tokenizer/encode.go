@@ -93,7 +93,7 @@ func (e *encoder) addedToken(id int32, match text) {
 }
 
 func (e *encoder) word(w text) {
-	e.bytes, e.origins = e.bytes[:0], e.origins[:0]
+	e.bytes, e.origins = e.bytes[:0], slices.Grow(e.origins[:0], w.len())
 	for i, r := range w.runes {
 		e.bytes = utf8.AppendRune(e.bytes, r)
 		for len(e.origins) < len(e.bytes) {

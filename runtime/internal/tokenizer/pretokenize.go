@@ -92,7 +92,7 @@ func markSpaces(mark rune, scheme string) preTokenizer {
 	return func(next sink) sink {
 		var out text
 		return func(word text) {
-			out.reset()
+			out.reset(word.len() + 1)
 			wanted := scheme == "always" || scheme == "first" && word.spans[0].start == 0
 			if wanted && word.runes[0] != ' ' && word.runes[0] != mark {
 				out.add(mark, word.spans[0])
@@ -127,7 +127,7 @@ var byteRunes, runeBytes = func() (forward [256]rune, inverse [256 + 68]int16) {
 func spellBytes(next sink) sink {
 	var out text
 	return func(word text) {
-		out.reset()
+		out.reset(word.len() + 1)
 		var char [utf8.UTFMax]byte
 		for i, r := range word.runes {
 			for _, b := range utf8.AppendRune(char[:0], r) {

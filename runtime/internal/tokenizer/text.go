@@ -42,7 +42,9 @@ func (t text) before(i int) span {
 	return t.spans[i-1]
 }
 
-func (t *text) reset() { t.runes, t.spans = t.runes[:0], t.spans[:0] }
+func (t *text) reset(capacity int) {
+	t.runes, t.spans = slices.Grow(t.runes[:0], capacity), slices.Grow(t.spans[:0], capacity)
+}
 
 func (t *text) add(r rune, origin span) {
 	t.runes, t.spans = append(t.runes, r), append(t.spans, origin)

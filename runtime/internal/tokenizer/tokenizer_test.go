@@ -53,15 +53,19 @@ func TestScannersEqualTheirPatterns(t *testing.T) {
 	}
 }
 
+func fromJSON(t *testing.T, source string) *Tokenizer {
+	dir := t.TempDir()
+	writeFile(t, dir, "tokenizer.json", []byte(source))
+	return load(t, dir)
+}
+
 func TestIgnoreMergesTakesWholeWords(t *testing.T) {
-	tok := fixture(t, "llama3")
-	if ids := tok.Encode(" Việt", false).IDs; len(ids) != 1 {
-		t.Errorf("a word of the vocabulary became %v", ids)
-	}
-	merging := fixture(t, "llama3")
-	merging.model.(*bpe).ignoreMerges = false
-	if ids := merging.Encode(" Việt", false).IDs; len(ids) == 1 {
-		t.Error("merges alone reach the word, so the fixture proves nothing")
+	const model = `"vocab": {"V": 0, "i": 1, "ệ": 2, "t": 3, "Vi": 4, "Việt": 5}, "merges": ["V i"]`
+	for ignore, want := range map[string][]int32{"true": {5, 4, 3}, "false": {4, 2, 3, 4, 3}} {
+		tok := fromJSON(t, `{"pre_tokenizer": {"type": "WhitespaceSplit"}, "model": {"ignore_merges": `+ignore+`, `+model+`}}`)
+		if got := tok.Encode("Việt Vit", false).IDs; !slices.Equal(got, want) {
+			t.Errorf("ignore_merges %s: got %v, want %v", ignore, got, want)
+		}
 	}
 }
 
@@ -78,10 +82,10 @@ func TestOneBOSAsTextAndAsChat(t *testing.T) {
 }
 
 func TestOffsetsShowATokenAcrossAJoin(t *testing.T) {
-	context, continuation := "The light", "house"
-	offsets := fixture(t, "gpt2").Encode(context+continuation, false).Offsets
-	if last := offsets[len(offsets)-1]; last != [2]int{3, 14} {
-		t.Errorf("the last token covers %v, want all of \" lighthouse\"", last)
+	tok := fromJSON(t, `{"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": false},
+		"model": {"vocab": {"Answer": 0, ":": 1, "ĠC": 2}, "merges": [], "ignore_merges": true}}`)
+	if got, want := tok.Encode("Answer: "+"C", false).Offsets, [][2]int{{0, 6}, {6, 7}, {7, 9}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 

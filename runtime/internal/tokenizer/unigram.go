@@ -79,10 +79,11 @@ func (u *unigram) search(word []byte, best []path) {
 		known := false
 		for node, end := int32(0), start; end < len(word); {
 			r, size := utf8.DecodeRune(word[end:])
-			if node, end = u.trie.child(node, r), end+size; node == 0 {
+			var id int32
+			if node, id = u.trie.step(node, r); node == 0 {
 				break
 			}
-			if id := u.trie.values[node]; id >= 0 {
+			if end += size; id >= 0 {
 				offer(start, end, id, u.vocab.scores[id])
 				known = known || end == start+width
 			}

@@ -1,0 +1,2 @@
+// Package chat renders a checkpoint's chat template as transformers does, except that the clock is fixed.
+package chat
