@@ -122,7 +122,7 @@ func (a *adapter) tag(t *tag, source string) (rest string, err error) {
 	body = strings.TrimSpace(strings.NewReplacer("\n", " ", "\t", " ").Replace(body))
 	switch {
 	case t.kind == '{':
-		a.parts = append(a.parts, "{{ "+body+" }}")
+		a.parts = append(a.parts, "{{ __print("+body+") }}")
 	case t.kind == '%' && body != "raw":
 		a.statement(body)
 	}

@@ -41,7 +41,7 @@ func newGlobals() map[string]jinja.Value {
 	globals := map[string]jinja.Value{"tools": jinja.None(), "documents": jinja.None(), "__space": jinja.NewString(pythonSpace)}
 	for name, function := range map[string]func(arguments, keywords) (jinja.Value, error){
 		"strftime_now": strftimeNow, "range": boundedRange,
-		"__trim": trim, "__join": join, "__tojson": toJSON, "__enter": nest(1), "__leave": nest(-1),
+		"__print": printable, "__trim": trim, "__join": join, "__tojson": toJSON, "__enter": nest(1), "__leave": nest(-1),
 	} {
 		globals[name] = jinja.NewCallable(name, function)
 	}
@@ -96,6 +96,17 @@ func boundedRange(args arguments, _ keywords) (jinja.Value, error) {
 		}
 	}
 	return jinja.NewList(items), nil
+}
+
+// printable spells out none, which the engine would print as nothing.
+func printable(args arguments, _ keywords) (jinja.Value, error) {
+	switch {
+	case len(args) != 1:
+		return jinja.None(), errors.New("{{ }} must hold one expression")
+	case args[0].IsNone():
+		return jinja.NewString("None"), nil
+	}
+	return args[0], nil
 }
 
 func trim(args arguments, _ keywords) (jinja.Value, error) {
