@@ -63,6 +63,16 @@ func (c *Checkpoint) CheckCapture(capture Capture) error {
 	return err
 }
 
+// CaptureShape is the Shape of a capture's Activations without the count of tokens. The width of
+// attention weights depends on the sequence, and is given as 0.
+func (c *Checkpoint) CaptureShape(capture Capture) ([]int, error) {
+	placed, err := capture.place(c.outline)
+	if err != nil {
+		return nil, err
+	}
+	return placed.Finish(nil, 0).Shape[1:], nil
+}
+
 // place resolves all but the tokens.
 func (c Capture) place(model *nn.Model) (placed hooks.Capture, err error) {
 	site, stack := hooks.Site(c.Site), model.Top()

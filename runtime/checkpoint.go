@@ -92,15 +92,18 @@ func isEncoderDecoder(m *nn.Model) bool { return m.Encoder != nil && m.Decoder !
 // Revision is the Hugging Face commit, or "" for a folder.
 func (c *Checkpoint) Revision() string { return c.repo.Revision() }
 
-func (c *Checkpoint) files(ctx context.Context) func(name string) (string, error) {
-	return func(name string) (string, error) { return c.repo.File(ctx, name) }
+func filesOf(ctx context.Context, repo *hub.Repo) func(name string) (string, error) {
+	return func(name string) (string, error) { return repo.File(ctx, name) }
 }
 
 // Files returns the path of every file that can affect results, and downloads those it must.
 func (c *Checkpoint) Files(ctx context.Context) ([]string, error) {
-	names := []string{"config.json", "generation_config.json", "tokenizer_config.json", "chat_template.jinja", "tokenizer.json"}
+	names := []string{
+		"config.json", "generation_config.json", "chat_template.jinja",
+		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+	}
 	if _, err := c.repo.File(ctx, "tokenizer.json"); errors.Is(err, fs.ErrNotExist) {
-		names = append(names, olderTokenizerFiles...)
+		names = append(names, "tokenizer.model", "spm.model", "spiece.model", "sentencepiece.bpe.model", "vocab.json", "merges.txt", "vocab.txt")
 	}
 	var paths []string
 	for _, name := range names {
@@ -114,13 +117,8 @@ func (c *Checkpoint) Files(ctx context.Context) ([]string, error) {
 	return append(paths, weightPaths...), err
 }
 
-var olderTokenizerFiles = []string{
-	"special_tokens_map.json", "added_tokens.json", "tokenizer.model", "spm.model", "spiece.model",
-	"sentencepiece.bpe.model", "vocab.json", "merges.txt", "vocab.txt",
-}
-
 func (c *Checkpoint) weightPaths(ctx context.Context) ([]string, error) {
-	paths, err := weights.Locate(c.files(ctx))
+	paths, err := weights.Locate(filesOf(ctx, c.repo))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.source, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"lmx/runtime/internal/chat"
+	"lmx/runtime/internal/hub"
 	"lmx/runtime/internal/tokenizer"
 )
 
@@ -30,23 +31,36 @@ type Input struct {
 type Message struct{ Role, Content string }
 
 // Tokenizer loads the checkpoint's tokenizer, once.
-func (c *Checkpoint) Tokenizer(ctx context.Context) (*Tokenizer, error) {
+func (c *Checkpoint) Tokenizer(ctx context.Context) (_ *Tokenizer, err error) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.tokenizer == nil {
-		inner, err := tokenizer.Load(c.files(ctx))
-		if err != nil {
-			return nil, err
-		}
-		c.tokenizer = &Tokenizer{inner, sync.OnceValues(func() (*chat.Template, error) {
-			template, err := chat.Load(c.files(context.WithoutCancel(ctx)))
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", c.source, err)
-			}
-			return template, nil
-		})}
+		c.tokenizer, err = loadTokenizer(ctx, c.source, c.repo)
 	}
-	return c.tokenizer, nil
+	return c.tokenizer, err
+}
+
+// OpenTokenizer loads a tokenizer alone. Its model need not be one that lmx can run.
+func OpenTokenizer(ctx context.Context, source string, options CheckpointOptions) (*Tokenizer, error) {
+	repo, err := hub.Open(ctx, source, options.Progress)
+	if err != nil {
+		return nil, err
+	}
+	return loadTokenizer(ctx, source, repo)
+}
+
+func loadTokenizer(ctx context.Context, source string, repo *hub.Repo) (*Tokenizer, error) {
+	inner, err := tokenizer.Load(filesOf(ctx, repo))
+	if err != nil {
+		return nil, err
+	}
+	return &Tokenizer{inner, sync.OnceValues(func() (*chat.Template, error) {
+		template, err := chat.Load(filesOf(context.WithoutCancel(ctx), repo))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", source, err)
+		}
+		return template, nil
+	})}, nil
 }
 
 // Encode tokenizes text, with the model's special tokens added.

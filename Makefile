@@ -1,0 +1,33 @@
+# Builds with CUDA where it finds cuda.h, and in pure Go otherwise.
+include kernels/cuda/driver/cuda.mk
+
+PYTHON ?= .venv/bin/python
+MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
+
+.DEFAULT_GOAL := build
+.PHONY: build test test-driver lint bench
+
+build:
+	go build -tags '$(GO_TAGS)' -o bin/lmx ./cmd/lmx
+
+test:
+	go test -tags '$(GO_TAGS)' -timeout 15m ./...
+
+# The cgo binding, against a stand-in for NVIDIA's driver.
+test-driver:
+	@test -n '$(CUDA_INCLUDE)' || { echo 'cuda.h was not found: set CUDA_HOME' >&2; exit 1; }
+	go test -tags cuda ./kernels/cuda/driver
+
+lint:
+	golangci-lint run --build-tags '$(GO_TAGS)' ./...
+	ruff check .
+	ruff format --check verify/python
+	mypy verify/python
+
+bench: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
+	$(PYTHON) verify/python/time_peers.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
+
+.venv/installed: verify/python/requirements.txt
+	python3 -m venv .venv
+	.venv/bin/pip install -r $<
+	touch $@

@@ -1,0 +1,123 @@
+// Package bench times a model on fixed workloads of random tokens. verify/python/time_peers.py
+// gives transformers the same ones.
+package bench
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"lmx/runtime"
+)
+
+// The workloads' sizes.
+const (
+	PrefillTokens = 512
+	DecodeTokens  = 64
+	Streams       = 32
+	StreamTokens  = 32
+
+	// The sampling stage is semantic entropy's: each question is a few-shot prompt and its answers.
+	Questions    = 32
+	PromptTokens = 150
+	SharedTokens = 130
+	Answers      = 11
+	AnswerTokens = 8
+)
+
+// Results are each workload's best time over the rounds, as rates.
+type Results struct {
+	PrefillTokensPerS     float64 `json:"prefill_tokens_per_s"`
+	DecodeTokensPerS      float64 `json:"decode_tokens_per_s"`
+	BatchDecodeTokensPerS float64 `json:"batch_decode_tokens_per_s"`
+	SamplingSPerQuestion  float64 `json:"sampling_s_per_question"`
+	// CaptureOverhead is the share that capturing every layer at two positions of every answer
+	// adds to the sampling stage: the median over the rounds, each timed with and without.
+	CaptureOverhead float64 `json:"capture_overhead"`
+}
+
+type workloads struct {
+	info   runtime.Info
+	random *rand.Rand
+}
+
+// Run times every workload in each round. Tokens are new each time, so that no prompt is found in the KV cache.
+func Run(ctx context.Context, model *runtime.Model, rounds int) (Results, error) {
+	w := workloads{model.Info(), rand.New(rand.NewPCG(1, 2))}
+	if w.info.Context < 2 {
+		return Results{}, errors.New("the model's context is too short to generate")
+	}
+	var failure error
+	seconds := func(requests []runtime.GenerateRequest) float64 {
+		start := time.Now()
+		if failure == nil {
+			failure = model.Generate(ctx, requests, func(int, []runtime.Generation) error { return nil })
+		}
+		return time.Since(start).Seconds()
+	}
+
+	seconds(w.streams(2, 2)) // compiles a GPU's kernels
+	var best Results
+	var sampling, overheads []float64
+	for range rounds {
+		prefill := w.request(nil, PrefillTokens, 1)
+		best.PrefillTokensPerS = max(best.PrefillTokensPerS, float64(len(prefill.Prompt.IDs))/seconds([]runtime.GenerateRequest{prefill}))
+		one, many := w.streams(1, DecodeTokens), w.streams(Streams, StreamTokens)
+		best.DecodeTokensPerS = max(best.DecodeTokensPerS, float64(one[0].MaxTokens)/seconds(one))
+		best.BatchDecodeTokensPerS = max(best.BatchDecodeTokensPerS, float64(Streams*many[0].MaxTokens)/seconds(many))
+
+		plain, captured := seconds(w.questions(false)), seconds(w.questions(true))
+		sampling, overheads = append(sampling, plain), append(overheads, captured/plain-1)
+	}
+	slices.Sort(overheads)
+	best.SamplingSPerQuestion, best.CaptureOverhead = slices.Min(sampling)/Questions, overheads[rounds/2]
+	return best, failure
+}
+
+func (w workloads) tokens(count int) []int32 {
+	ids := make([]int32, count)
+	for i := range ids {
+		ids[i] = w.random.Int32N(int32(w.info.Vocabulary))
+	}
+	return ids
+}
+
+// request shortens the work if a tiny model's context cannot hold it.
+func (w workloads) request(start []int32, promptTokens, newTokens int) runtime.GenerateRequest {
+	newTokens = min(newTokens, w.info.Context/2)
+	prompt := slices.Concat(start, w.tokens(promptTokens-len(start)))
+	prompt = prompt[max(0, len(prompt)+newTokens-w.info.Context):]
+	return runtime.GenerateRequest{Prompt: runtime.Input{IDs: prompt}, MaxTokens: newTokens, IgnoreEOS: true}
+}
+
+func (w workloads) streams(count, newTokens int) []runtime.GenerateRequest {
+	requests := make([]runtime.GenerateRequest, count)
+	for i := range requests {
+		requests[i] = w.request(nil, 1, newTokens)
+	}
+	return requests
+}
+
+func (w workloads) questions(capture bool) []runtime.GenerateRequest {
+	shared := w.tokens(SharedTokens)
+	requests := make([]runtime.GenerateRequest, Questions)
+	for i := range requests {
+		r := w.request(shared, PromptTokens, AnswerTokens)
+		// So hot that the answers part at once. Those that agree share their work, which would flatter lmx.
+		r.Temperature = 100
+		for range Answers {
+			r.Seeds = append(r.Seeds, w.random.Uint64())
+		}
+		if capture {
+			// An answer cut off at the limit never has its last token as input, so take the one before.
+			r.Captures = []runtime.Capture{
+				{Site: runtime.Residual, Position: runtime.LastPrompt},
+				{Site: runtime.Residual, Position: runtime.LastGenerated, Offset: -1},
+			}
+		}
+		requests[i] = r
+	}
+	return requests
+}

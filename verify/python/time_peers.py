@@ -1,0 +1,106 @@
+"""Time lmx and transformers in turns, on the same model, threads and workloads, and print the ratios.
+
+    python time_peers.py --lmx bin/lmx --model HuggingFaceTB/SmolLM2-135M-Instruct
+
+The workloads are those of `lmx bench`. Each figure is the best of the rounds.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import time
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import transformers
+
+PREFILL_TOKENS, DECODE_TOKENS, STREAMS, STREAM_TOKENS = 512, 64, 32, 32
+PROMPT_TOKENS, ANSWERS, ANSWER_TOKENS = 150, 11, 8
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+    return time.perf_counter() - start
+
+
+@torch.inference_mode()
+def time_transformers(model: Any) -> dict[str, float]:
+    """transformers shares nothing between questions, so one question stands for any number."""
+
+    def tokens(rows: int, count: int) -> torch.Tensor:
+        return torch.randint(model.config.vocab_size, (rows, count), device=model.device)
+
+    def generate(ids: torch.Tensor, count: int, **settings: Any) -> None:
+        model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, **settings)
+
+    prompt = tokens(1, PROMPT_TOKENS)
+    sampling = {"do_sample": True, "temperature": 1.0, "top_k": 0}
+    generate(prompt, 2)
+    return {
+        "prefill": PREFILL_TOKENS / seconds(lambda: model(tokens(1, PREFILL_TOKENS), logits_to_keep=1)),
+        "decode": DECODE_TOKENS / seconds(lambda: generate(tokens(1, 1), DECODE_TOKENS)),
+        "batch": STREAMS * STREAM_TOKENS / seconds(lambda: generate(tokens(STREAMS, 1), STREAM_TOKENS)),
+        "singly": 1 / seconds(lambda: [generate(prompt, ANSWER_TOKENS, **sampling) for _ in range(ANSWERS)]),
+        "batched": 1 / seconds(lambda: generate(prompt, ANSWER_TOKENS, num_return_sequences=ANSWERS, **sampling)),
+    }
+
+
+def time_lmx(args: argparse.Namespace) -> dict[str, Any]:
+    command = [args.lmx, "bench", "--json", "--rounds", "1", "--model", args.model, "--device", args.device]
+    output = subprocess.run([*command, "--threads", str(args.threads)], check=True, stdout=subprocess.PIPE).stdout
+    result: dict[str, Any] = json.loads(output)
+    return result | {"questions_per_s": 1 / result["sampling_s_per_question"]}
+
+
+def print_table(ours: list[dict[str, Any]], theirs: list[dict[str, float]], dtype: str) -> None:
+    def best(rounds: list[dict[str, Any]], key: str) -> float:
+        return max(float(result.get(key, 0)) for result in rounds)
+
+    print(f"{ours[0]['device']}; transformers {transformers.__version__}, torch {torch.__version__}, {dtype}")
+    print(f"{'':44}{'lmx':>10}{'transformers':>14}{'ratio':>8}")
+    for name, our_key, their_key in [
+        ("prefill, tokens/s", "prefill_tokens_per_s", "prefill"),
+        ("decode, one stream, tokens/s", "decode_tokens_per_s", "decode"),
+        (f"decode, {STREAMS} streams, tokens/s", "batch_decode_tokens_per_s", "batch"),
+        ("sampling, questions/s (one answer at a time)", "questions_per_s", "singly"),
+        ("sampling, questions/s (batched)", "questions_per_s", "batched"),
+    ]:
+        mine, peer = best(ours, our_key), best(theirs, their_key)
+        print(f"{name:44}{mine:10.4g}{peer:14.4g}{mine / peer:7.2f}x")
+    print(f"capturing every layer at two positions: {statistics.median(r['capture_overhead'] for r in ours):+.1%}")
+    if bandwidth := best(ours, "limit_bytes_per_s"):
+        share = best(ours, "decode_tokens_per_s") * ours[0]["weight_bytes"] / bandwidth
+        print(f"limits: {best(ours, 'limit_flops_per_s') / 1e9:.0f} GFLOP/s, {bandwidth / 1e9:.1f} GB/s")
+        print(f"one stream reads weights at {share:.0%} of that bandwidth")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--lmx", default="lmx")
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32", help="for transformers")
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+
+    torch.set_num_threads(args.threads)
+    model = transformers.AutoModelForCausalLM.from_pretrained(args.model, dtype=getattr(torch, args.dtype))
+    model = model.to(args.device).eval()
+    # With no end token, every answer runs to its full length, as lmx's do.
+    model.generation_config = transformers.GenerationConfig(pad_token_id=0, eos_token_id=model.config.vocab_size)
+    ours, theirs = [], []
+    for _ in range(args.rounds):
+        ours.append(time_lmx(args))
+        theirs.append(time_transformers(model))
+    print_table(ours, theirs, args.dtype)
+
+
+if __name__ == "__main__":
+    main()
