@@ -83,13 +83,13 @@ func labelCategories(axis *gonum.Axis, categories []string, width, height vg.Len
 	room := width / vg.Length(max(len(categories), 1))
 	level := true
 	for i, category := range categories {
-		label, fits := wrap(category, style, room-6, 3)
+		label, fits := wrap(category, style, room-4, 3)
 		ticks[i], level = gonum.Tick{Value: float64(i), Label: label}, level && fits
 	}
 	if !level {
 		axis.Tick.Label.Font.Size = min(style.Font.Size, room)
 		for i, category := range categories {
-			ticks[i].Label = fit(category, axis.Tick.Label, 0.4*height)
+			ticks[i].Label = fit(category, axis.Tick.Label, 0.4*height) + " " // clear of the tick
 		}
 		axis.Tick.Label.Rotation = math.Pi / 2
 		axis.Tick.Label.XAlign, axis.Tick.Label.YAlign = text.XRight, text.YCenter

@@ -98,6 +98,10 @@ func newAxes(f *Figure, c *chart, width, height vg.Length) *gonum.Plot {
 		axes.X.Min, axes.X.Max = c.x.padded(0.025)
 		axes.X.Tick.Marker = roundTicks(axes.X.Min, axes.X.Max, max(int(width/42), 4), !c.x.fractional)
 	}
+	if !c.y.any { // numbers on the axes would mean nothing
+		c.yTicks = nil
+		axes.X.Tick.Marker, axes.Y.Tick.Marker = c.yTicks, c.yTicks
+	}
 	return axes
 }
 

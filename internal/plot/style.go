@@ -2,6 +2,7 @@ package plot
 
 import (
 	"image/color"
+	"regexp"
 	"strings"
 	"unicode"
 
@@ -27,8 +28,13 @@ var (
 
 func seriesColor(i int) color.NRGBA { return palette[i%len(palette)] }
 
-// barColor pales with each round of the palette, since bars have no marker to tell them apart.
-func barColor(i int) color.NRGBA { return faded(seriesColor(i), 1/float64(1+i/len(palette))) }
+// barColor is light enough for whiskers to show on it. It pales with each round of the palette, since bars
+// have no marker to tell them apart.
+func barColor(i int) color.NRGBA {
+	c, strength := seriesColor(i), 0.7/float64(1+i/len(palette))
+	tint := func(channel uint8) uint8 { return 255 - uint8(strength*float64(255-channel)) }
+	return color.NRGBA{tint(c.R), tint(c.G), tint(c.B), 0xff}
+}
 
 func faded(c color.NRGBA, opacity float64) color.NRGBA {
 	c.A = uint8(255 * opacity)
@@ -80,19 +86,22 @@ func fit(label string, style text.Style, width vg.Length) string {
 	return string(chars) + "…"
 }
 
+// wordPattern ends a word after a space, or after the marks that join the parts of a name.
+var wordPattern = regexp.MustCompile(`[^ _/]*[ _/]|[^ _/]+`)
+
 // wrap breaks a label between words into lines no wider than width. ok is false if a word is wider, or
 // if that takes more than maxLines.
 func wrap(label string, style text.Style, width vg.Length, maxLines int) (wrapped string, ok bool) {
 	var lines []string
-	for _, word := range strings.Fields(fit(label, style, width*vg.Length(maxLines+1))) {
+	for _, word := range wordPattern.FindAllString(fit(label, style, width*vg.Length(maxLines+1)), -1) {
 		if style.Width(word) > width {
 			return "", false
 		}
-		if last := len(lines) - 1; last >= 0 && style.Width(lines[last]+" "+word) <= width {
-			lines[last] += " " + word
+		if last := len(lines) - 1; last >= 0 && style.Width(lines[last]+word) <= width {
+			lines[last] += word
 		} else {
 			lines = append(lines, word)
 		}
 	}
-	return strings.Join(lines, "\n"), len(lines) <= maxLines
+	return strings.ReplaceAll(strings.Join(lines, "\n"), " \n", "\n"), len(lines) <= maxLines
 }
