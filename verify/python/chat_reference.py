@@ -1,7 +1,8 @@
 """Print how transformers renders some conversations, as JSON for the Go tests.
 
-    python chat_reference.py runtime/internal/chat/testdata/templates/*.jinja > runtime/internal/chat/testdata/expected.json
+    python chat_reference.py TESTDATA/templates/*.jinja > TESTDATA/expected.json
 
+TESTDATA is runtime/internal/chat/testdata.
 Each argument is a template file, or a folder that holds a checkpoint's tokenizer.
 """
 
@@ -22,7 +23,7 @@ CONVERSATIONS = [
     [("system", " Be brief.\n"), ("user", "What is 2 + 2?")],
     [("user", "One"), ("assistant", "<think>\n\u3000hm\n</think>\n\nTwo "), ("user", "Three"), ("assistant", "Four")],
     [("user", "Why?"), ("assistant", "<think>\n\u3000Because.\n</think>\n\nSo."), ("assistant", "")],
-    [("user", '\x1c\u3000 {{ 7*7 }} {% x %} <b>"é" & \'日本\' \\n\r\n\u2028🙂\x01\xa0\x1f')],
+    [("user", "\x1c\u3000 {{ 7*7 }} {% x %} <b>\"é\" & '日本' \\n\r\n\u2028🙂\x01\xa0\x1f")],
 ]
 
 

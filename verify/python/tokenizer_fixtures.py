@@ -36,7 +36,17 @@ TEKKEN = (
 )
 # SentencePiece's normalisation rules: code points in, code points out. Some grow the text, and some shrink it.
 RULES = {"\t": " ", "\n": " ", "\r": " ", "\xa0": " ", "\u3000": " ", "\x04": "", "\x7f": "", "\u200b": "", "ﬁ": "fi"}
-RULES |= {"…": "...", "㈱": "(株)", "ｶ": "カ", "ｶﾞ": "ガ", "e\u0301": "é", "A\u0308": "Ä", "３": "3", "０": "0", "´": " \u0301"}
+RULES |= {
+    "…": "...",
+    "㈱": "(株)",
+    "ｶ": "カ",
+    "ｶﾞ": "ガ",
+    "e\u0301": "é",
+    "A\u0308": "Ä",
+    "３": "3",
+    "０": "0",
+    "´": " \u0301",
+}
 
 
 def assemble(model: Any, **parts: Any) -> Tokenizer:
@@ -72,7 +82,12 @@ def train_sentencepiece(kind: str, **options: Any) -> bytes:
             options = {"byte_fallback": True, "vocab_size": 800, "allow_whitespace_only_pieces": True} | options
             options |= {"normalization_rule_name": "identity", "remove_extra_whitespaces": False}
         sentencepiece.SentencePieceTrainer.train(
-            sentence_iterator=iter(CORPUS), model_writer=model, model_type=kind, hard_vocab_limit=False, minloglevel=2, **options
+            sentence_iterator=iter(CORPUS),
+            model_writer=model,
+            model_type=kind,
+            hard_vocab_limit=False,
+            minloglevel=2,
+            **options,
         )
     proto = sentencepiece_model_pb2.ModelProto.FromString(model.getvalue())
     proto.normalizer_spec.ClearField("normalization_rule_tsv")  # a temporary path
@@ -132,11 +147,20 @@ def pipelines() -> dict[str, Tokenizer]:
     llama_decoder = decoders.Sequence([*unmark, decoders.Strip(" ", 1, 0)])
     llama_normalizer = norm.Sequence([norm.Prepend("▁"), norm.Replace(" ", "▁")])
     roberta = processors.RobertaProcessing(("</s>", 1), ("<s>", 0), add_prefix_space=False)
-    bos = processors.Sequence([processors.ByteLevel(trim_offsets=False), template("<s> $A", "<s> $A <s>:1 $B:1", bos=0)])
+    bos = processors.Sequence(
+        [processors.ByteLevel(trim_offsets=False), template("<s> $A", "<s> $A <s>:1 $B:1", bos=0)]
+    )
     squeeze = norm.Replace(Regex(" {2,}"), " ")
-    bert = {"pre_tokenizer": pre.BertPreTokenizer(), "post_processor": processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))}
+    bert = {
+        "pre_tokenizer": pre.BertPreTokenizer(),
+        "post_processor": processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2)),
+    }
     falcon = [pre.Punctuation("contiguous"), gpt2, pre.Digits(), pre.Split(Regex("[0-9][0-9][0-9]"), "isolated")]
-    merged = [pre.Split(",", "merged_with_previous"), pre.Split(Regex(r"\d|^[A-Z]"), "merged_with_next"), pre.Whitespace()]
+    merged = [
+        pre.Split(",", "merged_with_previous"),
+        pre.Split(Regex(r"\d|^[A-Z]"), "merged_with_next"),
+        pre.Whitespace(),
+    ]
     return {
         "gpt2": byte_level([gpt2], post_processor=processors.ByteLevel(trim_offsets=False)),
         "smollm2": byte_level([pre.Digits(individual_digits=True), gpt2]),
@@ -152,7 +176,9 @@ def pipelines() -> dict[str, Tokenizer]:
         "mistral-tekken": ignoring_merges(byte_level([pre.Split(Regex(TEKKEN), "isolated"), plain])),
         "falcon": byte_level(falcon),
         "llama2": adding(fallback_bpe(normalizer=llama_normalizer, decoder=llama_decoder), AddedToken("[PAD]")),
-        "mistral": fallback_bpe(pre_tokenizer=pre.Metaspace(prepend_scheme="first", split=False), decoder=llama_decoder),
+        "mistral": fallback_bpe(
+            pre_tokenizer=pre.Metaspace(prepend_scheme="first", split=False), decoder=llama_decoder
+        ),
         "phi3": adding(
             fallback_bpe(normalizer=llama_normalizer, decoder=llama_decoder),
             *(AddedToken(token, rstrip=True, normalized=False, special=True) for token in ("<|user|>", "<|end|>")),

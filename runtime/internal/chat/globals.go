@@ -110,6 +110,9 @@ func printable(args arguments, _ keywords) (jinja.Value, error) {
 }
 
 func trim(args arguments, _ keywords) (jinja.Value, error) {
+	if len(args) > 2 {
+		return jinja.None(), errors.New("trim takes at most one argument")
+	}
 	s, cutset := "", pythonSpace
 	if args[0].IsString() {
 		s = args[0].AsString()

@@ -74,8 +74,3 @@ func (a *addedSet) split(t text, found func(id int32, match text), rest func(tex
 		rest(t.slice(done, t.len()))
 	}
 }
-
-// isWord is \w as Unicode defines it.
-func isWord(r rune) bool {
-	return unicode.In(r, unicode.L, unicode.Nd, unicode.Pc, unicode.M, unicode.Nl, unicode.Other_Alphabetic, unicode.Join_Control)
-}

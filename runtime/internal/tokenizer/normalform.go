@@ -3,6 +3,7 @@ package tokenizer
 import (
 	"cmp"
 	"slices"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -43,7 +44,7 @@ func decompose(runes []rune, form norm.Form) []classed {
 	var char, parts []byte
 	var iter norm.Iter
 	for _, r := range runes {
-		if r < utf8.RuneSelf {
+		if r < utf8.RuneSelf || !unicode.Is(unicode9, r) {
 			out = append(out, classed{edit: edit{r, 0}})
 			continue
 		}
@@ -98,5 +99,5 @@ func composePair(a, b rune) (rune, bool) {
 	}
 	composed := norm.NFC.String(string([]rune{a, b}))
 	r, size := utf8.DecodeRuneInString(composed)
-	return r, size == len(composed)
+	return r, size == len(composed) && unicode.Is(unicode9, r)
 }

@@ -34,7 +34,7 @@ func newNormalizer(spec *component) (normalizer, error) {
 		case "Lowercase":
 			n = append(n, lowercase)
 		case "StripAccents":
-			n = append(n, without(unicode.IsMark))
+			n = append(n, without(isMark))
 		case "Strip":
 			n = append(n, strip(c.StripLeft, c.StripRight))
 		case "Prepend":
@@ -137,7 +137,7 @@ func bertNormalizer(c *component) normalizer {
 		n = append(n, spaceIdeographs)
 	}
 	if valueOr(c.StripAccents, c.Lowercase) {
-		n = append(n, normalForm(norm.NFD), without(func(r rune) bool { return r >= 0x300 && unicode.Is(unicode.Mn, r) }))
+		n = append(n, normalForm(norm.NFD), without(isAccent))
 	}
 	if c.Lowercase {
 		n = append(n, lowercase)
@@ -153,7 +153,7 @@ func cleanText(t text) text {
 		case ' ' <= r && r <= '~':
 		case r == '\t' || r == '\n' || r == '\r':
 			r = ' '
-		case r == unicode.ReplacementChar || unicode.In(r, unicode.Cc, unicode.Cf, unicode.Co):
+		case r == unicode.ReplacementChar || isControl(r):
 			continue
 		case unicode.IsSpace(r):
 			r = ' '

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
-	"unicode"
 
 	"github.com/dlclark/regexp2/v2"
 )
@@ -93,8 +92,4 @@ func foreignConstruct(expr string) string {
 		}
 	}
 	return ""
-}
-
-func isPunctuation(r rune) bool {
-	return unicode.IsPunct(r) || r < 0x80 && unicode.IsSymbol(r)
 }
