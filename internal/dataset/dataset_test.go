@@ -151,6 +151,7 @@ func TestFaultsNameFileLineAndCause(t *testing.T) {
 		{"a,b\n1,2\n3\n", "f.csv:3: the row has only 1 of the 2 cells"},
 		{"a,b\n1,\"open\n3,4\n", "f.csv:2: the quote that opens a cell here is never closed"},
 		{"a,b\n1,\"open\n3,\"x\"\n", "f.csv:2: a quoted cell starts here, but text follows its closing quote on line 3"},
+		{"a\x00,\x00b\x00", "f.csv:1: the text holds a NUL byte"},
 		{"a, a\n1,2\n", `f.csv:1: two columns are named "a"`},
 		{"a,b\n1,2\nZo\xeb,3\n", "f.csv:3: the text is not UTF-8"},
 		{"a,b\n1,['x']\n2,['y\n", `f.csv:3: column "b" holds "['y", which is not a well-formed list`},

@@ -24,7 +24,8 @@ type jsonDecoder struct {
 }
 
 func newJSONDecoder(source io.Reader, names spellings) (decoder, error) {
-	return &jsonDecoder{cursor: newCursor(newTextReader(source)), names: names}, nil
+	d := &jsonDecoder{cursor: newCursor(newTextReader(source)), names: names}
+	return d, d.fault
 }
 
 func (d *jsonDecoder) next() (Record, error) {

@@ -53,7 +53,9 @@ func (c *cursor) advance() {
 	case errors.Is(err, io.EOF):
 	case err != nil:
 		c.fault = err
-	case char == 0 || char == utf8.RuneError && size == 1:
+	case char == 0:
+		c.fault = errorAt(c.line, "the text holds a NUL byte: remove it, or save the file with the UTF-8 encoding")
+	case char == utf8.RuneError && size == 1:
 		c.fault = errorAt(c.line, "the text is not UTF-8: save the file with the UTF-8 encoding")
 	case c.rowBytes > MaxRowBytes:
 		c.fault = errorAt(c.rowLine, "the row is longer than the limit of %d MiB: shorten it, or close the quote or bracket that it leaves open", MaxRowBytes>>20)
