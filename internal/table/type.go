@@ -160,3 +160,18 @@ func kindOf(v any) Kind {
 	}
 	panic(fmt.Sprintf("table: %T is not a value", v))
 }
+
+// Project returns the parts of v that t describes.
+func (t Type) Project(v any) any {
+	switch v := v.(type) {
+	case []any:
+		return Map(v, t.Elem.Project)
+	case map[string]any:
+		record := make(map[string]any, len(t.Fields))
+		for _, f := range t.Fields {
+			record[f.Name] = f.Type.Project(v[f.Name])
+		}
+		return record
+	}
+	return v
+}

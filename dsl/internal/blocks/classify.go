@@ -1,0 +1,187 @@
+package blocks
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/progress"
+	"lmx/internal/store"
+	"lmx/internal/table"
+	"lmx/runtime"
+)
+
+const classifyVersion = "classify 1"
+
+func classifyFields(labels []string) []table.Field {
+	var shares []table.Field
+	for _, label := range labels {
+		shares = append(shares, field(label, table.Float, ""))
+	}
+	return []table.Field{
+		field("label", table.String, "The likeliest label, spelt as in the model's config."),
+		{Name: "probabilities", Type: table.RecordOf(shares...), Doc: "The softmax of the logits, by label."},
+		listField("logits", table.Float.Type(), "In the order of the model's `labels`."),
+	}
+}
+
+var classifyBlock = &step.Schema{
+	Type:  "classify",
+	Named: true,
+	Doc:   "Runs a classifier on a text, or a pair of texts, for each row.",
+	Attributes: []step.Attribute{
+		overAttribute,
+		{Name: "model", Type: modelType, Required: true, Doc: "A sequence classifier."},
+		{Name: "text", Type: lang.String, PerRow: true, Required: true, Doc: "The text, or the first of a pair, such as a premise."},
+		{Name: "text_pair", Type: lang.String, PerRow: true, Doc: "The second of a pair, such as a hypothesis."},
+	},
+	Blocks: []*step.Schema{captureBlock},
+	Yields: []step.Yield{{Doc: "Adds a column with the captures, and:", Fields: classifyFields(nil)}},
+	Costly: true,
+	Build:  buildClassify,
+}
+
+// passage is a classifier's input: a string, and a string or nil.
+type passage struct {
+	text, pair any
+	row        int
+}
+
+// classified is a classifier's verdict as it is stored.
+type classified struct {
+	Logits   []float32       `json:"logits"`
+	Captures []*table.Tensor `json:"captures,omitempty"`
+}
+
+func (c *classified) tensors() []*table.Tensor { return c.Captures }
+func (c *classified) best() int                { return slices.Index(c.Logits, slices.Max(c.Logits)) }
+
+// classifier runs a model on passages, through the store.
+type classifier struct {
+	*step.Args
+	over     *table.Table
+	model    *step.Model
+	captures captures
+	source   string // the attribute that holds the texts
+	unit     progress.Unit
+	title    string // of the progress bar, if not the step's address
+}
+
+func readClassifier(a *step.Args, modelAttribute, source string) (*classifier, bool) {
+	model, ok := step.Handle[*step.Model](a, modelAttribute)
+	if ok && !model.Info().Classifies {
+		a.Errorf(modelAttribute, "Wrong kind of model", "%s is a %s model for %s, and cannot classify.",
+			model.Source, model.Info().Family, model.Info().Task)
+		ok = false
+	}
+	return &classifier{Args: a, over: input(a), model: model, source: source, unit: progress.Rows}, ok
+}
+
+func buildClassify(a *step.Args) (step.Result, error) {
+	c, ok := readClassifier(a, "model", "text")
+	if !ok {
+		return step.Result{}, nil
+	}
+	labels := c.model.Info().Labels
+	text, pair := a.Row("text", c.over), a.Row("text_pair", c.over)
+	c.captures = readCaptures(a, c.model, c.over, classifyFields(labels))
+	columnType := table.RecordOf(slices.Concat(classifyFields(labels), c.captures.fields())...)
+	if !a.Ready() {
+		return extended(a, c.over, columnType, nil), nil
+	}
+
+	texts, err := text.Present()
+	pairs, pairErr := presentOrNil(pair, c.over)
+	if err := errors.Join(err, pairErr, c.captures.evaluate()); err != nil {
+		return step.Result{}, err
+	}
+	passages := make([]passage, c.over.Len())
+	for row := range passages {
+		passages[row] = passage{texts[row], pairs[row], row}
+	}
+	verdicts, err := c.run(passages)
+	values := table.Map(verdicts, func(v *classified) map[string]any {
+		record := map[string]any{
+			"label":         labels[v.best()],
+			"probabilities": softmax(labels, v.Logits),
+			"logits":        table.Map(v.Logits, func(x float32) float64 { return float64(x) }),
+		}
+		c.captures.addTo(record, v.Captures)
+		return record
+	})
+	return extended(a, c.over, columnType, values), err
+}
+
+func softmax(labels []string, logits []float32) map[string]any {
+	weight := func(i int) float64 { return math.Exp(float64(logits[i]) - float64(slices.Max(logits))) }
+	total := 0.0
+	for i := range labels {
+		total += weight(i)
+	}
+	shares := map[string]any{}
+	for i, label := range labels {
+		shares[label] = weight(i) / total
+	}
+	return shares
+}
+
+func (c *classifier) run(passages []passage) ([]*classified, error) {
+	identity, err := c.model.Identity(c.Context)
+	if err != nil {
+		return nil, err
+	}
+	work := step.Work{Bucket: store.KeyOf(classifyVersion, identity, c.captures.settings()), Unit: c.unit, Name: c.title}
+	for _, p := range passages {
+		work.Keys = append(work.Keys, store.KeyOf(p.text, p.pair, c.captures.rowSettings(p.row)))
+	}
+	failItem := func(item int, err error) error {
+		return c.Fail(c.source, "Cannot classify", fmt.Errorf("%s: %w", lang.DescribeRow(c.over, passages[item].row), err))
+	}
+	work.Compute = func(items []int, put func(int, store.Record) error) error {
+		tokenizer, err := c.model.Tokenizer(c.Context)
+		if err != nil {
+			return err
+		}
+		requests := make([]runtime.ClassifyRequest, len(items))
+		for i, item := range items {
+			p := passages[item]
+			if p.pair == nil {
+				requests[i].Input = tokenizer.Encode(p.text.(string))
+			} else {
+				requests[i].Input = tokenizer.EncodePair(p.text.(string), p.pair.(string))
+			}
+			if requests[i].Captures, err = c.captures.requests(p.row, requests[i].Input); err != nil {
+				return failItem(item, err)
+			}
+		}
+		weights, err := c.model.Weights(c.Context)
+		if err != nil {
+			return err
+		}
+		err = weights.Classify(c.Context, requests, func(i int, verdict runtime.Classification) error {
+			stored := classified{verdict.Logits, c.captures.tensors(verdict.Captures, work.Bucket, work.Keys[items[i]])}
+			record, err := step.Pack(stored, stored.Captures)
+			if err != nil {
+				return failItem(items[i], err)
+			}
+			return put(items[i], record)
+		})
+		if refused, ok := errors.AsType[*runtime.RequestError](err); ok {
+			return failItem(items[refused.Index], refused.Err)
+		}
+		return err
+	}
+
+	records, err := c.Fill(work)
+	verdicts := make([]*classified, len(records))
+	for i := 0; i < len(records) && err == nil; i++ {
+		verdicts[i], err = step.Unpack(records[i], (*classified).tensors)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return verdicts, nil
+}

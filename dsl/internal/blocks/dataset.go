@@ -1,0 +1,134 @@
+package blocks
+
+import (
+	"fmt"
+	"slices"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/dataset"
+	"lmx/internal/store"
+	"lmx/internal/table"
+)
+
+var datasetBlock = &step.Schema{
+	Type:  "dataset",
+	Named: true,
+	Doc: "Rows from a file. A row's id comes from its content and from how often that content came before. " +
+		"With `reserve` or `limit`, rows are put in a seeded order that does not depend on their order in the file.",
+	Attributes: []step.Attribute{
+		{Name: "source", Type: lang.String, Required: true, Doc: "The file's path."},
+		{Name: "format", Type: lang.String, OneOf: dataset.Formats(), Doc: "By default, the file's extension."},
+		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Keeps the rows for which this is true, before `reserve` and `limit`."},
+		{Name: "reserve", Type: lang.Whole, Default: 0, Bound: step.AtLeast(0), Doc: "Sets the first rows aside, for use as few-shot examples. They do not change with `limit`, and neither they nor their copies are among the dataset's rows."},
+		{Name: "limit", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Keeps at most this many of the other rows. Raising it only adds rows."},
+		seedAttribute,
+	},
+	Blocks: []*step.Schema{columnBlock},
+	Yields: []step.Yield{{Doc: "`dataset.NAME` is the table of rows, and `dataset.NAME.reserved` the table of those set aside."}},
+	Build:  buildDataset,
+}
+
+func buildDataset(a *step.Args) (step.Result, error) {
+	columns := declaredColumns(a)
+	if a.Pending {
+		a.Errorf("", "Unknown before the run", "A dataset must not depend on the results of the run. Use a table block.")
+	}
+	if a.Failed() {
+		return step.Result{}, nil
+	}
+	path, options := a.Path("source"), dataset.Options{Format: a.String("format")}
+	for _, c := range columns {
+		options.Columns = append(options.Columns, c.from)
+	}
+	records, err := dataset.ReadFile(path, options)
+	if err != nil {
+		a.Errorf("source", "Cannot read the dataset", "%v", err)
+		return step.Result{}, nil
+	}
+	all, contents := tabulate(a, path, records, columns)
+	if a.Failed() {
+		return step.Result{}, nil
+	}
+	rows, err := filterRows(a, all)
+	if err != nil || a.Failed() {
+		return step.Result{}, err
+	}
+
+	reserve := a.Int("reserve")
+	if reserve > 0 || a.Has("limit") {
+		seededOrder(all, rows, a.Seed())
+	}
+	reserved := rows[:min(reserve, len(rows))]
+	taken := map[string]bool{}
+	for _, row := range reserved {
+		taken[contents[row]] = true
+	}
+	rest := slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return taken[contents[row]] })
+	if len(rest) == 0 {
+		a.Errorf("source", "No rows", "%s has %d rows, of which %d pass the filter and %d are to be reserved. That leaves none.",
+			path, len(records), len(rows), reserve)
+		return step.Result{}, nil
+	}
+	rest = limitRows(a, rest)
+
+	digest, err := store.Digest(path)
+	a.Session.Datasets = append(a.Session.Datasets, step.Dataset{Step: a.Address, Path: path, SHA256: digest, Rows: len(rest)})
+	return step.Result{Table: all.Select(rest), Parts: map[string]*table.Table{"reserved": all.Select(reserved)}}, err
+}
+
+// tabulate returns the records as a table, and each row's id before copies are
+// told apart.
+func tabulate(a *step.Args, path string, records []dataset.Record, columns []*datasetColumn) (*table.Table, []string) {
+	var inFile []string
+	seen := map[string]bool{}
+	for _, record := range records {
+		for _, name := range record.Columns {
+			if !seen[name] {
+				seen[name], inFile = true, append(inFile, name)
+			}
+		}
+	}
+	if len(columns) == 0 {
+		for _, name := range inFile {
+			columns = append(columns, &datasetColumn{args: a, name: name, from: name, optional: true})
+		}
+	}
+	for _, c := range columns {
+		if c.name == table.IDColumn {
+			c.args.Errorf("", "Reserved name", "%q is the name of lmx's own ids. Choose and rename columns with column blocks.", c.name)
+		} else if !seen[c.from] && !c.optional {
+			c.args.Errorf("from", "Missing column", "%s has no column %q.%s", path, c.from, lang.Suggest(c.from, inFile))
+		}
+	}
+	if a.Failed() {
+		return nil, nil
+	}
+
+	rows := make([]map[string]any, len(records))
+	ids, contents := make([]string, len(records)), make([]string, len(records))
+	copies := map[string]int{}
+	for i, record := range records {
+		rows[i] = make(map[string]any, len(columns))
+		for _, c := range columns {
+			v, err := c.read(record)
+			if err != nil {
+				c.args.Errorf("", "Invalid data", "%s:%d: column %q: %v.", path, record.Line, c.from, err)
+				return nil, nil
+			}
+			if v != nil {
+				rows[i][c.name] = v
+			}
+		}
+		contents[i] = table.ContentID(rows[i])
+		copies[contents[i]]++
+		if ids[i] = contents[i]; copies[contents[i]] > 1 {
+			ids[i] = fmt.Sprintf("%s-%d", contents[i], copies[contents[i]])
+		}
+	}
+	var fields []table.Field
+	for _, c := range columns {
+		fields = append(fields, table.Field{Name: c.name, Type: c.typ})
+	}
+	return table.FromRecords(ids, fields, rows), contents
+}

@@ -1,0 +1,285 @@
+package blocks
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/metric"
+	"lmx/internal/store"
+	"lmx/internal/table"
+)
+
+const metricVersion = "metric 1"
+
+var estimateFields = []table.Field{
+	field("value", table.Float, "The statistic; null if it is undefined."),
+	field("low", table.Float, "The lower end of its percentile bootstrap interval."),
+	field("high", table.Float, "The upper end."),
+	field("rows", table.Int, "How many rows it rests on."),
+	field("missing", table.Int, "How many were left out because their score or label is null."),
+	field("positives", table.Int, "For `auroc`, the rows labelled true."),
+	field("negatives", table.Int, "For `auroc`, the rows labelled false."),
+	field("note", table.String, "Why the value is undefined, or that rows were left out; otherwise null."),
+}
+
+const scoreKey = "name"
+
+var scoreType = lang.Either(lang.Number, lang.Bool)
+
+var metricBlock = &step.Schema{
+	Type:  "metric",
+	Named: true,
+	Doc:   "Sums rows up in a statistic with a confidence interval. Statistics of the same rows share their resamples.",
+	Attributes: []step.Attribute{
+		overAttribute,
+		{Name: "kind", Type: lang.String, Required: true, OneOf: []string{"mean", "auroc"}, Doc: "`auroc` is the chance that a true row outscores a false one, with ties counting half."},
+		{Name: "score", Type: lang.Either(scoreType, lang.MapOf(scoreType)), PerRow: true, Required: true, Doc: "A bool counts as 0 or 1. Several scores by name add the key column `name`."},
+		{Name: "label", Type: lang.Bool, PerRow: true, Doc: "For `auroc`: whether the row should score high."},
+		{Name: "by", Type: lang.MapOf(lang.Key), PerRow: true, Doc: "Key columns: there is a statistic for each combination that occurs."},
+		{Name: "confidence", Type: lang.Number, Default: 0.95, Bound: step.Share(false), Doc: "The interval's coverage."},
+		{Name: "resamples", Type: lang.Whole, Default: 1000, Bound: step.From(1, metric.MaxResamples), Doc: "How many bootstrap resamples."},
+		seedAttribute,
+	},
+	Yields: []step.Yield{
+		{Doc: "`metric.NAME` is a table of the key columns, and:", Fields: estimateFields},
+		{Doc: "`metric.NAME.value` is the statistic, and `metric.NAME.estimate` an object of all those fields. " +
+			"If there are key columns, both are maps, nested in the order of the keys: `metric.NAME.value[\"a score\"][\"a group\"]`."},
+	},
+	Costly: true,
+	Build:  buildMetric,
+}
+
+// metricGroup is the rows behind one statistic.
+type metricGroup struct {
+	keys    []any
+	scores  []float64
+	labels  []bool
+	missing int
+}
+
+// bootstrapped is a statistic as it is stored.
+type bootstrapped struct {
+	Estimate  *metric.Estimate `json:"estimate"`
+	Undefined string           `json:"undefined,omitempty"`
+}
+
+func buildMetric(a *step.Args) (step.Result, error) {
+	over := a.Table("over")
+	over = over.Select(over.RowsByID())
+	scores, named := a.RowValues("score", over, scoreType)
+	label, by := a.Row("label", over), a.RowObject("by", over, lang.Key)
+	if a.Known("kind") && a.Has("label") != (a.String("kind") == "auroc") {
+		a.Errorf("kind", "Invalid metric", "The kind \"auroc\" needs a label, and no other takes one.")
+	}
+	var keyFields []table.Field
+	if named {
+		keyFields = append(keyFields, field(scoreKey, table.String, ""))
+	}
+	for _, e := range by {
+		if _, taken := table.RecordOf(slices.Concat(keyFields, estimateFields)...).Field(e.Name); taken || e.Name == table.IDColumn {
+			a.Report(lang.Errorf(e.Range(), "Name collides with a column", "A metric has a column of its own named %q.", e.Name))
+		}
+		keyFields = append(keyFields, table.Field{Name: e.Name, Type: e.Type})
+	}
+	if !a.Ready() {
+		return metricOutline(keyFields, scores, named, len(by) > 0), nil
+	}
+
+	groups, err := groupRows(over, scores, named, label, by, keyFields[len(keyFields)-len(by):])
+	if err != nil {
+		return step.Result{}, err
+	}
+	records, err := estimateAll(a, groups)
+	if err != nil {
+		return step.Result{}, err
+	}
+	ids := make([]string, len(groups))
+	for i, g := range groups {
+		ids[i] = table.ContentID(g.keys)
+		for k, f := range keyFields {
+			records[i][f.Name] = g.keys[k]
+		}
+	}
+	estimates := make([]cty.Value, len(records))
+	values := make([]cty.Value, len(records))
+	for i, record := range records {
+		estimates[i] = lang.ToCty(record, table.RecordOf(estimateFields...))
+		values[i] = estimates[i].GetAttr("value")
+	}
+	return step.Result{
+		Table:  table.FromRecords(ids, slices.Concat(keyFields, estimateFields), records),
+		Values: map[string]cty.Value{"value": nest(groups, values, 0, len(keyFields)), "estimate": nest(groups, estimates, 0, len(keyFields))},
+	}, nil
+}
+
+func metricOutline(keyFields []table.Field, scores []*lang.RowExpr, named, grouped bool) step.Result {
+	unknown := func(t cty.Type) cty.Value {
+		v := cty.UnknownVal(t)
+		if grouped {
+			v = cty.DynamicVal
+		}
+		if !named {
+			return v
+		}
+		byName := map[string]cty.Value{}
+		for _, score := range scores {
+			byName[score.Name] = v
+		}
+		return cty.ObjectVal(byName)
+	}
+	return step.Result{
+		Table:  table.FromRecords(nil, slices.Concat(keyFields, estimateFields), nil).Outline(),
+		Values: map[string]cty.Value{"value": unknown(cty.Number), "estimate": unknown(lang.CtyType(table.RecordOf(estimateFields...)))},
+	}
+}
+
+// groupRows returns the groups by score as written, then by sorted keys. It sets
+// byFields to the types that the keys turn out to have.
+func groupRows(over *table.Table, scores []*lang.RowExpr, named bool, label *lang.RowExpr, by []*lang.RowExpr, byFields []table.Field) (groups []*metricGroup, err error) {
+	keys := make([]any, over.Len())
+	for k, e := range by {
+		column, err := e.Column()
+		if err != nil {
+			return nil, err
+		}
+		byFields[k].Type = column.Type
+		for row, key := range column.Values {
+			earlier, _ := keys[row].([]any)
+			keys[row] = append(earlier, key)
+		}
+	}
+	rows := over.Rows()
+	slices.SortStableFunc(rows, func(i, j int) int { return table.Compare(keys[i], keys[j]) })
+	labels := make([]any, over.Len())
+	if label != nil {
+		if labels, err = label.Values(); err != nil {
+			return nil, err
+		}
+	}
+
+	for _, score := range scores {
+		values, err := score.Values()
+		if err != nil {
+			return nil, err
+		}
+		open := func(keys any) *metricGroup {
+			g := &metricGroup{}
+			if named {
+				g.keys = []any{score.Name}
+			}
+			g.keys, groups = append(g.keys, step.Items[any](keys)...), append(groups, g)
+			return g
+		}
+		var g *metricGroup
+		if len(by) == 0 {
+			g = open(nil)
+		}
+		for i, row := range rows {
+			if g == nil || i > 0 && table.Compare(keys[row], keys[rows[i-1]]) != 0 {
+				g = open(keys[row])
+			}
+			if values[row] == nil || label != nil && labels[row] == nil {
+				g.missing++
+				continue
+			}
+			g.scores, g.labels = append(g.scores, table.AsFloat(values[row])), append(g.labels, labels[row] == true)
+		}
+	}
+	return groups, nil
+}
+
+func estimateAll(a *step.Args, groups []*metricGroup) ([]map[string]any, error) {
+	isAUROC := a.String("kind") == "auroc"
+	bootstrap := metric.Bootstrap{Resamples: a.Int("resamples"), Level: a.Float("confidence"), Seed: store.KeyOf("bootstrap", a.Seed()).Uint64()}
+	work := step.Work{Unit: "statistics", Quiet: len(groups)*bootstrap.Resamples < 1e6}
+	for _, g := range groups {
+		work.Keys = append(work.Keys, store.KeyOf(g.scores, g.labels))
+	}
+	work.Bucket = store.KeyOf(metricVersion, a.String("kind"), bootstrap, work.Keys)
+	work.Compute = func(items []int, put func(int, store.Record) error) error {
+		for _, item := range items {
+			var estimate metric.Estimate
+			var undefined error
+			if g := groups[item]; isAUROC {
+				estimate, undefined = bootstrap.AUROC(g.scores, g.labels)
+			} else {
+				estimate, undefined = bootstrap.Mean(g.scores)
+			}
+			stored := bootstrapped{Estimate: &estimate}
+			if undefined != nil {
+				stored = bootstrapped{Undefined: undefined.Error()}
+			}
+			record, err := step.Pack(stored, nil)
+			if err == nil {
+				err = put(item, record)
+			}
+			if err := errors.Join(err, a.Context.Err()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	stored, err := a.Fill(work)
+	if err != nil {
+		return nil, err
+	}
+
+	records := make([]map[string]any, len(groups))
+	var notes []any
+	for i, g := range groups {
+		result, err := step.Unpack[bootstrapped](stored[i], nil)
+		if err != nil {
+			return nil, err
+		}
+		if records[i] = g.record(result, isAUROC); records[i]["note"] != nil {
+			notes = append(notes, records[i]["note"])
+		}
+	}
+	if len(notes) > 0 {
+		a.Session.Display.Printf("Warning: %s: %d of %d values have a note, such as: %s", a.Address, len(notes), len(groups), notes[0])
+	}
+	return records, nil
+}
+
+func (g *metricGroup) record(result *bootstrapped, isAUROC bool) map[string]any {
+	record := map[string]any{"rows": int64(len(g.scores)), "missing": int64(g.missing)}
+	if isAUROC {
+		positives := len(slices.DeleteFunc(slices.Clone(g.labels), func(label bool) bool { return !label }))
+		record["positives"], record["negatives"] = int64(positives), int64(len(g.labels)-positives)
+	}
+	if e := result.Estimate; e != nil {
+		record["value"], record["low"], record["high"] = table.Number(e.Value), table.Number(e.Low), table.Number(e.High)
+	}
+	note := result.Undefined
+	if g.missing > 0 {
+		if note != "" {
+			note += "; "
+		}
+		note += fmt.Sprintf("%d of %d rows have no score or label, and are left out", g.missing, g.missing+len(g.scores))
+	}
+	if note != "" {
+		record["note"] = note
+	}
+	return record
+}
+
+// nest arranges one value for each group in maps, by the keys from level on.
+func nest(groups []*metricGroup, values []cty.Value, level, levels int) cty.Value {
+	if level == levels {
+		return values[0]
+	}
+	byKey := map[string]cty.Value{}
+	for start, end := 0, 0; start < len(groups); start = end {
+		key := groups[start].keys[level]
+		for end < len(groups) && table.Compare(groups[end].keys[level], key) == 0 {
+			end++
+		}
+		byKey[table.Text(key)] = nest(groups[start:end], values[start:end], level+1, levels)
+	}
+	return cty.ObjectVal(byKey)
+}

@@ -1,0 +1,74 @@
+package blocks
+
+import (
+	"context"
+	"errors"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/table"
+)
+
+var modelType = lang.Handle[*step.Model]("model")
+
+var modelFields = []table.Field{
+	field("source", table.String, "The folder or name."),
+	field("family", table.String, "The `model_type` of its config."),
+	field("layers", table.Int, "The number of layers."),
+	field("heads", table.Int, "Attention heads in each layer."),
+	field("width", table.Int, "The width of the residual stream."),
+	field("vocabulary", table.Int, "The number of tokens."),
+	field("context", table.Int, "The most tokens in a sequence."),
+	listField("labels", table.String.Type(), "A classifier's labels."),
+}
+
+var modelBlock = &step.Schema{
+	Type:  "model",
+	Named: true,
+	Doc:   "A checkpoint. Only its config is read before the run, and its weights only if a row is not cached.",
+	Attributes: []step.Attribute{
+		{Name: "source", Type: lang.String, Required: true, Doc: "A folder, or a Hugging Face name with an optional `@revision`."},
+	},
+	Yields: []step.Yield{{Doc: "`model.NAME` has:", Fields: modelFields}},
+	Build:  buildModel,
+}
+
+func buildModel(a *step.Args) (step.Result, error) {
+	if !a.Known("source") {
+		a.Errorf("source", "Unknown before the run", "A model's source must not depend on the results of the run.")
+		return step.Result{}, nil
+	}
+	source := a.String("source")
+	if _, err := os.Stat(a.Path("source")); source != "" && (err == nil || strings.HasPrefix(source, ".")) {
+		source = a.Path("source")
+		if err != nil && filepath.IsLocal(source) {
+			source = "./" + source // a missing folder must not be looked up as a name
+		}
+	}
+	model, err := a.Session.OpenModel(a.Context, source)
+	if _, offline := errors.AsType[net.Error](err); offline && !errors.Is(err, os.ErrNotExist) || errors.Is(err, context.Canceled) {
+		return step.Result{}, a.Fail("source", "Cannot fetch the model", err)
+	}
+	if err != nil {
+		a.Errorf("source", "Cannot use the model", "%v", err)
+		return step.Result{}, nil
+	}
+	info := model.Info()
+	record := map[string]any{
+		"source": source, "family": info.Family,
+		"layers": int64(info.Layers), "heads": int64(info.Heads), "width": int64(info.Width),
+		"vocabulary": int64(info.Vocabulary), "context": int64(info.Context),
+		"labels": table.Map(info.Labels, func(label string) string { return label }),
+	}
+	values := map[string]cty.Value{}
+	for _, f := range modelFields {
+		values[f.Name] = lang.ToCty(record[f.Name], f.Type)
+	}
+	return step.Result{Handle: model, Values: values}, nil
+}

@@ -1,0 +1,119 @@
+package blocks
+
+import (
+	"math"
+	"strings"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/plot"
+	"lmx/internal/report"
+	"lmx/internal/table"
+)
+
+var headlineBlock = &step.Schema{
+	Type:  "headline",
+	Named: true,
+	Doc:   "A main result, shown first under the block's name.",
+	Attributes: []step.Attribute{
+		{Name: "value", Type: lang.Either(lang.Estimate, lang.String), Doc: "Such as `metric.NAME.estimate`. Null is shown as undefined."},
+		{Name: "note", Type: lang.String, Doc: "What it means. An estimate's own note is added."},
+	},
+}
+
+var sectionBlock = &step.Schema{
+	Type:  "section",
+	Named: true,
+	Doc:   "A section with the block's name as its heading. It shows its text, then its plot, then its table.",
+	Attributes: []step.Attribute{
+		{Name: "text", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them."},
+		{Name: "plot", Type: plotType, Doc: "A plot."},
+		{Name: "over", Type: lang.Table, Doc: "A table."},
+		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns. An object with `value`, `low` and `high` is shown with its interval, and a list of lists as groups."},
+		{Name: "limit", Type: lang.Whole, Bound: step.From(1, report.MaxTableRows), Doc: "Shows only the table's first rows."},
+	},
+}
+
+var reportBlock = &step.Schema{
+	Type: "report",
+	Doc:  "Lays out `report.html`. Without this block, the page shows the outputs and every plot.",
+	Attributes: []step.Attribute{
+		{Name: "title", Type: lang.String, Doc: "By default, the spec's file name."},
+		{Name: "description", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them."},
+	},
+	Blocks: []*step.Schema{headlineBlock, sectionBlock},
+	Costly: true,
+	Build:  buildReport,
+}
+
+func buildReport(a *step.Args) (step.Result, error) {
+	page := &report.Page{Title: a.String("title"), Description: a.String("description")}
+	for _, b := range a.Nested("headline") {
+		record, _ := b.Any("value").(map[string]any)
+		caveat, _ := record["note"].(string)
+		if caveat != "" {
+			caveat = "(" + caveat + ")"
+		}
+		note := strings.TrimSpace(b.String("note") + " " + caveat)
+		page.Headlines = append(page.Headlines, report.Headline{Name: b.Name, Value: reportCell(b.Any("value")), Note: note})
+	}
+	for _, b := range a.Nested("section") {
+		section := report.Section{Title: b.Name, Text: b.String("text")}
+		if b.Has("plot") {
+			section.Plot, _ = step.Handle[*plot.Figure](b, "plot")
+		}
+		if b.Has("over") {
+			var err error
+			if section.Table, err = reportTable(b); err != nil {
+				return step.Result{}, err
+			}
+		} else if b.Has("columns") || b.Has("limit") {
+			b.Errorf("", "Missing required argument", "A section with \"columns\" or \"limit\" needs \"over\".")
+		}
+		page.Sections = append(page.Sections, section)
+	}
+	return step.Result{Handle: page}, nil
+}
+
+func reportTable(b *step.Args) (*report.Table, error) {
+	over := b.Table("over")
+	over = over.Select(limitRows(b, over.Rows()))
+	exprs := b.RowObject("columns", over, lang.Any)
+	if !b.Ready() {
+		return nil, nil
+	}
+	columns := over.Columns[1:]
+	if len(exprs) > 0 {
+		columns = make([]*table.Column, len(exprs))
+		for i, e := range exprs {
+			var err error
+			if columns[i], err = e.Column(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	shown := &report.Table{Rows: make([][]any, over.Len())}
+	for _, c := range columns {
+		if readable, ok := c.Type.Without(table.Activations, table.TokenIDs, table.TokenFloats); ok {
+			shown.Columns = append(shown.Columns, c.Name)
+			for row, v := range c.Values {
+				shown.Rows[row] = append(shown.Rows[row], reportCell(readable.Project(v)))
+			}
+		}
+	}
+	return shown, nil
+}
+
+func reportCell(v any) any {
+	record, _ := v.(map[string]any)
+	for _, name := range []string{"value", "low", "high"} {
+		if _, ok := record[name]; !ok {
+			return v
+		}
+	}
+	value, low, high := estimateOf(v)
+	if math.IsNaN(value + low + high) {
+		return record["value"]
+	}
+	return report.Estimate{Value: value, Low: low, High: high}
+}

@@ -1,0 +1,175 @@
+package blocks
+
+import (
+	"cmp"
+	"slices"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/store"
+	"lmx/internal/table"
+)
+
+// maxCrossedRows bounds what a sweep may expand to.
+const maxCrossedRows = 5_000_000
+
+var tableBlock = &step.Schema{
+	Type:  "table",
+	Named: true,
+	Doc:   "Reshapes a table. The attributes apply in the order below, and each sees the columns that those above it made.",
+	Attributes: []step.Attribute{
+		{Name: "over", Type: lang.Table, Doc: "The table to start from. By default, one row with no columns, for `cross` to multiply."},
+		{Name: "cross", Type: lang.MapOf(lang.ListOf(lang.Any)), PerRow: true, Doc: "Repeats each row for every combination of the lists' items, which become columns. A constant list makes a sweep; a list from the row explodes it. The rows get new ids."},
+		{Name: "derive", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "New columns, each of which may use those written before it."},
+		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Keeps the rows for which this is true."},
+		{Name: "sort_by", Type: lang.Either(lang.Key, lang.ListOf(lang.Key)), PerRow: true, Doc: "Sorts rows in ascending order, with nulls last and ties in order of id."},
+		{Name: "limit", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Keeps the first rows: of the sorted order, or without `sort_by` of a seeded one."},
+		seedAttribute,
+	},
+	Build: buildTable,
+}
+
+func buildTable(a *step.Args) (step.Result, error) {
+	t := table.New([]string{table.ContentID()})
+	if a.Has("over") {
+		t = a.Table("over")
+	}
+	if a.Pending {
+		t = t.Outline()
+	}
+	for _, stage := range []func(*step.Args, *table.Table) (*table.Table, error){crossTable, deriveColumns, arrangeRows} {
+		var err error
+		if t, err = stage(a, t); err != nil || a.Failed() {
+			return step.Result{}, err
+		}
+	}
+	return step.Result{Table: t}, nil
+}
+
+func checkNewColumn(a *step.Args, t *table.Table, e *lang.RowExpr) {
+	if t.Column(e.Name) != nil {
+		a.Report(lang.Errorf(e.Range(), "Name collides with a column", "The table already has a column named %q.", e.Name))
+	}
+}
+
+func crossTable(a *step.Args, t *table.Table) (*table.Table, error) {
+	exprs := a.RowObject("cross", t, lang.ListOf(lang.Any))
+	for _, e := range exprs {
+		checkNewColumn(a, t, e)
+	}
+	if a.Failed() {
+		return nil, nil
+	}
+	lists := make([]*table.Column, len(exprs))
+	sizes := slices.Repeat([]float64{1}, t.Len())
+	for i, e := range exprs {
+		var err error
+		if lists[i], err = e.Column(); err != nil {
+			return nil, err
+		}
+		for row, v := range lists[i].Values {
+			items, _ := v.([]any)
+			sizes[row] *= float64(len(items))
+		}
+	}
+	total := 0.0
+	for _, size := range sizes {
+		total += size
+	}
+	if len(exprs) > 0 && total > maxCrossedRows {
+		a.Errorf("cross", "Too many rows", "This would make %.0f rows, and the limit is %d.", total, maxCrossedRows)
+		return nil, nil
+	}
+
+	// sources maps each row so far to the row of the input that it repeats.
+	sources := slices.DeleteFunc(t.Rows(), func(row int) bool { return sizes[row] == 0 })
+	t = t.Select(sources)
+	for _, list := range lists {
+		column := &table.Column{Name: list.Name}
+		if list.Type.Kind == table.List {
+			column.Type = *list.Type.Elem
+		}
+		var rows, next []int
+		var ids []string
+		for row, source := range sources {
+			copies := map[string]int{}
+			for _, item := range list.Values[source].([]any) {
+				content := table.ContentID(item)
+				copies[content]++
+				ids = append(ids, table.ContentID(t.ID(row), list.Name, content, copies[content]))
+				rows, next, column.Values = append(rows, row), append(next, source), append(column.Values, item)
+			}
+		}
+		t, sources = t.Select(rows).WithIDs(ids).With(column), next
+	}
+	return t, nil
+}
+
+func deriveColumns(a *step.Args, t *table.Table) (*table.Table, error) {
+	for _, part := range a.Parts("derive", t) {
+		e := a.Bind(part, t, lang.Any)
+		if checkNewColumn(a, t, e); a.Failed() {
+			return nil, nil
+		}
+		column, err := e.Column()
+		if err != nil {
+			return nil, err
+		}
+		t = t.With(column)
+	}
+	return t, nil
+}
+
+func arrangeRows(a *step.Args, t *table.Table) (*table.Table, error) {
+	rows, err := filterRows(a, t)
+	if err != nil {
+		return nil, err
+	}
+	t = t.Select(rows)
+	sortBy := a.Row("sort_by", t)
+	if a.Failed() {
+		return nil, nil
+	}
+	rows = t.Rows()
+	if sortBy != nil {
+		keys, err := sortBy.Column()
+		if err != nil {
+			return nil, err
+		}
+		rows = t.RowsByID()
+		slices.SortStableFunc(rows, func(i, j int) int { return table.Compare(keys.Values[i], keys.Values[j]) })
+	} else if a.Has("limit") {
+		seededOrder(t, rows, a.Seed())
+	}
+	return t.Select(limitRows(a, rows)), nil
+}
+
+// filterRows returns the rows that pass the block's filter.
+func filterRows(a *step.Args, t *table.Table) ([]int, error) {
+	filter := a.Row("filter", t)
+	if filter == nil || a.Failed() {
+		return t.Rows(), nil
+	}
+	keep, err := filter.Present()
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(t.Rows(), func(row int) bool { return !keep[row].(bool) }), nil
+}
+
+func limitRows(a *step.Args, rows []int) []int {
+	if a.Has("limit") {
+		return rows[:min(a.Int("limit"), len(rows))]
+	}
+	return rows
+}
+
+// seededOrder sorts rows by a hash of their ids, so that the order of any two
+// does not depend on which others there are.
+func seededOrder(t *table.Table, rows []int, seed int) {
+	rank := make([]uint64, t.Len())
+	for _, row := range rows {
+		rank[row] = store.KeyOf("order", seed, t.ID(row)).Uint64()
+	}
+	slices.SortFunc(rows, func(i, j int) int { return cmp.Or(cmp.Compare(rank[i], rank[j]), cmp.Compare(t.ID(i), t.ID(j))) })
+}

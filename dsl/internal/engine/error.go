@@ -1,0 +1,71 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+)
+
+// ErrSpec matches an error that is a mistake in a spec or in what it was given.
+var ErrSpec = errors.New("the spec is not valid")
+
+const maxReported = 20
+
+// sourceError is diagnostics set out with their source lines.
+type sourceError struct {
+	text  string
+	cause error
+}
+
+func (e *sourceError) Error() string { return e.text }
+func (e *sourceError) Unwrap() error { return e.cause }
+
+func placeless(summary, format string, args ...any) hcl.Diagnostics {
+	return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: summary, Detail: fmt.Sprintf(format, args...)}}
+}
+
+func (s *Spec) mistake(diags hcl.Diagnostics) error { return &sourceError{s.render(diags), ErrSpec} }
+
+// explain sets out the error that stopped a node.
+func (s *Spec) explain(n *node, err error) error {
+	if diags, ok := errors.AsType[hcl.Diagnostics](err); ok {
+		return s.mistake(diags)
+	}
+	failure, ok := errors.AsType[*step.Failure](err)
+	if !ok {
+		failure = &step.Failure{Summary: n.address() + " failed", At: n.at, Err: err}
+	}
+	return &sourceError{s.render(lang.Errorf(failure.At, failure.Summary, "%v", failure.Err)), err}
+}
+
+func (s *Spec) render(diags hcl.Diagnostics) string {
+	diags = lang.Distinct(diags)
+	offset := func(d *hcl.Diagnostic) int {
+		if d.Subject == nil {
+			return -1
+		}
+		return d.Subject.Start.Byte
+	}
+	slices.SortStableFunc(diags, func(a, b *hcl.Diagnostic) int { return cmp.Compare(offset(a), offset(b)) })
+
+	var text strings.Builder
+	writer := hcl.NewDiagnosticTextWriter(&text, s.files, 0, false)
+	for _, d := range diags[:min(len(diags), maxReported)] {
+		// Without its expression, HCL does not list the values of variables,
+		// which may be whole prompts.
+		plain := *d
+		plain.Expression = nil
+		_ = writer.WriteDiagnostic(&plain) // a strings.Builder cannot fail
+	}
+	if len(diags) > maxReported {
+		fmt.Fprintf(&text, "There are %d more errors.", len(diags)-maxReported)
+	}
+	return strings.TrimSpace(text.String())
+}

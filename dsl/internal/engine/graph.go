@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+)
+
+const (
+	variableRoot = "var"
+	localRoot    = "local"
+	eachRoot     = "each"
+)
+
+// link finds what each node needs, and sorts the nodes.
+func (s *Spec) link() (diags hcl.Diagnostics) {
+	for _, n := range s.nodes {
+		refer := func(expr hcl.Expression, hasRow, hasEach bool) {
+			for _, reference := range expr.Variables() {
+				diags = append(diags, s.refer(n, reference, hasRow, hasEach)...)
+			}
+		}
+		if experiment := s.byAddress[experimentSchema.Type]; experiment != nil && n.schema.Build != nil {
+			n.needs = append(n.needs, experiment)
+		}
+		if n.forEach != nil {
+			refer(n.forEach, false, false)
+		}
+		if n.body == nil {
+			refer(n.expr, false, false)
+			continue
+		}
+		n.body.Walk(func(a step.Attribute, expr hcl.Expression) { refer(expr, a.PerRow, n.forEach != nil) })
+	}
+	if diags.HasErrors() {
+		return diags
+	}
+	return s.sort()
+}
+
+func (s *Spec) refer(from *node, reference hcl.Traversal, hasRow, hasEach bool) hcl.Diagnostics {
+	root, at := reference.RootName(), reference.SourceRange()
+	roots := []string{variableRoot, localRoot, lang.RowVariable, eachRoot}
+	for _, schema := range Schemas {
+		if isStep(schema) {
+			roots = append(roots, schema.Type)
+		}
+	}
+	switch {
+	case from.schema == variableSchema:
+		return lang.Errorf(at, "Invalid reference", "A variable cannot refer to anything. Use a local.")
+	case root == lang.RowVariable && !hasRow:
+		return lang.Errorf(at, "Invalid reference", "There is no row here: this attribute has one value for the whole block.")
+	case root == eachRoot && !hasEach:
+		return lang.Errorf(at, "Invalid reference", "There is an \"each\" only inside a block that has for_each.")
+	case root == lang.RowVariable, root == eachRoot:
+		return nil
+	case !slices.Contains(roots, root):
+		return lang.Errorf(reference[0].SourceRange(), "Unknown reference", "There is nothing named %q.%s", root, lang.Suggest(root, roots))
+	}
+
+	name := referencedName(reference)
+	if name == "" {
+		return lang.Errorf(at, "Invalid reference", "Write a name after it, as in %s.NAME.", root)
+	}
+	target := s.byAddress[root+"."+name]
+	if target == nil {
+		return lang.Errorf(at, "Unknown reference", "The spec declares no %s.%s.%s", root, name, s.suggestName(root, name))
+	}
+	if !slices.Contains(from.needs, target) {
+		from.needs = append(from.needs, target)
+	}
+	return nil
+}
+
+func referencedName(reference hcl.Traversal) string {
+	if len(reference) < 2 {
+		return ""
+	}
+	attribute, _ := reference[1].(hcl.TraverseAttr)
+	return attribute.Name
+}
+
+func (s *Spec) suggestName(root, name string) string {
+	for _, n := range s.nodes {
+		if n.name == name && n.schema != outputSchema {
+			return " Did you mean " + n.address() + "?"
+		}
+	}
+	return lang.Suggest(name, s.names(root))
+}
+
+func (s *Spec) names(root string) (names []string) {
+	for _, n := range s.nodes {
+		if n.root == root {
+			names = append(names, n.name)
+		}
+	}
+	return names
+}
+
+// sort keeps the spec's order, except that a node follows what it needs.
+func (s *Spec) sort() hcl.Diagnostics {
+	var sorted, path []*node
+	done := map[*node]bool{}
+	var visit func(*node) hcl.Diagnostics
+	visit = func(n *node) hcl.Diagnostics {
+		if done[n] {
+			return nil
+		}
+		if start := slices.Index(path, n); start >= 0 {
+			var cycle []string
+			for _, member := range append(path[start:], n) {
+				cycle = append(cycle, member.address())
+			}
+			return lang.Errorf(n.at, "Cycle", "Each of these needs the next: %s.", strings.Join(cycle, ", "))
+		}
+		path = append(path, n)
+		for _, needed := range n.needs {
+			if diags := visit(needed); diags != nil {
+				return diags
+			}
+		}
+		path, sorted, done[n] = path[:len(path)-1], append(sorted, n), true
+		return nil
+	}
+	for _, n := range s.nodes {
+		if diags := visit(n); diags != nil {
+			return diags
+		}
+	}
+	s.nodes = sorted
+	return nil
+}

@@ -1,0 +1,142 @@
+package engine
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+)
+
+const (
+	manifestFile   = "manifest.json"
+	manifestFormat = 1
+)
+
+// manifest says how a folder of results came about, and what is in it.
+type manifest struct {
+	Format    int            `json:"format"`
+	Version   string         `json:"lmx_version"`
+	Go        string         `json:"go_version"`
+	Spec      string         `json:"spec"`
+	SpecHash  string         `json:"spec_sha256"`
+	Variables map[string]any `json:"variables"`
+	Seed      int            `json:"seed"`
+	Device    string         `json:"device,omitempty"`
+	Numerics  string         `json:"numerics,omitempty"`
+	Started   time.Time      `json:"started"`
+	Seconds   float64        `json:"seconds"`
+
+	DatasetRows    int   `json:"dataset_rows"`
+	TokensComputed int64 `json:"tokens_computed"`
+	KernelLaunches int64 `json:"kernel_launches"`
+
+	Models   []modelEntry   `json:"models"`
+	Datasets []step.Dataset `json:"datasets"`
+	Steps    []stepEntry    `json:"steps"`
+}
+
+type modelEntry struct {
+	Source   string            `json:"source"`
+	Revision string            `json:"revision,omitempty"`
+	Files    map[string]string `json:"sha256,omitempty"`
+}
+
+// stepEntry is a step, or a further table of one. Its paths are relative to the
+// folder, with slashes.
+type stepEntry struct {
+	Step    string   `json:"step"`
+	Seconds float64  `json:"seconds,omitempty"`
+	Rows    *int     `json:"rows,omitempty"`
+	Table   string   `json:"table,omitempty"`
+	Tensors string   `json:"tensors,omitempty"`
+	Plots   []string `json:"plots,omitempty"`
+}
+
+func (m *manifest) files() (paths []string) {
+	for _, entry := range m.Steps {
+		paths = append(append(paths, entry.Table, entry.Tensors), entry.Plots...)
+	}
+	return paths
+}
+
+func (w *walk) manifest(started time.Time) *manifest {
+	hash := sha256.Sum256(w.files[w.path].Bytes)
+	m := &manifest{
+		Format: manifestFormat, Version: "(devel)", Go: runtime.Version(),
+		Spec: w.path, SpecHash: hex.EncodeToString(hash[:]), Variables: map[string]any{}, Seed: w.seed,
+		Started: started.UTC().Truncate(time.Second), Datasets: w.session.Datasets,
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Path == "lmx" {
+		m.Version = info.Main.Version
+	}
+	for name, in := range w.inputs {
+		m.Variables[name], _ = lang.FromCty(in.value) // a variable cannot hold a block
+	}
+	if device := w.session.OpenedDevice(); device != nil {
+		m.Device, m.Numerics = device.Name(), device.Numerics()
+		m.TokensComputed, m.KernelLaunches = device.Stats().TokensComputed, device.Stats().KernelLaunches
+	}
+	for _, model := range w.session.Models() {
+		m.Models = append(m.Models, modelEntry{model.Source, model.Revision(), model.Digests})
+	}
+	for _, dataset := range m.Datasets {
+		m.DatasetRows += dataset.Rows
+	}
+	return m
+}
+
+func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
+func readManifest(dir string) (*manifest, error) {
+	path := filepath.Join(dir, manifestFile)
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s holds no results of lmx apply: %w", dir, err)
+	}
+	var m manifest
+	if err := json.Unmarshal(text, &m); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if m.Format != manifestFormat {
+		return nil, fmt.Errorf("%s has format %d, and this lmx reads format %d", path, m.Format, manifestFormat)
+	}
+	return &m, nil
+}
+
+// FindTable returns the Parquet file of a step in a folder of results. The step
+// may be named without its type, if that is not ambiguous.
+func FindTable(dir, name string) (string, error) {
+	m, err := readManifest(dir)
+	if err != nil {
+		return "", err
+	}
+	var all, matches []string
+	paths := map[string]string{}
+	for _, entry := range m.Steps {
+		if !filepath.IsLocal(entry.Table) {
+			continue
+		}
+		all, paths[entry.Step] = append(all, entry.Step), filepath.Join(dir, entry.Table)
+		if _, short, _ := strings.Cut(entry.Step, "."); short == name {
+			matches = append(matches, entry.Step)
+		}
+	}
+	switch {
+	case paths[name] != "":
+		return paths[name], nil
+	case len(matches) == 1:
+		return paths[matches[0]], nil
+	case len(matches) > 1:
+		return "", fmt.Errorf("%q could be any of %s", name, strings.Join(matches, ", "))
+	}
+	return "", fmt.Errorf("%s has no table %q.%s", dir, name, lang.Suggest(name, all))
+}

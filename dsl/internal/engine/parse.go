@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+)
+
+const (
+	maxSpecBytes = 1 << 20
+	maxNesting   = 200
+)
+
+// Spec is a parsed experiment whose references all resolve.
+type Spec struct {
+	path      string
+	files     map[string]*hcl.File
+	nodes     []*node // each after those it depends on
+	byAddress map[string]*node
+	inputs    map[string]input
+}
+
+// node is a block, or one attribute of a locals block.
+type node struct {
+	root, name string // as in a reference: "var" and "limit"
+	schema     *step.Schema
+	at         hcl.Range
+	body       *step.Body     // nil for a local
+	expr       hcl.Expression // of a local
+	forEach    hcl.Expression
+	needs      []*node
+}
+
+func (n *node) address() string {
+	if n.name == "" {
+		return n.root
+	}
+	return n.root + "." + n.name
+}
+
+// Load parses a spec, resolves its references and sets its variables. Values in
+// vars override those in varFiles, and later files override earlier ones.
+func Load(path string, varFiles []string, vars map[string]string) (*Spec, error) {
+	s := &Spec{path: path, files: map[string]*hcl.File{}, byAddress: map[string]*node{}, inputs: map[string]input{}}
+	body, diags := s.parseFile(path)
+	if !diags.HasErrors() {
+		diags = append(s.declare(body), lang.CheckCalls(body)...)
+	}
+	if !diags.HasErrors() {
+		diags = s.link()
+	}
+	if !diags.HasErrors() {
+		diags = s.setVariables(varFiles, vars)
+	}
+	if diags.HasErrors() {
+		return nil, s.mistake(diags)
+	}
+	return s, nil
+}
+
+func (s *Spec) parseFile(path string) (*hclsyntax.Body, hcl.Diagnostics) {
+	source, err := readSource(path)
+	if err != nil {
+		return nil, placeless("Cannot read the file", "%v.", err)
+	}
+	s.files[path] = &hcl.File{Bytes: source}
+
+	// The parser recurses, so depth is checked first.
+	tokens, _ := hclsyntax.LexConfig(source, path, hcl.InitialPos)
+	depth := 0
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+			if depth++; depth > maxNesting {
+				return nil, lang.Errorf(token.Range, "Nested too deeply", "Brackets may nest %d deep.", maxNesting)
+			}
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+			depth = max(depth-1, 0)
+		}
+	}
+	file, diags := hclsyntax.ParseConfig(source, path, hcl.InitialPos)
+	s.files[path] = file
+	return file.Body.(*hclsyntax.Body), diags
+}
+
+func readSource(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	source, err := io.ReadAll(io.LimitReader(file, maxSpecBytes+1))
+	if len(source) > maxSpecBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB; put data in a dataset", path, maxSpecBytes>>20)
+	}
+	// A prompt in a heredoc must not change with the editor's line endings.
+	return bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n")), err
+}
+
+func (s *Spec) declare(body *hclsyntax.Body) hcl.Diagnostics {
+	var syntax hcl.BodySchema
+	for _, schema := range Schemas {
+		syntax.Blocks = append(syntax.Blocks, schema.Header())
+	}
+	content, diags := body.Content(&syntax)
+	for _, block := range content.Blocks {
+		schema := Schemas[slices.IndexFunc(Schemas, func(s *step.Schema) bool { return s.Type == block.Type })]
+		nodes, more := parseBlock(schema, block)
+		diags = append(diags, more...)
+		for _, n := range nodes {
+			if first := s.byAddress[n.address()]; first != nil {
+				diags = append(diags, step.Duplicate(n.address(), n.at, first.at)...)
+				continue
+			}
+			s.byAddress[n.address()], s.nodes = n, append(s.nodes, n)
+		}
+	}
+	return diags
+}
+
+func parseBlock(schema *step.Schema, block *hcl.Block) (nodes []*node, diags hcl.Diagnostics) {
+	if schema == localsSchema {
+		attributes, diags := block.Body.JustAttributes()
+		for _, a := range inSourceOrder(attributes) {
+			nodes = append(nodes, &node{root: localRoot, name: a.Name, schema: schema, at: a.NameRange, expr: a.Expr})
+		}
+		return nodes, diags
+	}
+	var extra []step.Attribute
+	if isStep(schema) {
+		extra = append(extra, ForEach)
+	}
+	body, diags := schema.Parse(block, extra...)
+	n := &node{root: schema.Type, name: body.Name, schema: schema, at: body.Range, body: body}
+	if schema == variableSchema {
+		n.root = variableRoot
+	}
+	if forEach := body.Attributes[ForEach.Name]; forEach != nil {
+		n.forEach = forEach.Expr
+	}
+	return []*node{n}, append(diags, body.CheckName()...)
+}
+
+func inSourceOrder(attributes hcl.Attributes) []*hcl.Attribute {
+	return slices.SortedFunc(maps.Values(attributes), func(a, b *hcl.Attribute) int {
+		return cmp.Compare(a.Range.Start.Byte, b.Range.Start.Byte)
+	})
+}

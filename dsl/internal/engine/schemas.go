@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"slices"
+
+	"lmx/dsl/internal/blocks"
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+)
+
+var variableSchema = &step.Schema{
+	Type:  "variable",
+	Named: true,
+	Doc:   "An input, read as `var.NAME` and set by `--var NAME=VALUE` or `--var-file`.",
+	Attributes: []step.Attribute{
+		{Name: "type", Type: lang.TypeConstraint, Literal: true, Doc: "Such as `string`, `number` or `list(string)`. Without it, the default's type if that is a number, bool or string."},
+		{Name: "default", Type: lang.Any, Doc: "The value if none is given. Without it, one must be."},
+		{Name: "description", Type: lang.String, Doc: "What the variable is for."},
+	},
+}
+
+var localsSchema = &step.Schema{
+	Type:     "locals",
+	Repeated: true,
+	Doc:      "Names for expressions. Each attribute is read as `local.NAME`, and may refer to any other block.",
+}
+
+var experimentSchema = &step.Schema{
+	Type: "experiment",
+	Doc:  "Settings that all steps share.",
+	Attributes: []step.Attribute{
+		{Name: "seed", Type: lang.Whole, Default: 0, Doc: "The seed of every step that has none of its own."},
+	},
+}
+
+var outputSchema = &step.Schema{
+	Type:  "output",
+	Named: true,
+	Doc:   "A result that is printed, and written to `outputs.json`.",
+	Attributes: []step.Attribute{
+		{Name: "value", Type: lang.Any, Required: true, Doc: "Any value that JSON can hold."},
+		{Name: "description", Type: lang.String, Doc: "What the value means."},
+	},
+}
+
+// ForEach is the attribute that every named step has besides its own.
+var ForEach = step.Attribute{
+	Name: "for_each",
+	Type: lang.Either(lang.MapOf(lang.Any), lang.ListOf(lang.String)),
+	Doc:  "Makes one instance for each key, read as `TYPE.NAME[\"key\"]`. Inside, `each.key` and `each.value` are set. The keys must be known before the run.",
+}
+
+// Schemas lists every top-level block type, in the manual's order.
+var Schemas = slices.Concat(
+	[]*step.Schema{variableSchema, localsSchema, experimentSchema},
+	blocks.All,
+	[]*step.Schema{outputSchema},
+)
+
+// isStep reports whether other blocks can refer to a block by its type.
+func isStep(schema *step.Schema) bool { return schema.Named && schema.Build != nil }

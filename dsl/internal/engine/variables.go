@@ -1,0 +1,157 @@
+package engine
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+)
+
+// input is a variable's value.
+type input struct {
+	value cty.Value
+	// dir is what its paths are relative to, or empty for a default.
+	dir string
+}
+
+func (s *Spec) setVariables(varFiles []string, vars map[string]string) (diags hcl.Diagnostics) {
+	declared := s.names(variableRoot)
+	fromFiles := map[string]hcl.Expression{}
+	for _, path := range varFiles {
+		body, more := s.parseFile(path)
+		if diags = append(diags, more...); more.HasErrors() {
+			continue
+		}
+		attributes, more := body.JustAttributes()
+		diags = append(diags, more...)
+		for _, a := range inSourceOrder(attributes) {
+			if fromFiles[a.Name] = a.Expr; !slices.Contains(declared, a.Name) {
+				diags = append(diags, lang.Errorf(a.NameRange, "Unknown variable",
+					"%s has no variable %q.%s", s.path, a.Name, lang.Suggest(a.Name, declared))...)
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(vars)) {
+		if !slices.Contains(declared, name) {
+			diags = append(diags, placeless("Unknown variable", "%s has no variable %q.%s", s.path, name, lang.Suggest(name, declared))...)
+		}
+	}
+	if diags.HasErrors() {
+		return diags
+	}
+	for _, n := range s.nodes {
+		if n.schema == variableSchema {
+			var more hcl.Diagnostics
+			s.inputs[n.name], more = readVariable(n, fromFiles[n.name], vars)
+			diags = append(diags, more...)
+		}
+	}
+	return diags
+}
+
+func readVariable(n *node, fromFile hcl.Expression, vars map[string]string) (input, hcl.Diagnostics) {
+	call := &step.Call{Scope: lang.NewScope(nil)}
+	args := call.Decode(n.body)
+	in, at := input{value: args.Value("default")}, args.Range("default")
+
+	want := cty.DynamicPseudoType
+	if constraint := args.Expr("type"); constraint != nil {
+		var diags hcl.Diagnostics
+		want, diags = typeexpr.TypeConstraint(constraint)
+		call.Report(diags)
+	} else if in.value.Type().IsPrimitiveType() {
+		want = in.value.Type()
+	}
+
+	text, onCommandLine := vars[n.name]
+	switch {
+	case call.Failed():
+	case onCommandLine:
+		isText := want == cty.String || want == cty.DynamicPseudoType && in.value.IsNull()
+		value, ok := parseValue(text, isText)
+		if converted, err := convert.Convert(value, want); ok && err == nil {
+			return input{converted, "."}, nil
+		}
+		return in, lang.Errorf(n.at, "Invalid value for a variable",
+			"%q was given %q, which is not a valid %s.", n.name, text, strings.Replace(typeexpr.TypeString(want), "any", "expression", 1))
+	case fromFile != nil:
+		value, diags := lang.Evaluate(fromFile, call.Scope)
+		call.Report(diags)
+		in, at = input{value, filepath.Dir(fromFile.Range().Filename)}, fromFile.Range()
+	case args.Expr("default") == nil:
+		args.Errorf("", "Missing variable", "%q has no default. Set it with --var %s=VALUE.", n.name, n.name)
+	}
+	if call.Failed() {
+		return in, call.Diagnostics
+	}
+	var err error
+	if in.value, err = convert.Convert(in.value, want); err != nil {
+		return in, lang.Errorf(at, "Invalid value for a variable", "%q has the type %s: %v.", n.name, typeexpr.TypeString(want), err)
+	}
+	return in, nil
+}
+
+// parseValue reads a value from the command line, where strings have no quotes.
+func parseValue(text string, isText bool) (cty.Value, bool) {
+	if isText {
+		return cty.StringVal(text), true
+	}
+	expr, diags := hclsyntax.ParseExpression([]byte(text), "", hcl.InitialPos)
+	if diags.HasErrors() {
+		return cty.DynamicVal, false
+	}
+	value, diags := expr.Value(lang.NewScope(nil))
+	return value, !diags.HasErrors()
+}
+
+// resolve places a path that an expression of n gave. A path belongs to whoever
+// wrote its first element: the command line, a variable file, or the spec.
+func (s *Spec) resolve(n *node, expr hcl.Expression, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	dir := filepath.Dir(s.path)
+	seen := map[*node]bool{}
+	var trace func(hcl.Expression)
+	trace = func(expr hcl.Expression) {
+		for _, reference := range expr.Variables() {
+			source := s.byAddress[reference.RootName()+"."+referencedName(reference)]
+			switch {
+			case reference.RootName() == eachRoot:
+				trace(n.forEach)
+			case source == nil || seen[source]:
+			case source.schema == localsSchema:
+				seen[source] = true
+				trace(source.expr)
+			case source.schema == variableSchema:
+				if in := s.inputs[source.name]; in.dir != "" && startsPath(in.value, path) {
+					dir = in.dir
+				}
+			}
+		}
+	}
+	trace(expr)
+	return filepath.Join(dir, path)
+}
+
+// startsPath reports whether a string in v is path, or a folder that leads to it.
+func startsPath(v cty.Value, path string) bool {
+	for _, part := range cty.DeepValues(v) {
+		if part.Type() == cty.String && !part.IsNull() && part.AsString() != "" {
+			start := strings.TrimSuffix(filepath.ToSlash(part.AsString()), "/")
+			if strings.HasPrefix(filepath.ToSlash(path)+"/", start+"/") {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,242 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/table"
+)
+
+const maxInstances = 10_000
+
+// walk is the evaluation of a spec.
+type walk struct {
+	*Spec
+	session *step.Session
+	seed    int
+	states  map[*node]*state
+}
+
+// state is what a node evaluated to. A node that failed has none.
+type state struct {
+	value       cty.Value
+	pending     bool
+	description string // of an output
+	instances   []*instance
+}
+
+// instance is a step, or one key of its for_each.
+type instance struct {
+	address string
+	key     *string
+	result  step.Result
+	elapsed time.Duration
+}
+
+// Validate checks a spec as far as is possible without running a model.
+func (s *Spec) Validate(ctx context.Context, options step.Options) error {
+	session := step.NewSession(options)
+	_, err := s.check(ctx, session)
+	return errors.Join(err, session.Close())
+}
+
+// check is the first walk. It goes on past a mistake, to report those in nodes
+// that do not depend on it.
+func (s *Spec) check(ctx context.Context, session *step.Session) (*walk, error) {
+	w := &walk{Spec: s, session: session, states: map[*node]*state{}}
+	var all hcl.Diagnostics
+	for _, n := range s.nodes {
+		if slices.ContainsFunc(n.needs, func(needed *node) bool { return w.states[needed] == nil }) {
+			continue
+		}
+		pending := n.schema.Costly || slices.ContainsFunc(n.needs, func(needed *node) bool { return w.states[needed].pending })
+		err := w.evaluate(ctx, n, pending)
+		if diags, ok := errors.AsType[hcl.Diagnostics](err); ok {
+			all = append(all, diags...)
+		} else if err != nil {
+			return nil, s.explain(n, err)
+		}
+	}
+	if all.HasErrors() {
+		return nil, s.mistake(all)
+	}
+	return w, nil
+}
+
+// run is the second walk.
+func (w *walk) run(ctx context.Context) error {
+	for _, n := range w.nodes {
+		if w.states[n].pending {
+			if err := w.evaluate(ctx, n, false); err != nil {
+				return w.explain(n, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (w *walk) evaluate(ctx context.Context, n *node, pending bool) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	call := &step.Call{
+		Context:     ctx,
+		Session:     w.session,
+		Address:     n.address(),
+		Scope:       w.scope(n),
+		Pending:     pending,
+		DefaultSeed: w.seed,
+		Resolve:     func(expr hcl.Expression, path string) string { return w.resolve(n, expr, path) },
+	}
+	st := &state{pending: pending}
+	switch n.schema {
+	case variableSchema:
+		st.value = w.inputs[n.name].value
+	case localsSchema:
+		st.value, call.Diagnostics = lang.Evaluate(n.expr, call.Scope)
+	case experimentSchema:
+		w.seed = call.Decode(n.body).Int("seed")
+	case outputSchema:
+		args := call.Decode(n.body)
+		st.value, st.description = args.Value("value"), args.String("description")
+		if _, err := lang.FromCty(st.value); err != nil {
+			args.Errorf("value", "Wrong type", "In an output, %v.", err)
+		} else if lang.HoldsOpaque(st.value.Type()) {
+			args.Errorf("value", "Wrong type", "An output cannot hold activations or per-token data. They are in the results' tables.")
+		}
+	default:
+		if err := expand(n, call, st); err != nil {
+			return err
+		}
+	}
+	if call.Failed() {
+		return call.Diagnostics
+	}
+	w.states[n] = st
+	return nil
+}
+
+func (w *walk) scope(n *node) *hcl.EvalContext {
+	byRoot := map[string]map[string]cty.Value{}
+	for _, needed := range n.needs {
+		if needed.name == "" {
+			continue
+		}
+		if byRoot[needed.root] == nil {
+			byRoot[needed.root] = map[string]cty.Value{}
+		}
+		byRoot[needed.root][needed.name] = w.states[needed].value
+	}
+	variables := map[string]cty.Value{}
+	for root, values := range byRoot {
+		variables[root] = cty.ObjectVal(values)
+	}
+	return lang.NewScope(variables)
+}
+
+// expand builds each instance of a step.
+func expand(n *node, call *step.Call, st *state) error {
+	if n.forEach == nil {
+		only, err := build(n, *call)
+		if err == nil {
+			st.value, st.instances = only.result.Value(), []*instance{only}
+		}
+		return err
+	}
+	items, diags := forEachItems(n.forEach, call.Scope)
+	if diags.HasErrors() {
+		return diags
+	}
+	values := map[string]cty.Value{}
+	for _, key := range slices.Sorted(maps.Keys(items)) {
+		own := *call
+		own.Address = fmt.Sprintf("%s[%q]", call.Address, key)
+		own.Scope = call.Scope.NewChild()
+		own.Scope.Variables = map[string]cty.Value{
+			eachRoot: cty.ObjectVal(map[string]cty.Value{"key": cty.StringVal(key), "value": items[key]}),
+		}
+		one, err := build(n, own)
+		if err != nil {
+			return err
+		}
+		one.key = &key
+		values[key], st.instances = one.result.Value(), append(st.instances, one)
+	}
+	st.value = cty.ObjectVal(values)
+	return nil
+}
+
+func forEachItems(expr hcl.Expression, scope *hcl.EvalContext) (map[string]cty.Value, hcl.Diagnostics) {
+	fail := func(format string, args ...any) (map[string]cty.Value, hcl.Diagnostics) {
+		return nil, lang.Errorf(expr.Range(), "Invalid for_each", format, args...)
+	}
+	given, diags := lang.Evaluate(expr, scope)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	v, err := ForEach.Type.Convert(given)
+	_, isTable := lang.AsTable(given)
+	isMap := v.Type().IsObjectType() || v.Type().IsMapType()
+	switch {
+	case err != nil:
+		return fail("It must be %v.", err)
+	case v.IsNull() || isTable:
+		return fail("It must be a map or a list of strings.")
+	case !v.IsKnown() || !isMap && !v.IsWhollyKnown():
+		return fail("Its keys depend on the results of the run. To sweep over results, use a table's cross.")
+	case v.LengthInt() > maxInstances:
+		return fail("It has %d keys, and the limit is %d. For a large sweep, use a table's cross.", v.LengthInt(), maxInstances)
+	case isMap:
+		return v.AsValueMap(), nil
+	}
+	items := map[string]cty.Value{}
+	originals := given.AsValueSlice()
+	for i, key := range v.AsValueSlice() {
+		if _, twice := items[key.AsString()]; twice {
+			return fail("It has %q twice.", key.AsString())
+		}
+		items[key.AsString()] = originals[i]
+	}
+	return items, nil
+}
+
+func build(n *node, call step.Call) (*instance, error) {
+	start := time.Now()
+	args := call.Decode(n.body)
+	if call.Failed() {
+		return nil, call.Diagnostics
+	}
+	call.Session.BeginStep()
+	result, err := n.schema.Build(args)
+	if call.Failed() {
+		return nil, call.Diagnostics
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range append(slices.Collect(maps.Values(result.Parts)), result.Table) {
+		claim(t, call.Address)
+	}
+	return &instance{address: call.Address, result: result, elapsed: time.Since(start)}, nil
+}
+
+// claim marks the new columns of a table, which may be nil, as a step's own.
+func claim(t *table.Table, address string) {
+	if t == nil {
+		return
+	}
+	for _, c := range t.Columns {
+		if c.Origin == "" {
+			c.Origin = address
+		}
+	}
+}

@@ -1,0 +1,195 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"lmx/internal/plot"
+	"lmx/internal/report"
+	"lmx/internal/store"
+	"lmx/internal/table"
+)
+
+const (
+	tablesFolder  = "tables"
+	tensorsFolder = "tensors"
+	plotsFolder   = "plots"
+)
+
+// folder writes the files of a run, several at a time.
+type folder struct {
+	dir   string
+	group errgroup.Group
+}
+
+func (f *folder) add(name string, write func(io.Writer) error) string {
+	f.group.Go(func() error { return store.WriteFile(filepath.Join(f.dir, name), write) })
+	return name
+}
+
+func (f *folder) addBytes(name string, content []byte) string {
+	return f.add(name, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
+func (w *walk) write(dir string, outputs []Output, started time.Time) error {
+	previous, _ := readManifest(dir)
+	f := &folder{dir: dir}
+	f.group.SetLimit(w.session.Threads())
+	m := w.manifest(started)
+	for _, n := range w.nodes {
+		for _, one := range w.states[n].instances {
+			m.Steps = append(m.Steps, f.addStep(n, one)...)
+		}
+	}
+	values := map[string]any{}
+	for _, output := range outputs {
+		values[output.Name] = output.Value
+	}
+	f.addBytes("outputs.json", indented(values))
+	if err := f.group.Wait(); err != nil {
+		return err
+	}
+
+	m.Seconds = seconds(time.Since(started))
+	f.add("report.html", w.page(m, outputs).Write)
+	f.addBytes(manifestFile, indented(m))
+	if err := f.group.Wait(); err != nil {
+		return err
+	}
+	if previous != nil {
+		removeStale(dir, previous.files(), m.files())
+	}
+	return nil
+}
+
+// indented encodes values that are known to be finite.
+func indented(v any) []byte {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(v); err != nil {
+		panic(err)
+	}
+	return text.Bytes()
+}
+
+// removeStale deletes the files of steps that the spec no longer has.
+func removeStale(dir string, before, now []string) {
+	for _, name := range before {
+		ours := slices.Contains([]string{tablesFolder, tensorsFolder, plotsFolder}, path.Dir(name))
+		if ours && filepath.IsLocal(name) && !slices.Contains(now, name) {
+			os.Remove(filepath.Join(dir, name))
+		}
+	}
+}
+
+func (f *folder) addStep(n *node, one *instance) []stepEntry {
+	base := n.root + "." + fileName(n.name)
+	if one.key != nil {
+		base += "@" + fileName(*one.key)
+	}
+	main := stepEntry{Step: one.address, Seconds: seconds(one.elapsed)}
+	if t := one.result.Table; t != nil {
+		f.addTable(&main, base, t, one.address, true)
+	}
+	for _, extension := range slices.Sorted(maps.Keys(one.result.Files)) {
+		main.Plots = append(main.Plots, f.addBytes(path.Join(plotsFolder, strings.TrimPrefix(base, "plot.")+extension), one.result.Files[extension]))
+	}
+	entries := []stepEntry{main}
+	for _, name := range slices.Sorted(maps.Keys(one.result.Parts)) {
+		if t := one.result.Parts[name]; t.Len() > 0 {
+			part := stepEntry{Step: one.address + "." + name}
+			f.addTable(&part, base+"."+name, t, one.address, false)
+			entries = append(entries, part)
+		}
+	}
+	return entries
+}
+
+// addTable writes a step's own columns whole. Of earlier steps' columns it
+// leaves out the bulky parts, or all if inherited is false.
+func (f *folder) addTable(entry *stepEntry, base string, t *table.Table, origin string, inherited bool) {
+	saved := &table.Table{Columns: t.Columns[:1:1]}
+	var own []*table.Column
+	for _, c := range t.Columns[1:] {
+		if c.Origin == origin {
+			own, saved.Columns = append(own, c), append(saved.Columns, c)
+		} else if light, ok := c.Type.Without(table.Activations, table.TokenIDs, table.TokenFloats); ok && inherited {
+			saved.Columns = append(saved.Columns, &table.Column{Name: c.Name, Type: light, Values: c.Values})
+		}
+	}
+	entry.Rows = new(t.Len())
+	entry.Table = f.add(path.Join(tablesFolder, base+".parquet"), saved.WriteParquet)
+	if tensors := table.Tensors(own); tensors != nil {
+		entry.Tensors = f.add(path.Join(tensorsFolder, base+".safetensors"), tensors.Write)
+	}
+}
+
+// fileName is name if every file system can hold it and tell it from others.
+// Otherwise it is a safe likeness with a hash.
+func fileName(name string) string {
+	safe := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || '0' <= r && r <= '9' || r == '-' {
+			return r
+		}
+		return '_'
+	}, strings.ToLower(name))
+	if safe == name && len(name) <= 64 {
+		return name
+	}
+	return safe[:min(len(safe), 64)] + "~" + table.ContentID(name)[:8]
+}
+
+// page completes the spec's report, or makes one of its outputs and plots.
+func (w *walk) page(m *manifest, outputs []Output) *report.Page {
+	var page *report.Page
+	plain := &report.Page{}
+	for _, n := range w.nodes {
+		for _, one := range w.states[n].instances {
+			switch handle := one.result.Handle.(type) {
+			case *report.Page:
+				page = handle
+			case *plot.Figure:
+				plain.Sections = append(plain.Sections, report.Section{Title: one.address, Plot: handle})
+			}
+		}
+	}
+	for _, output := range outputs {
+		headline := report.Headline{Name: output.Name, Value: output.Value, Note: output.Description}
+		if _, isNumber := output.Value.(float64); !isNumber && output.Value != nil {
+			headline.Value = table.Text(output.Value)
+		}
+		plain.Headlines = append(plain.Headlines, headline)
+	}
+
+	page = cmp.Or(page, plain)
+	page.SourceName, page.Source, page.Manifest = filepath.Base(w.path), string(w.files[w.path].Bytes), string(indented(m))
+	page.Title = cmp.Or(page.Title, page.SourceName)
+	for _, model := range m.Models {
+		page.Facts = append(page.Facts, report.Fact{Name: "Model", Value: model.Source})
+	}
+	for _, dataset := range m.Datasets {
+		page.Facts = append(page.Facts, report.Fact{Name: "Data", Value: strconv.Itoa(dataset.Rows) + " rows of " + filepath.Base(dataset.Path)})
+	}
+	if m.Device != "" {
+		page.Facts = append(page.Facts, report.Fact{Name: "Device", Value: m.Device})
+	}
+	page.Facts = append(page.Facts, report.Fact{Name: "Seed", Value: strconv.Itoa(m.Seed)})
+	return page
+}

@@ -1,0 +1,131 @@
+package lang
+
+import (
+	"math"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/tryfunc"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/function"
+	"github.com/zclconf/go-cty/cty/function/stdlib"
+
+	"lmx/internal/metric"
+)
+
+// Function is a function with its entry in the manual.
+type Function struct {
+	Call string // such as "join(separator, list)"
+	Doc  string
+	impl function.Function
+}
+
+// FunctionGroup is a section of the manual.
+type FunctionGroup struct {
+	Title     string
+	Functions []Function
+}
+
+// Functions lists everything that an expression may call.
+var Functions = []FunctionGroup{
+	{"Experiments", []Function{
+		{"rows(table)", "A table's rows, as a list of objects. Meant for small tables.", rowsFunc},
+		{"token_f1(answer, golds)", "SQuAD's F1, from 0 to 1, between an answer and the best of a list of gold answers.",
+			answerFunc(cty.Number, func(answer string, golds []string) cty.Value {
+				return cty.NumberFloatVal(metric.TokenF1(answer, golds))
+			})},
+		{"exact_match(answer, golds)", "Whether an answer equals a gold answer, but for case, punctuation and English articles.",
+			answerFunc(cty.Bool, func(answer string, golds []string) cty.Value {
+				return cty.BoolVal(metric.ExactMatch(answer, golds))
+			})},
+		{"shuffle(list, seed)", "The list in an order fixed by `seed`, which may be any value, such as `[var.seed, row.row_id]`.", shuffleFunc},
+		{"choice(list, seed)", "The first item of `shuffle(list, seed)`.", choiceFunc},
+	}},
+	{"Numbers", []Function{
+		{"abs(x)", "The absolute value.", stdlib.AbsoluteFunc},
+		{"ceil(x)", "The nearest whole number at or above `x`.", stdlib.CeilFunc},
+		{"floor(x)", "The nearest whole number at or below `x`.", stdlib.FloorFunc},
+		{"min(x, …)", "The least argument. For a list, write `min(list...)`.", stdlib.MinFunc},
+		{"max(x, …)", "The greatest argument.", stdlib.MaxFunc},
+		{"exp(x)", "e to the power `x`.", mathFunc(func(x ...float64) float64 { return math.Exp(x[0]) }, "x")},
+		{"ln(x)", "The natural logarithm.", mathFunc(func(x ...float64) float64 { return math.Log(x[0]) }, "x")},
+		{"log(x, base)", "The logarithm in a base.", mathFunc(func(x ...float64) float64 { return math.Log(x[0]) / math.Log(x[1]) }, "x", "base")},
+		{"pow(x, y)", "`x` to the power `y`.", mathFunc(func(x ...float64) float64 { return math.Pow(x[0], x[1]) }, "x", "y")},
+		{"sqrt(x)", "The square root.", mathFunc(func(x ...float64) float64 { return math.Sqrt(x[0]) }, "x")},
+		{"sum(list)", "The sum of a list of numbers.", totalFunc(func(sum, _ float64) float64 { return sum })},
+		{"mean(list)", "The mean of a list of numbers; null if it is empty.", totalFunc(func(sum, n float64) float64 { return sum / n })},
+	}},
+	{"Strings", []Function{
+		{"format(pattern, value, …)", "Formats values as `printf` does, as in `format(\"%.2f\", x)`.", stdlib.FormatFunc},
+		{"formatlist(pattern, list, …)", "`format` for each item of the lists.", stdlib.FormatListFunc},
+		{"join(separator, list)", "Joins a list of strings.", stdlib.JoinFunc},
+		{"split(separator, text)", "Splits text at each separator.", stdlib.SplitFunc},
+		{"lower(text)", "Lower case.", stdlib.LowerFunc},
+		{"upper(text)", "Upper case.", stdlib.UpperFunc},
+		{"title(text)", "Capitalises each word.", stdlib.TitleFunc},
+		{"trimspace(text)", "Removes white space from both ends.", stdlib.TrimSpaceFunc},
+		{"trim(text, characters)", "Removes the given characters from both ends.", stdlib.TrimFunc},
+		{"trimprefix(text, prefix)", "Removes a prefix, if it is there.", stdlib.TrimPrefixFunc},
+		{"trimsuffix(text, suffix)", "Removes a suffix, if it is there.", stdlib.TrimSuffixFunc},
+		{"chomp(text)", "Removes line breaks from the end.", stdlib.ChompFunc},
+		{"substr(text, offset, length)", "A part of the text, counted in graphemes.", stdlib.SubstrFunc},
+		{"replace(text, old, new)", "Replaces every occurrence of a substring.", stdlib.ReplaceFunc},
+		{"startswith(text, prefix)", "Whether the text starts with a prefix.", textTestFunc(strings.HasPrefix)},
+		{"endswith(text, suffix)", "Whether the text ends with a suffix.", textTestFunc(strings.HasSuffix)},
+		{"strcontains(text, part)", "Whether the text holds a substring.", textTestFunc(strings.Contains)},
+		{"regex(pattern, text)", "The first match of an RE2 pattern, or its groups. No match is an error.", stdlib.RegexFunc},
+		{"regexall(pattern, text)", "Every match of an RE2 pattern.", stdlib.RegexAllFunc},
+		{"regexreplace(text, pattern, new)", "Replaces every match of an RE2 pattern.", stdlib.RegexReplaceFunc},
+		{"jsonencode(value)", "A value as JSON.", stdlib.JSONEncodeFunc},
+		{"jsondecode(text)", "The value of JSON text.", stdlib.JSONDecodeFunc},
+	}},
+	{"Collections", []Function{
+		{"length(value)", "The items of a list or map, the rows of a table, or the graphemes of a string.", lengthFunc},
+		{"range(start, limit, step)", "Numbers from `start` (default 0) up to but excluding `limit`; at most 1024.", stdlib.RangeFunc},
+		{"concat(list, …)", "Joins lists.", stdlib.ConcatFunc},
+		{"flatten(list)", "Flattens nested lists.", stdlib.FlattenFunc},
+		{"slice(list, start, end)", "The items from `start` up to but excluding `end`.", stdlib.SliceFunc},
+		{"element(list, index)", "An item; the index wraps around, so -1 is the last.", stdlib.ElementFunc},
+		{"reverse(list)", "The list backwards.", stdlib.ReverseListFunc},
+		{"sort(list)", "Sorts strings.", stdlib.SortFunc},
+		{"distinct(list)", "Keeps the first of equal items.", stdlib.DistinctFunc},
+		{"compact(list)", "Removes empty and null strings.", stdlib.CompactFunc},
+		{"chunklist(list, size)", "Cuts a list into lists of a size.", stdlib.ChunklistFunc},
+		{"contains(list, value)", "Whether a list holds a value.", stdlib.ContainsFunc},
+		{"keys(map)", "A map's keys, sorted.", stdlib.KeysFunc},
+		{"values(map)", "A map's values, in the order of its keys.", stdlib.ValuesFunc},
+		{"lookup(map, key, default)", "A map's value for a key, or the default.", stdlib.LookupFunc},
+		{"merge(map, …)", "Merges maps; later ones win.", stdlib.MergeFunc},
+		{"zipmap(keys, values)", "A map from a list of keys and a list of values.", stdlib.ZipmapFunc},
+		{"setproduct(list, …)", "Every combination of one item from each list.", stdlib.SetProductFunc},
+		{"setunion(set, …)", "The items in any of the sets.", stdlib.SetUnionFunc},
+		{"setintersection(set, …)", "The items in all of the sets.", stdlib.SetIntersectionFunc},
+		{"setsubtract(a, b)", "The items in `a` but not in `b`.", stdlib.SetSubtractFunc},
+	}},
+	{"Types and nulls", []Function{
+		{"coalesce(value, …)", "The first argument that is not null.", stdlib.CoalesceFunc},
+		{"try(expression, …)", "The first expression that gives no error.", tryfunc.TryFunc},
+		{"can(expression)", "Whether an expression gives no error.", tryfunc.CanFunc},
+		{"tostring(value)", "Converts to a string.", stdlib.MakeToFunc(cty.String)},
+		{"tonumber(value)", "Converts to a number.", stdlib.MakeToFunc(cty.Number)},
+		{"tobool(value)", "Converts to a bool.", stdlib.MakeToFunc(cty.Bool)},
+		{"tolist(value)", "Converts to a list.", stdlib.MakeToFunc(cty.List(cty.DynamicPseudoType))},
+		{"toset(value)", "Converts to a set.", stdlib.MakeToFunc(cty.Set(cty.DynamicPseudoType))},
+	}},
+}
+
+var functionsByName = func() map[string]function.Function {
+	byName := map[string]function.Function{}
+	for _, group := range Functions {
+		for _, f := range group.Functions {
+			name, _, _ := strings.Cut(f.Call, "(")
+			byName[name] = f.impl
+		}
+	}
+	return byName
+}()
+
+// NewScope returns a scope with every function and the given variables.
+func NewScope(variables map[string]cty.Value) *hcl.EvalContext {
+	return &hcl.EvalContext{Variables: variables, Functions: functionsByName}
+}

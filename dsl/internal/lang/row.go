@@ -1,0 +1,251 @@
+package lang
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"golang.org/x/text/unicode/norm"
+
+	"lmx/internal/table"
+)
+
+// RowVariable names the current row in an expression.
+const RowVariable = "row"
+
+// RowExpr is an expression that has been checked against a table's columns, and
+// can be evaluated for each row.
+type RowExpr struct {
+	// Name is the attribute, or the key within it, that holds the expression.
+	Name string
+	// Type is what is known of the result before any row is seen.
+	Type table.Type
+
+	expr  hcl.Expression
+	scope *hcl.EvalContext
+	over  *table.Table
+	want  Type
+	shape cty.Type
+	reads table.Type // the part of the row that expr refers to
+	path  []string   // set if expr is only a reference, such as row.answer.text
+}
+
+// NewRowExpr checks that expr gives the wanted type for the rows of over.
+func NewRowExpr(name string, expr hcl.Expression, scope *hcl.EvalContext, over *table.Table, want Type) (*RowExpr, hcl.Diagnostics) {
+	e := &RowExpr{Name: name, expr: expr, scope: scope, over: over, want: want}
+	rowType := over.RowType()
+	value, diags := Evaluate(expr, e.withRow(unknownRecord(rowType)))
+	converted, more := e.convert(value)
+	e.shape = converted.Type()
+	e.Type = ColumnType(e.shape)
+
+	var paths [][]string
+	for _, traversal := range expr.Variables() {
+		if traversal.RootName() != RowVariable {
+			continue
+		}
+		path, t := follow(rowType, traversal[1:])
+		paths = append(paths, path)
+		_, bare := expr.(*hclsyntax.ScopeTraversalExpr)
+		if bare && len(path) == len(traversal)-1 && t.Kind != table.List && t.Kind != table.Record &&
+			t.Kind != table.Unknown && want.Name != Whole.Name && CtyType(t).Equals(e.shape) {
+			e.path, e.Type = path, t
+		}
+	}
+	e.reads = project(rowType, paths)
+	return e, append(diags, more...)
+}
+
+// unknownRecord is a row whose fields exist, though their values do not yet.
+func unknownRecord(t table.Type) cty.Value {
+	fields := map[string]cty.Value{}
+	for _, f := range t.Fields {
+		fields[f.Name] = cty.UnknownVal(CtyType(f.Type))
+	}
+	return cty.ObjectVal(fields)
+}
+
+// follow returns the leading steps that name fields, and the type they reach.
+func follow(t table.Type, steps hcl.Traversal) (path []string, _ table.Type) {
+	for _, step := range steps {
+		name, _ := stepName(step)
+		field, ok := t.Field(name)
+		if !ok {
+			break
+		}
+		path, t = append(path, name), field
+	}
+	return path, t
+}
+
+// project keeps the parts of a record that lie on or under the paths.
+func project(t table.Type, paths [][]string) table.Type {
+	below := map[string][][]string{}
+	for _, path := range paths {
+		if len(path) == 0 {
+			return t
+		}
+		below[path[0]] = append(below[path[0]], path[1:])
+	}
+	kept := table.RecordOf()
+	for _, f := range t.Fields {
+		if rest, ok := below[f.Name]; ok {
+			kept.Fields = append(kept.Fields, table.Field{Name: f.Name, Type: project(f.Type, rest)})
+		}
+	}
+	return kept
+}
+
+func (e *RowExpr) withRow(row cty.Value) *hcl.EvalContext {
+	ctx := e.scope.NewChild()
+	ctx.Variables = map[string]cty.Value{RowVariable: row}
+	return ctx
+}
+
+func (e *RowExpr) convert(v cty.Value) (cty.Value, hcl.Diagnostics) {
+	converted, err := e.want.Convert(v)
+	if err != nil {
+		return converted, Errorf(e.Range(), "Wrong type", "%q must be %s.", e.Name, err)
+	}
+	return converted, nil
+}
+
+// Range returns the expression's place in the source.
+func (e *RowExpr) Range() hcl.Range { return e.expr.Range() }
+
+// Values evaluates the expression for every row. A value may be null.
+func (e *RowExpr) Values() ([]any, error) {
+	values := make([]any, e.over.Len())
+	for row := range values {
+		var diags hcl.Diagnostics
+		if values[row], diags = e.value(row); diags.HasErrors() {
+			diags[0].Detail += fmt.Sprintf("\n\nThis is %s.", DescribeRow(e.over, row))
+			return nil, diags[:1]
+		}
+	}
+	return values, nil
+}
+
+// Present is Values for an expression that must not be null.
+func (e *RowExpr) Present() ([]any, error) {
+	values, err := e.Values()
+	if row := slices.IndexFunc(values, func(v any) bool { return v == nil }); row >= 0 {
+		return nil, Errorf(e.Range(), "Missing value", "%q is null for %s. Filter such rows out, or use coalesce().",
+			e.Name, DescribeRow(e.over, row))
+	}
+	return values, err
+}
+
+// Column evaluates the expression as a column with the expression's name. If
+// the table is pending, the column has only a type.
+func (e *RowExpr) Column() (*table.Column, error) {
+	values, err := e.Values()
+	column := &table.Column{Name: e.Name, Type: e.Type, Values: values}
+	for row, v := range values {
+		if column.Type, err = column.Type.Widen(v); err != nil {
+			return nil, Errorf(e.Range(), "Wrong type", "%q cannot be a column: at %s, %s.", e.Name, DescribeRow(e.over, row), err)
+		}
+	}
+	return column, err
+}
+
+func (e *RowExpr) value(row int) (any, hcl.Diagnostics) {
+	if v, ok := e.shortcut(row); ok {
+		return v, nil
+	}
+	fields := make(map[string]cty.Value, len(e.reads.Fields))
+	for _, f := range e.reads.Fields {
+		fields[f.Name] = ToCty(e.over.Column(f.Name).Values[row], f.Type)
+	}
+	ctx := e.withRow(cty.ObjectVal(fields))
+	value, diags := e.expr.Value(ctx)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	if value, diags = e.convert(value); diags.HasErrors() {
+		return nil, diags
+	}
+	v, err := FromCty(value)
+	if err != nil {
+		return nil, Errorf(e.Range(), "Wrong type", "In %q, %s.", e.Name, err)
+	}
+	return v, nil
+}
+
+// shortcut reads a bare reference from the table, with the result cty would give.
+func (e *RowExpr) shortcut(row int) (any, bool) {
+	if e.path == nil {
+		return nil, false
+	}
+	v := e.over.Column(e.path[0]).Values[row]
+	for _, name := range e.path[1:] {
+		record, ok := v.(map[string]any)
+		if !ok {
+			return nil, false
+		}
+		v = record[name]
+	}
+	if text, ok := v.(string); ok {
+		return norm.NFC.String(text), true
+	}
+	return v, true
+}
+
+// Part is one attribute of an object-valued expression.
+type Part struct {
+	Name string
+	Expr hcl.Expression
+}
+
+// Parts takes an object apart, in the order it is written. It reports whether
+// expr is an object, for the rows of over.
+func Parts(name string, expr hcl.Expression, scope *hcl.EvalContext, over *table.Table) (parts []Part, isObject bool, diags hcl.Diagnostics) {
+	if object, ok := expr.(*hclsyntax.ObjectConsExpr); ok {
+		seen := map[string]bool{}
+		for _, item := range object.Items {
+			key, diags := Evaluate(item.KeyExpr, scope)
+			if key, _ = String.Convert(key); diags.HasErrors() || !key.IsKnown() || key.IsNull() || seen[key.AsString()] {
+				return nil, true, Errorf(item.KeyExpr.Range(), "Invalid name",
+					"The names in %q must be distinct strings that are known before the run.", name)
+			}
+			seen[key.AsString()], parts = true, append(parts, Part{key.AsString(), item.ValueExpr})
+		}
+		return parts, true, nil
+	}
+
+	whole := &RowExpr{scope: scope}
+	value, diags := Evaluate(expr, whole.withRow(unknownRecord(over.RowType())))
+	var names []string
+	switch t := value.Type(); {
+	case t.IsObjectType():
+		names = slices.Sorted(maps.Keys(t.AttributeTypes()))
+	case t.IsMapType() && value.IsKnown() && !value.IsNull():
+		names = slices.Sorted(maps.Keys(value.AsValueMap()))
+	default:
+		return nil, false, diags
+	}
+	for _, name := range names {
+		parts = append(parts, Part{name, &hclsyntax.RelativeTraversalExpr{
+			Source:    expr.(hclsyntax.Expression),
+			Traversal: hcl.Traversal{hcl.TraverseAttr{Name: name, SrcRange: expr.Range()}},
+			SrcRange:  expr.Range(),
+		}})
+	}
+	return parts, true, diags
+}
+
+// DescribeRow names a row by its id and by the start of its first text.
+func DescribeRow(t *table.Table, row int) string {
+	for _, c := range t.Columns[1:] {
+		if text, ok := c.Values[row].(string); ok {
+			if runes := []rune(text); len(runes) > 60 {
+				text = string(runes[:60]) + "…"
+			}
+			return fmt.Sprintf("row %s (%s = %q)", t.ID(row), c.Name, text)
+		}
+	}
+	return "row " + t.ID(row)
+}

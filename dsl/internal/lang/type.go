@@ -1,0 +1,174 @@
+package lang
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"lmx/internal/table"
+)
+
+// Type is what an attribute accepts.
+type Type struct {
+	// Name is how the manual and messages call it.
+	Name    string
+	convert func(cty.Value) (cty.Value, bool)
+}
+
+// The types of attributes.
+var (
+	Any         = Type{"any value", func(v cty.Value) (cty.Value, bool) { return v, true }}
+	String      = Type{"string", primitive(cty.String, cty.Number, cty.Bool)}
+	Number      = Type{"number", primitive(cty.Number)}
+	Bool        = Type{"bool", primitive(cty.Bool)}
+	Whole       = Type{"whole number", whole}
+	Key         = Type{"string, number or bool", func(v cty.Value) (cty.Value, bool) { return v, v.Type().IsPrimitiveType() }}
+	Activations = Type{"activations", primitive(opaqueTypes[table.Activations])}
+	// TypeConstraint is for attributes that are read, not evaluated.
+	TypeConstraint = Type{Name: "type"}
+	Table          = Type{"table", func(v cty.Value) (cty.Value, bool) { _, ok := AsTable(v); return v, ok }}
+)
+
+// Convert returns v as this type. Null, and a value of unknown type, pass.
+func (t Type) Convert(v cty.Value) (cty.Value, error) {
+	if v.IsNull() || v.Type() == cty.DynamicPseudoType {
+		return v, nil
+	}
+	converted, ok := t.convert(v)
+	if !ok {
+		return cty.DynamicVal, fmt.Errorf("%s, not %s", withArticle(t.Name), describe(v))
+	}
+	return converted, nil
+}
+
+func withArticle(name string) string {
+	switch {
+	case name == Any.Name, name == "activations", name == "token ids", name == "token values":
+		return name
+	case name[0] == 'o':
+		return "an " + name
+	}
+	return "a " + name
+}
+
+func describe(v cty.Value) string {
+	t := v.Type()
+	_, isTable := AsTable(v)
+	switch {
+	case isTable:
+		return "a table"
+	case t.IsObjectType() && t.HasAttribute(handleAttribute):
+		return "another kind of block"
+	case t == cty.Number && v.IsKnown():
+		return "the number " + v.AsBigFloat().Text('g', 10)
+	case t.IsTupleType() && elementType(t) != cty.DynamicPseudoType:
+		return "a list of " + elementType(t).FriendlyName()
+	case t.IsTupleType():
+		return "a list of mixed values"
+	}
+	return withArticle(t.FriendlyName())
+}
+
+// primitive never reads a string as a number or a bool, though cty would: that
+// could only be checked once the rows exist.
+func primitive(want cty.Type, also ...cty.Type) func(cty.Value) (cty.Value, bool) {
+	return func(v cty.Value) (cty.Value, bool) {
+		for _, t := range also {
+			if v.Type() == t {
+				converted, err := convert.Convert(v, want)
+				return converted, err == nil
+			}
+		}
+		return v, v.Type().Equals(want)
+	}
+}
+
+func whole(v cty.Value) (cty.Value, bool) {
+	if v.Type() != cty.Number || !v.IsKnown() {
+		return v, v.Type() == cty.Number
+	}
+	x, _ := v.AsBigFloat().Float64()
+	return v, x == math.Trunc(x) && math.Abs(x) <= 1<<53
+}
+
+// Handle is the type of a reference to a block whose handle is a T.
+func Handle[T any](name string) Type {
+	return Type{name, func(v cty.Value) (cty.Value, bool) { _, ok := AsHandle[T](v); return v, ok }}
+}
+
+// ListOf is the type of a list with no nulls.
+func ListOf(elem Type) Type {
+	return Type{"list of " + elem.Name, func(v cty.Value) (cty.Value, bool) {
+		t := v.Type()
+		if !t.IsListType() && !t.IsTupleType() && !t.IsSetType() {
+			return v, false
+		}
+		if !v.IsKnown() {
+			_, err := elem.Convert(cty.UnknownVal(elementType(t)))
+			return v, err == nil
+		}
+		items := v.AsValueSlice()
+		for i, item := range items {
+			var err error
+			if items[i], err = elem.Convert(item); err != nil || item.IsNull() {
+				return v, false
+			}
+		}
+		return cty.TupleVal(items), true
+	}}
+}
+
+// Either accepts what a or b does.
+func Either(a, b Type) Type {
+	return Type{a.Name + " or " + b.Name, func(v cty.Value) (cty.Value, bool) {
+		if converted, ok := a.convert(v); ok {
+			return converted, true
+		}
+		return b.convert(v)
+	}}
+}
+
+// MapOf is the type of an object whose attributes are all of one type.
+func MapOf(elem Type) Type {
+	return Type{"map of " + elem.Name, func(v cty.Value) (cty.Value, bool) {
+		if !v.Type().IsObjectType() && !v.Type().IsMapType() {
+			return v, false
+		}
+		if !v.IsKnown() {
+			return v, true
+		}
+		fields := v.AsValueMap()
+		for name, field := range fields {
+			var err error
+			if fields[name], err = elem.Convert(field); err != nil {
+				return v, false
+			}
+		}
+		return cty.ObjectVal(fields), true
+	}}
+}
+
+// Record is the type of an object with just the named strings, none null.
+func Record(names ...string) Type {
+	return Type{"{" + strings.Join(names, ", ") + "}", func(v cty.Value) (cty.Value, bool) {
+		v, ok := MapOf(String).convert(v)
+		if !ok || !v.Type().IsObjectType() {
+			return v, ok
+		}
+		lacks := func(name string) bool { return !v.Type().HasAttribute(name) || v.GetAttr(name).IsNull() }
+		return v, len(v.Type().AttributeTypes()) == len(names) && !slices.ContainsFunc(names, lacks)
+	}}
+}
+
+// Estimate is the type of a number, or of an object with a value, low and high.
+var Estimate = Either(Number, Type{"estimate", func(v cty.Value) (cty.Value, bool) {
+	t := v.Type()
+	lacks := func(name string) bool {
+		return !t.HasAttribute(name) || t.AttributeType(name) != cty.Number && t.AttributeType(name) != cty.DynamicPseudoType
+	}
+	return v, t.IsObjectType() && !slices.ContainsFunc([]string{"value", "low", "high"}, lacks)
+}})

@@ -1,0 +1,221 @@
+package lang
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"lmx/internal/table"
+)
+
+// Expressions pass these on, but never look inside: tables and activations are
+// too large for cty, and it would normalise a model's text.
+var (
+	tableType  = cty.Capsule("table", reflect.TypeFor[table.Table]())
+	handleType = cty.Capsule("handle", reflect.TypeFor[any]())
+
+	opaqueTypes = map[table.Kind]cty.Type{
+		table.TokenIDs:    cty.Capsule("token ids", reflect.TypeFor[any]()),
+		table.TokenFloats: cty.Capsule("token values", reflect.TypeFor[any]()),
+		table.Activations: cty.Capsule("activations", reflect.TypeFor[any]()),
+	}
+)
+
+const (
+	tableAttribute  = "table"
+	handleAttribute = "handle"
+)
+
+// TableValue wraps a table.
+func TableValue(t *table.Table) cty.Value { return cty.CapsuleVal(tableType, t) }
+
+// StepValue is what a reference to a block gives: its attributes, with its table
+// and its handle, either of which may be nil.
+func StepValue(t *table.Table, handle any, attributes map[string]cty.Value) cty.Value {
+	all := map[string]cty.Value{}
+	maps.Copy(all, attributes)
+	if t != nil {
+		all[tableAttribute] = TableValue(t)
+	}
+	if handle != nil {
+		all[handleAttribute] = cty.CapsuleVal(handleType, &handle)
+	}
+	return cty.ObjectVal(all)
+}
+
+func capsule(v cty.Value, attribute string, want cty.Type) (any, bool) {
+	if !v.IsKnown() || v.IsNull() {
+		return nil, false
+	}
+	if v.Type().IsObjectType() && v.Type().HasAttribute(attribute) {
+		return capsule(v.GetAttr(attribute), attribute, want)
+	}
+	if !v.Type().Equals(want) {
+		return nil, false
+	}
+	return v.EncapsulatedValue(), true
+}
+
+// AsTable unwraps a table, or the table of a step.
+func AsTable(v cty.Value) (*table.Table, bool) {
+	inside, _ := capsule(v, tableAttribute, tableType)
+	t, ok := inside.(*table.Table)
+	return t, ok
+}
+
+// AsHandle unwraps the handle of a step, if it is a T.
+func AsHandle[T any](v cty.Value) (handle T, ok bool) {
+	if inside, found := capsule(v, handleAttribute, handleType); found {
+		handle, ok = (*inside.(*any)).(T)
+	}
+	return handle, ok
+}
+
+// CtyType returns the type that expressions see for a column's type.
+func CtyType(t table.Type) cty.Type {
+	switch t.Kind {
+	case table.Unknown:
+		return cty.DynamicPseudoType
+	case table.Bool:
+		return cty.Bool
+	case table.Int, table.Float:
+		return cty.Number
+	case table.String:
+		return cty.String
+	case table.List:
+		return cty.List(CtyType(*t.Elem))
+	case table.Record:
+		fields := make(map[string]cty.Type, len(t.Fields))
+		for _, f := range t.Fields {
+			fields[f.Name] = CtyType(f.Type)
+		}
+		return cty.Object(fields)
+	}
+	return opaqueTypes[t.Kind]
+}
+
+// ColumnType returns as much of a column's type as an expression's type tells.
+func ColumnType(t cty.Type) table.Type {
+	switch {
+	case t == cty.Bool:
+		return table.Bool.Type()
+	case t == cty.Number:
+		return table.Float.Type()
+	case t == cty.String:
+		return table.String.Type()
+	case t.IsListType(), t.IsSetType(), t.IsTupleType():
+		return table.ListOf(ColumnType(elementType(t)))
+	case t.IsObjectType():
+		var fields []table.Field
+		for _, name := range slices.Sorted(maps.Keys(t.AttributeTypes())) {
+			fields = append(fields, table.Field{Name: name, Type: ColumnType(t.AttributeType(name))})
+		}
+		return table.RecordOf(fields...)
+	}
+	for kind, opaque := range opaqueTypes {
+		if t.Equals(opaque) {
+			return kind.Type()
+		}
+	}
+	return table.Unknown.Type()
+}
+
+// elementType returns the one type of a collection's elements, if there is one.
+func elementType(t cty.Type) cty.Type {
+	if t.IsCollectionType() {
+		return t.ElementType()
+	}
+	if t.IsTupleType() && t.Length() > 0 {
+		types := t.TupleElementTypes()
+		if !slices.ContainsFunc(types, func(other cty.Type) bool { return !other.Equals(types[0]) }) {
+			return types[0]
+		}
+	}
+	return cty.DynamicPseudoType
+}
+
+// ToCty converts a table's value. Of a record it takes the fields that t has.
+func ToCty(v any, t table.Type) cty.Value {
+	switch inside := v.(type) {
+	case nil:
+		return cty.NullVal(CtyType(t))
+	case bool:
+		return cty.BoolVal(inside)
+	case int64:
+		return cty.NumberIntVal(inside)
+	case float64:
+		return cty.NumberFloatVal(inside)
+	case string:
+		return cty.StringVal(inside)
+	case []any:
+		if len(inside) == 0 {
+			return cty.ListValEmpty(CtyType(*t.Elem))
+		}
+		items := make([]cty.Value, len(inside))
+		for i, item := range inside {
+			items[i] = ToCty(item, *t.Elem)
+		}
+		return cty.ListVal(items)
+	case map[string]any:
+		fields := make(map[string]cty.Value, len(t.Fields))
+		for _, f := range t.Fields {
+			fields[f.Name] = ToCty(inside[f.Name], f.Type)
+		}
+		return cty.ObjectVal(fields)
+	}
+	boxed := v
+	return cty.CapsuleVal(opaqueTypes[t.Kind], &boxed)
+}
+
+// FromCty converts to a table's value. What is unknown or infinite becomes null.
+func FromCty(v cty.Value) (any, error) {
+	t := v.Type()
+	switch {
+	case !v.IsKnown() || v.IsNull():
+		return nil, nil
+	case t == cty.Bool:
+		return v.True(), nil
+	case t == cty.String:
+		return v.AsString(), nil
+	case t == cty.Number:
+		x, _ := v.AsBigFloat().Float64()
+		return table.Number(x), nil
+	case t.Equals(tableType), t.Equals(handleType):
+		return nil, fmt.Errorf("a whole block or table is not a value; name one of its attributes, or use rows()")
+	case t.IsCapsuleType():
+		return *v.EncapsulatedValue().(*any), nil
+	}
+	list, record := []any{}, map[string]any{}
+	named := t.IsObjectType() || t.IsMapType()
+	for key, element := range v.Elements() {
+		item, err := FromCty(element)
+		if err != nil {
+			return nil, err
+		}
+		if named {
+			record[key.AsString()] = item
+		} else {
+			list = append(list, item)
+		}
+	}
+	if named {
+		return record, nil
+	}
+	return list, nil
+}
+
+// HoldsOpaque reports whether a type has a part that expressions cannot read.
+func HoldsOpaque(t cty.Type) bool {
+	switch {
+	case t.IsCollectionType():
+		return HoldsOpaque(t.ElementType())
+	case t.IsTupleType():
+		return slices.ContainsFunc(t.TupleElementTypes(), HoldsOpaque)
+	case t.IsObjectType():
+		return slices.ContainsFunc(slices.Collect(maps.Values(t.AttributeTypes())), HoldsOpaque)
+	}
+	return t.IsCapsuleType()
+}

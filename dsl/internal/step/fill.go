@@ -1,0 +1,104 @@
+package step
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"lmx/internal/progress"
+	"lmx/internal/store"
+	"lmx/internal/table"
+)
+
+// window is the most items computed in one call. It is enough to fill any
+// batch, and bounds the memory that their requests take.
+const window = 4096
+
+// Work is a set of items whose results are kept in the store, one by one.
+type Work struct {
+	// Bucket covers what all the items depend on, and Keys what each one does.
+	Bucket store.Key
+	Keys   []store.Key
+	// Name and Unit label the progress bar. The default name is the step's.
+	Name string
+	Unit progress.Unit
+	// Quiet work is too brief for a progress bar.
+	Quiet bool
+	// Compute calls put once for each of items, in any order but not concurrently.
+	Compute func(items []int, put func(item int, record store.Record) error) error
+}
+
+// Fill returns a record for each key, computing those that the store lacks. If
+// it fails, those computed so far are committed all the same. Fresh records are
+// read back from the store, so that they cannot differ from cached ones.
+func (c *Call) Fill(work Work) ([]store.Record, error) {
+	cache, err := c.Session.Store()
+	if err != nil {
+		return nil, err
+	}
+	bucket, err := cache.Bucket(work.Bucket)
+	if err != nil {
+		return nil, err
+	}
+	var missing []int
+	wanted := map[store.Key]bool{}
+	for item, key := range work.Keys {
+		if _, ok := bucket.Get(key); !ok && !wanted[key] {
+			missing, wanted[key] = append(missing, item), true
+		}
+	}
+
+	var task *progress.Task
+	if len(missing) > 0 && !work.Quiet {
+		task = c.Session.Display.Start(cmp.Or(work.Name, c.Address), int64(len(work.Keys)), work.Unit)
+		defer task.Done()
+	}
+	task.Reuse(int64(len(work.Keys) - len(missing)))
+	for items := range slices.Chunk(missing, window) {
+		err := work.Compute(items, func(item int, record store.Record) error {
+			task.Add(1)
+			return bucket.Put(work.Keys[item], record)
+		})
+		if err := errors.Join(err, bucket.Commit()); err != nil {
+			return nil, err
+		}
+	}
+
+	records := make([]store.Record, len(work.Keys))
+	for item, key := range work.Keys {
+		records[item], _ = bucket.Get(key)
+	}
+	return records, nil
+}
+
+// Pack makes a record of a JSON document and the data of the tensors in it.
+func Pack(document any, tensors []*table.Tensor) (store.Record, error) {
+	text, err := json.Marshal(document)
+	if unsupported, ok := errors.AsType[*json.UnsupportedValueError](err); ok {
+		return nil, fmt.Errorf("a result is %s; the weights may be damaged, or too large for this --dtype", unsupported.Str)
+	}
+	record := store.Record{text}
+	for _, t := range tensors {
+		record = append(record, t.Data)
+	}
+	return record, err
+}
+
+// Unpack undoes Pack. tensors lists those of the decoded document, in Pack's order.
+func Unpack[T any](record store.Record, tensors func(*T) []*table.Tensor) (*T, error) {
+	document := new(T)
+	if len(record) == 0 {
+		return nil, errors.New("a result is missing from the cache")
+	}
+	if err := json.Unmarshal(record[0], document); err != nil {
+		return nil, fmt.Errorf("reading the cache: %w", err)
+	}
+	if tensors != nil {
+		for i, t := range tensors(document) {
+			t.Data = record[1+i]
+		}
+	}
+	return document, nil
+}

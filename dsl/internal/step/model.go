@@ -1,0 +1,100 @@
+package step
+
+import (
+	"context"
+	"path/filepath"
+
+	"lmx/internal/download"
+	"lmx/internal/store"
+	"lmx/runtime"
+)
+
+// Model is a checkpoint whose weights are loaded only if a row is not cached.
+type Model struct {
+	*runtime.Checkpoint
+	Source string
+	// Digests has the SHA-256 of each file, once a step has used the model.
+	Digests map[string]string
+
+	session  *Session
+	loaded   *runtime.Model
+	lastStep int
+}
+
+// OpenModel reads a model's config. Blocks with one source share one Model.
+func (s *Session) OpenModel(ctx context.Context, source string) (*Model, error) {
+	for _, m := range s.models {
+		if m.Source == source {
+			return m, nil
+		}
+	}
+	checkpoint, err := runtime.OpenCheckpoint(ctx, source, runtime.CheckpointOptions{Progress: download.Progress(s.Display)})
+	if err != nil {
+		return nil, err
+	}
+	m := &Model{Checkpoint: checkpoint, Source: source, session: s}
+	s.models = append(s.models, m)
+	return m, nil
+}
+
+// Identity returns a key for all that decides the model's outputs: the content
+// of its files, and the device's arithmetic.
+func (m *Model) Identity(ctx context.Context) (store.Key, error) {
+	device, err := m.session.openDevice()
+	if err != nil {
+		return store.Key{}, err
+	}
+	if m.Digests == nil {
+		if m.Digests, err = m.digestFiles(ctx); err != nil {
+			return store.Key{}, err
+		}
+	}
+	return store.KeyOf(m.Digests, device.Numerics()), nil
+}
+
+func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
+	cache, err := m.session.Store()
+	if err != nil {
+		return nil, err
+	}
+	paths, err := m.Files(ctx)
+	if err != nil {
+		return nil, err
+	}
+	digests := map[string]string{}
+	for _, path := range paths {
+		if digests[filepath.Base(path)], err = cache.FileDigest(path); err != nil {
+			return nil, err
+		}
+	}
+	return digests, nil
+}
+
+// Weights returns the model on the device. To make room, it first unloads the
+// models that the current step has not used.
+func (m *Model) Weights(ctx context.Context) (*runtime.Model, error) {
+	m.lastStep = m.session.step
+	if m.loaded != nil {
+		return m.loaded, nil
+	}
+	for _, other := range m.session.models {
+		if other.lastStep != m.session.step {
+			if err := other.unload(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	device, err := m.session.openDevice()
+	if err == nil {
+		m.loaded, err = m.Load(ctx, device)
+	}
+	return m.loaded, err
+}
+
+func (m *Model) unload() error {
+	if m.loaded == nil {
+		return nil
+	}
+	defer func() { m.loaded = nil }()
+	return m.loaded.Close()
+}

@@ -1,0 +1,99 @@
+package step
+
+import (
+	"errors"
+	goruntime "runtime"
+
+	"lmx/internal/progress"
+	"lmx/internal/store"
+	"lmx/runtime"
+)
+
+// Options are the settings of a run that are not in the spec.
+type Options struct {
+	CacheDir string
+	Device   runtime.DeviceOptions
+	Display  *progress.Display
+}
+
+// Session is what the steps of a run share. It opens the store, the device and
+// each model only when a step first needs them.
+type Session struct {
+	Options
+	// Datasets lists what was read, for the manifest.
+	Datasets []Dataset
+
+	store  *store.Store
+	device *runtime.Device
+	models []*Model
+	step   int
+}
+
+// Dataset records one reading of a file.
+type Dataset struct {
+	Step   string `json:"step"`
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256"`
+	Rows   int    `json:"rows"`
+}
+
+// NewSession returns a session that holds nothing yet.
+func NewSession(options Options) *Session { return &Session{Options: options} }
+
+// BeginStep tells the session that the models used so far may be unloaded.
+func (s *Session) BeginStep() { s.step++ }
+
+// Threads returns how many cores a step may use.
+func (s *Session) Threads() int {
+	if s.Device.Threads > 0 {
+		return s.Device.Threads
+	}
+	return goruntime.GOMAXPROCS(0)
+}
+
+// Store returns the cache.
+func (s *Session) Store() (_ *store.Store, err error) {
+	if s.store == nil {
+		s.store, err = store.Open(s.CacheDir, func(text string) { s.Display.Printf("Warning: %s", text) })
+	}
+	return s.store, err
+}
+
+func (s *Session) openDevice() (*runtime.Device, error) {
+	if s.device != nil {
+		return s.device, nil
+	}
+	device, err := runtime.OpenDevice(s.Device)
+	if err != nil {
+		return nil, err
+	}
+	s.device = device
+	if reason := device.Reason(); reason != "" {
+		s.Display.Printf("Device: %s (%s)", device.Name(), reason)
+	}
+	for _, warning := range device.Warnings() {
+		s.Display.Printf("Warning: %s", warning)
+	}
+	return device, nil
+}
+
+// OpenedDevice returns the device, or nil if no step has needed it.
+func (s *Session) OpenedDevice() *runtime.Device { return s.device }
+
+// Models returns the models that the spec names.
+func (s *Session) Models() []*Model { return s.models }
+
+// Close releases everything. No result may be used afterwards.
+func (s *Session) Close() error {
+	var errs []error
+	for _, m := range s.models {
+		errs = append(errs, m.unload())
+	}
+	if s.device != nil {
+		errs = append(errs, s.device.Close())
+	}
+	if s.store != nil {
+		errs = append(errs, s.store.Close())
+	}
+	return errors.Join(errs...)
+}
