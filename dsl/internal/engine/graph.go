@@ -20,6 +20,7 @@ const (
 func (s *Spec) link() (diags hcl.Diagnostics) {
 	for _, n := range s.nodes {
 		refer := func(expr hcl.Expression, hasRow, hasEach bool) {
+			diags = append(diags, lang.CheckCalls(expr)...)
 			for _, reference := range expr.Variables() {
 				diags = append(diags, s.refer(n, reference, hasRow, hasEach)...)
 			}

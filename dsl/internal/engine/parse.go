@@ -54,7 +54,7 @@ func Load(path string, varFiles []string, vars map[string]string) (*Spec, error)
 	s := &Spec{path: path, files: map[string]*hcl.File{}, byAddress: map[string]*node{}, inputs: map[string]input{}}
 	body, diags := s.parseFile(path)
 	if !diags.HasErrors() {
-		diags = append(s.declare(body), lang.CheckCalls(body)...)
+		diags = s.declare(body)
 	}
 	if !diags.HasErrors() {
 		diags = s.link()

@@ -168,8 +168,8 @@ func stepName(step hcl.Traverser) (string, bool) {
 }
 
 // CheckCalls reports calls to functions that do not exist, wherever they are.
-func CheckCalls(node hclsyntax.Node) hcl.Diagnostics {
-	return hclsyntax.VisitAll(node, func(node hclsyntax.Node) hcl.Diagnostics {
+func CheckCalls(expr hcl.Expression) hcl.Diagnostics {
+	return hclsyntax.VisitAll(expr.(hclsyntax.Node), func(node hclsyntax.Node) hcl.Diagnostics {
 		call, ok := node.(*hclsyntax.FunctionCallExpr)
 		if !ok {
 			return nil
