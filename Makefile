@@ -1,5 +1,6 @@
 # Builds with CUDA where it finds cuda.h, and in pure Go otherwise.
 include kernels/cuda/driver/cuda.mk
+include verify/gpucheck/gpucheck.mk
 
 PYTHON ?= .venv/bin/python
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct

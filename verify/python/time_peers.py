@@ -84,7 +84,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--lmx", default="lmx")
     parser.add_argument("--model", required=True)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N; with sim, transformers runs on the CPU")
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32", help="for transformers")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--rounds", type=int, default=3)
@@ -92,7 +92,7 @@ def main() -> None:
 
     torch.set_num_threads(args.threads)
     model = transformers.AutoModelForCausalLM.from_pretrained(args.model, dtype=getattr(torch, args.dtype))
-    model = model.to(args.device).eval()
+    model = model.to("cpu" if args.device == "sim" else args.device).eval()
     # With no end token, every answer runs to its full length, as lmx's do.
     model.generation_config = transformers.GenerationConfig(pad_token_id=0, eos_token_id=model.config.vocab_size)
     ours, theirs = [], []

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"lmx/kernels"
+	"lmx/kernels/conformance"
+	"lmx/kernels/cuda/driver"
+	"lmx/safetensors"
+)
+
+// A flawedDriver is a simulator that miscompiles one kernel, or changes a last bit in some downloads.
+type flawedDriver struct {
+	driver.Driver
+	entry, instruction, mistake string
+	unsteady                    bool
+}
+
+func (f *flawedDriver) Compile(source, entry string) (driver.Function, error) {
+	if entry == f.entry {
+		source = strings.ReplaceAll(source, f.instruction, f.mistake)
+	}
+	return f.Driver.Compile(source, entry)
+}
+
+func (f *flawedDriver) Download(dst []byte, address uint64) error {
+	err := f.Driver.Download(dst, address)
+	if f.unsteady {
+		dst[len(dst)/8*4] ^= 1
+	}
+	return err
+}
+
+func tinySuite(gpu driver.Driver, out io.Writer) *suite {
+	return &suite{
+		gpu: gpu, compute: kernels.F32, cases: conformance.Cases(kernels.F32, conformance.Tiny),
+		runs: 2, out: out, launched: map[string]bool{},
+	}
+}
+
+func TestKernelsPassOnTheSimulator(t *testing.T) {
+	var out strings.Builder
+	if err := kernelsCommand([]string{"-device", "sim", "-dtype", "f32", "-classes", "tiny"}, &out); err != nil {
+		t.Fatalf("%v\n%s", err, &out)
+	}
+	for _, want := range []string{"f32, matmul_fma_f32_64x64: ", "f32, attention_fma_f32_256: ", "reached by no case: "} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("the output lacks %q:\n%s", want, &out)
+		}
+	}
+}
+
+func TestAKernelThatTheSelfTestReplacesIsAFailure(t *testing.T) {
+	var out strings.Builder
+	gpu := &flawedDriver{Driver: driver.Simulated(), entry: "matmul_fma_f32_64x64", instruction: "add.rn.f32", mistake: "sub.rn.f32"}
+	if err := tinySuite(gpu, &out).run(); err == nil || !strings.Contains(out.String(), "FAILED f32, kernel matmul_fma_f32_64x64 failed its self-test") {
+		t.Errorf("got %v:\n%s", err, &out)
+	}
+}
+
+// A racyDevice's second run is off by one bit, which no tolerance notices.
+type racyDevice struct {
+	kernels.Device
+	gpu  *flawedDriver
+	runs int
+}
+
+func (r *racyDevice) Run(ops []kernels.Op) error {
+	r.runs++
+	return r.Device.Run(ops)
+}
+
+func (r *racyDevice) Download(dst []byte, src kernels.Tensor) error {
+	r.gpu.unsteady = r.runs == 2
+	return r.Device.Download(dst, src)
+}
+
+func TestARunThatChangesItsBitsIsAFailure(t *testing.T) {
+	gpu := &flawedDriver{Driver: driver.Simulated()}
+	s := tinySuite(gpu, io.Discard)
+	device, w, err := s.open(nil, false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range s.cases {
+		if c.Op == "LogSoftmax" { // its one tensor is an output
+			err = s.repeat(c, &racyDevice{Device: device, gpu: gpu}, w)
+		}
+	}
+	if err == nil || !strings.Contains(err.Error(), "run 2 gave other bits") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestWeights(t *testing.T) {
+	if got := shapes["llama-3.1-8b"].parameters(); got != 8_030_261_248 {
+		t.Errorf("the shape has %d parameters, and Llama-3.1-8B has 8,030,261,248", got)
+	}
+	dir := filepath.Join(t.TempDir(), "llama")
+	if err := weightsCommand([]string{"-shape", "tiny", dir}, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	if err := weightsCommand([]string{"-shape", "tiny", dir}, io.Discard); err == nil {
+		t.Error("an existing folder was overwritten")
+	}
+	file, err := safetensors.OpenShards(filepath.Join(dir, "model.safetensors.index.json"), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	head, _ := file.Tensor("lm_head.weight")
+	values, err := head.Float32s()
+	if err != nil || len(values) != 32*16 {
+		t.Fatalf("the head has %d values: %v", len(values), err)
+	}
+	for _, value := range values {
+		if size := math.Abs(float64(value)); size < 0x1p-7 || size >= 0x1p-5 {
+			t.Fatalf("a weight is %v", value)
+		}
+	}
+}
+
+func TestAgree(t *testing.T) {
+	const reference = `{"text": "a", "scores": [1, 100], "auroc": null}`
+	for other, agrees := range map[string]bool{
+		`{"text": "a", "scores": [1.001, 100.01], "auroc": null}`: true,
+		`{"text": "a", "scores": [1.002, 100], "auroc": null}`:    false,
+		`{"text": "b", "scores": [1, 100], "auroc": null}`:        false,
+		`{"text": "a", "scores": [1, 100], "auroc": 0}`:           false,
+		`{"text": "a", "scores": [1, 100]}`:                       false,
+		reference + "\n" + reference:                              false,
+		"":                                                        false,
+	} {
+		dir := t.TempDir()
+		writeFiles(t, dir, map[string]string{"a": reference, "b": other})
+		if err := agreeCommand([]string{filepath.Join(dir, "a"), filepath.Join(dir, "b")}, io.Discard); (err == nil) != agrees {
+			t.Errorf("%s: %v", other, err)
+		}
+	}
+}
+
+func writeFiles(t *testing.T, dir string, files map[string]string) {
+	t.Helper()
+	for name, text := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte(text), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+}

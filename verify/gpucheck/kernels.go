@@ -1,0 +1,221 @@
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"lmx/kernels"
+	"lmx/kernels/conformance"
+	"lmx/kernels/cuda"
+	"lmx/kernels/cuda/driver"
+	"lmx/kernels/ptx"
+)
+
+func kernelsCommand(args []string, out io.Writer) error {
+	flags := flag.NewFlagSet("kernels", flag.ExitOnError)
+	device := flags.String("device", "cuda", "cuda, cuda:N or sim")
+	dtype := flags.String("dtype", "bf16", "bf16, f16 or f32")
+	classes := flags.String("classes", "tiny,normal,wide,same-bits", "the classes of cases to run")
+	runs := flags.Int("runs", 2, "how often to run each case; all runs must give the same bits")
+	flags.Parse(args)
+	if *runs < 1 || flags.NArg() > 0 {
+		return errors.New("kernels takes only flags, and -runs must be at least 1")
+	}
+
+	s := &suite{runs: *runs, out: out, launched: map[string]bool{}}
+	var err error
+	if s.compute, err = named("dtype", *dtype, kernels.BF16, kernels.F16, kernels.F32); err != nil {
+		return err
+	}
+	for name := range strings.SplitSeq(*classes, ",") {
+		class, err := named("class", name, conformance.Tiny, conformance.Normal, conformance.Wide, conformance.SameBits)
+		if err != nil {
+			return err
+		}
+		s.cases = append(s.cases, conformance.Cases(s.compute, class)...)
+	}
+	if s.gpu, err = openDriver(*device); err != nil {
+		return err
+	}
+	return errors.Join(s.run(), s.gpu.Close())
+}
+
+func named[T fmt.Stringer](kind, name string, choices ...T) (choice T, err error) {
+	at := slices.IndexFunc(choices, func(c T) bool { return c.String() == name })
+	if at < 0 {
+		return choice, fmt.Errorf("unknown %s %q; use one of %v", kind, name, choices)
+	}
+	return choices[at], nil
+}
+
+func openDriver(device string) (driver.Driver, error) {
+	switch device {
+	case "sim":
+		return driver.Simulated(), nil
+	case "cuda":
+		return driver.Open(0)
+	}
+	digits, isGPU := strings.CutPrefix(device, "cuda:")
+	ordinal, err := strconv.Atoi(digits)
+	if !isGPU || err != nil {
+		return nil, fmt.Errorf("unknown device %q; use cuda, cuda:N or sim", device)
+	}
+	return driver.Open(ordinal)
+}
+
+// A suite checks every kernel of one compute type against the plain ops. It prints each failure and
+// goes on, unless the GPU has faulted.
+type suite struct {
+	gpu     driver.Driver
+	compute kernels.DType
+	cases   []conformance.Case
+	runs    int
+	out     io.Writer
+
+	launched map[string]bool // by a case, not by a self-test
+	failures int
+}
+
+func (s *suite) run() error {
+	start := time.Now()
+	device, w, err := s.open(nil, false)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(s.out, "%s: %d multiprocessors; compiling and the self-test took %.1f s\n",
+		device.Info().Name, s.gpu.Properties().Multiprocessors, time.Since(start).Seconds())
+	if err := s.check("as lmx chooses", device, w, s.cases); err != nil {
+		return err
+	}
+	// On a large card every same-bits case gets the smallest tile, which would compare it only with itself.
+	if device, w, err = s.open(nil, true); err != nil {
+		return err
+	}
+	sameBits := s.only(func(c conformance.Case) bool { return c.Op == "MatMul" && c.Class == conformance.SameBits })
+	if err := s.check("same bits across tiles", device, w, sameBits); err != nil {
+		return err
+	}
+	if err := forceEach(s, "MatMul", ptx.MatMuls(s.compute)); err != nil {
+		return err
+	}
+	if err := forceEach(s, "Attention", ptx.Attentions(s.compute)); err != nil {
+		return err
+	}
+	s.compileTheRest()
+	if s.failures > 0 {
+		return fmt.Errorf("%v: %d checks failed", s.compute, s.failures)
+	}
+	return nil
+}
+
+func (s *suite) only(wanted func(conformance.Case) bool) []conformance.Case {
+	return slices.DeleteFunc(slices.Clone(s.cases), func(c conformance.Case) bool { return !wanted(c) })
+}
+
+// forceEach runs an op's cases with each of its kernels in turn, and the last for what that one cannot take.
+func forceEach[K ptx.Kernel](s *suite, op string, choices []K) error {
+	// The two families sum in different orders, so a batch that mixes them need not keep its bits.
+	cases := s.only(func(c conformance.Case) bool { return c.Op == op && c.Class != conformance.SameBits })
+	for _, k := range choices {
+		withheld := map[string]bool{}
+		for _, other := range choices[:len(choices)-1] {
+			withheld[other.Name()] = other.Name() != k.Name()
+		}
+		device, w, err := s.open(withheld, true)
+		if err != nil {
+			return err
+		}
+		if err := s.check(k.Name(), device, w, cases); err != nil {
+			return err
+		}
+		if !w.launched[k.Name()] {
+			s.fail("no case launched " + k.Name())
+		}
+	}
+	return nil
+}
+
+// open returns a device without the withheld kernels. Any other that its self-test drops is a failure.
+func (s *suite) open(withheld map[string]bool, small bool) (kernels.Device, *watcher, error) {
+	w := &watcher{Driver: s.gpu, withheld: withheld, small: small, launched: map[string]bool{}}
+	device, err := cuda.Open(w, s.compute)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, warning := range device.Info().Warnings {
+		if !strings.Contains(warning, errWithheld.Error()) {
+			s.fail(warning)
+		}
+	}
+	clear(w.launched)
+	return device, w, nil
+}
+
+func (s *suite) check(title string, device kernels.Device, w *watcher, cases []conformance.Case) error {
+	passed := 0
+	for _, c := range cases {
+		err := s.repeat(c, device, w)
+		if err == nil {
+			passed++
+			continue
+		}
+		s.fail(fmt.Sprintf("%s: %v", title, err))
+		if fault := s.gpu.Synchronize(); fault != nil {
+			return fmt.Errorf("%s left the GPU unusable, so the remaining cases were not run: %w", c.Name, fault)
+		}
+	}
+	maps.Copy(s.launched, w.launched)
+	fmt.Fprintf(s.out, "%v, %s: %d of %d cases passed\n", s.compute, title, passed, len(cases))
+	return nil
+}
+
+func (s *suite) repeat(c conformance.Case, device kernels.Device, w *watcher) error {
+	var first uint64
+	for run := range s.runs {
+		w.downloads.Reset()
+		if err := c.Check(device); err != nil {
+			return err
+		}
+		if run == 0 {
+			first = w.downloads.Sum64()
+		} else if w.downloads.Sum64() != first {
+			return fmt.Errorf("%s: run %d gave other bits than the first, which points to a race", c.Name, run+1)
+		}
+	}
+	return nil
+}
+
+// compileTheRest names the variants that no case reached, so that the report claims nothing for them.
+func (s *suite) compileTheRest() {
+	variants := ptx.Variants(s.compute)
+	var idle []string
+	for _, k := range variants {
+		if s.launched[k.Name()] {
+			continue
+		}
+		idle = append(idle, k.Name())
+		source, err := ptx.Render(k)
+		if err == nil {
+			_, err = s.gpu.Compile(source, k.Name())
+		}
+		if err != nil {
+			s.fail(err.Error())
+		}
+	}
+	fmt.Fprintf(s.out, "%v: the cases launched %d of %d variants; runs of each case: %d\n", s.compute, len(variants)-len(idle), len(variants), s.runs)
+	if len(idle) > 0 {
+		fmt.Fprintf(s.out, "%v: compiled, but reached by no case: %s\n", s.compute, strings.Join(idle, " "))
+	}
+}
+
+func (s *suite) fail(message string) {
+	s.failures++
+	fmt.Fprintf(s.out, "FAILED %v, %s\n", s.compute, message)
+}
