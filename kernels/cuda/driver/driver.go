@@ -14,7 +14,7 @@ type Driver interface {
 
 	// Alloc returns the address of uninitialised device memory, aligned to 256 bytes. bytes must be positive.
 	Alloc(bytes int) (uint64, error)
-	// Free releases what Alloc returned.
+	// Free waits for earlier launches, then releases what Alloc returned.
 	Free(address uint64) error
 	// Zero clears device memory.
 	Zero(address uint64, bytes int) error

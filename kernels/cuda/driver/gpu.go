@@ -90,6 +90,7 @@ func (g *gpu) Alloc(bytes int) (address uint64, err error) {
 
 func (g *gpu) Free(address uint64) error {
 	return during("freeing GPU memory", g.do(func() {
+		cu.CtxSynchronize() // queued kernels may still use the memory, and cuMemFree does not promise to wait
 		cu.MemFree(cu.DevicePtr(address))
 		delete(g.allocations, address)
 	}))

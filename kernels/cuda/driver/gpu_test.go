@@ -88,7 +88,7 @@ func testRefusals(t *testing.T) {
 	for _, c := range []struct{ variable, value, want string }{
 		{"STANDIN_INIT", "100", "(CUDA_ERROR_NO_DEVICE): check nvidia-smi"},
 		{"STANDIN_INIT", "34", "CUDA error 34: take the toolkit's stubs folder out"},
-		{"STANDIN_VERSION", "10020", "only CUDA 10.2"},
+		{"STANDIN_VERSION", "11000", "only CUDA 11.0"},
 		{"STANDIN_MAJOR", "7", "(Stand-in 0) is sm_70, and lmx needs sm_80"},
 	} {
 		t.Run(c.variable, func(t *testing.T) {

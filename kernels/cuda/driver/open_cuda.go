@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	minDriverVersion     = 11000 // CUDA 11.0, the first with sm_80 and with every function called here
+	minDriverVersion     = 11010 // CUDA 11.1, the first to compile the kernels' PTX 7.1
 	minComputeCapability = 80
 )
 
