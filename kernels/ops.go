@@ -62,7 +62,7 @@ type Activate struct {
 // Rope rotates each head of X in place. With h = Angles.Cols/2, elements j and j+h of a head,
 // for j < h, become (a·cos − b·sin, b·cos + a·sin). The rest of the head is left alone.
 type Rope struct {
-	X       Tensor // T [n, heads × HeadDim]
+	X       Tensor // F32|T [n, heads × HeadDim]
 	Angles  Tensor // F32 [n, 2h]: each token's h cosines, then its h sines
 	HeadDim int
 }

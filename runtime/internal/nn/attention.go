@@ -32,17 +32,23 @@ type Attention struct {
 
 // mix returns every head's output, which Out reads.
 func (a *Attention) mix(b *Batch, s *Stack, layer int, cache KV, x kernels.Tensor) kernels.Tensor {
-	qkv := a.QKV.Apply(b.Pass, x, b.compute)
 	queryWidth, kvWidth := s.Heads.QueryWidth(), s.Heads.KVWidth()
-	q, k, v := qkv.SliceCols(0, queryWidth), qkv.SliceCols(queryWidth, kvWidth), qkv.SliceCols(queryWidth+kvWidth, kvWidth)
-	a.QueryNorm.inPlace(b.Pass, q)
-	a.KeyNorm.inPlace(b.Pass, k)
+	// Scores magnify errors in queries and keys, so those stay in f32 until their last change.
+	dtype := b.compute
+	if s.Rope != nil {
+		dtype = kernels.F32
+	}
+	qkv := a.QKV.Apply(b.Pass, x, dtype)
+	a.QueryNorm.inPlace(b.Pass, qkv.SliceCols(0, queryWidth))
+	a.KeyNorm.inPlace(b.Pass, qkv.SliceCols(queryWidth, kvWidth))
 	if a.Clip != 0 {
 		activate(b.Pass, qkv, kernels.Clamp, a.Clip)
 	}
 	if s.Rope != nil {
 		b.Add(&kernels.Rope{X: qkv.SliceCols(0, queryWidth+kvWidth), Angles: b.angles, HeadDim: s.Heads.Dim})
 	}
+	qkv = b.Operand(qkv)
+	q, k, v := qkv.SliceCols(0, queryWidth), qkv.SliceCols(queryWidth, kvWidth), qkv.SliceCols(queryWidth+kvWidth, kvWidth)
 	b.Add(&kernels.StoreKV{Keys: cache.Keys, Values: cache.Values, K: k, V: v, Slots: b.slots, HeadDim: s.Heads.Dim})
 
 	op := attend(b, b.self, s.Heads, cache, q, a.Scale)
