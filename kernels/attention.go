@@ -63,6 +63,16 @@ type AttentionWeights struct {
 	Weights   Tensor    // F32 [n, Heads × MaxKeys]
 }
 
+// AttentionMix computes chosen queries' rows of Attention.Out again, from weights that were edited
+// after AttentionWeights wrote them. It sums over the keys up to the query's own if Causal, and
+// otherwise over all of the sequence's; other rows of Out are left alone.
+type AttentionMix struct {
+	Attention Attention // its Q and Keys are not used
+	Chosen    Tensor    // as in AttentionWeights, with no query twice
+	Weights   Tensor    // F32 [n, Heads × MaxKeys]
+}
+
+func (*AttentionMix) op()     {}
 func (*StoreKV) op()          {}
 func (*Attention) op()        {}
 func (*AttentionWeights) op() {}

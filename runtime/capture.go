@@ -41,7 +41,7 @@ type Capture struct {
 	// FinalNorm occur once and take no Layers. Only Head and AttentionWeights take Heads.
 	Layers, Heads []int
 	Position      Position
-	// Offset, 0 or less, moves LastPrompt or LastGenerated back; the latter no further than LastPrompt.
+	// Offset, 0 or less, moves a position of one token back: one after the prompt, no further than LastPrompt.
 	Offset int
 	// Encoder picks the encoder of an encoder-decoder, whose tokens are the prompt's.
 	Encoder bool
@@ -51,6 +51,7 @@ type Capture struct {
 type Activations struct {
 	Tokens []int // positions in the sequence
 	Layers []int // counted from 0; just 0 for a site that occurs once
+	Heads  []int // at Head and AttentionWeights
 	// Shape is [tokens, layers, width], or [tokens, layers, heads, width] at Head and
 	// AttentionWeights. The width of attention weights is the most keys that any of the tokens sees.
 	Shape  []int
@@ -87,14 +88,14 @@ func (c Capture) place(model *nn.Model) (placed hooks.Capture, err error) {
 		return placed, fmt.Errorf("the site %q has no heads; %q and %q have", c.Site, Head, AttentionWeights)
 	case c.Offset > 0:
 		return placed, fmt.Errorf("the offset is %d, but it can only move back: use 0 or less", c.Offset)
-	case c.Offset < 0 && c.Position != LastPrompt && c.Position != LastGenerated:
-		return placed, fmt.Errorf("an offset applies only to %s and %s", LastPrompt, LastGenerated)
+	case c.Offset < 0 && c.Position != c.Position.Last():
+		return placed, fmt.Errorf("an offset applies only to a single token, such as %s, and not to %s", LastPrompt, c.Position)
 	case c.Encoder:
 		stack = model.Encoder
 	}
 
 	placed = hooks.Capture{Site: site, Layers: []int{0}, Width: stack.SiteWidth(site), Encoder: !stack.Causal}
-	if generated := c.Position == Generated || c.Position == LastGenerated; generated && placed.Encoder {
+	if c.Position.isAfterPrompt() && placed.Encoder {
 		return placed, fmt.Errorf("an encoder has no position %s", c.Position)
 	}
 	if site.Layered() {
@@ -129,50 +130,73 @@ func resolveIndices(indices []int, count int, what string) ([]int, error) {
 	return resolved, nil
 }
 
-// resolve places a capture, given the length of each stack's prompt.
-func (c Capture) resolve(model *nn.Model, encoderPrompt, decoderPrompt int) (hooks.Capture, error) {
+// lengths are what is known of a sequence before it runs.
+type lengths struct {
+	source int // the encoder's tokens
+	prompt int // the decoder's
+	total  int // the decoder's with what follows the prompt, or hooks.Open while that is to be generated
+}
+
+// resolve places a capture in a sequence.
+func (c Capture) resolve(model *nn.Model, l lengths) (hooks.Capture, error) {
 	placed, err := c.place(model)
 	if err != nil {
 		return placed, err
 	}
-	prompt := decoderPrompt
 	if placed.Encoder {
-		prompt = encoderPrompt
+		l.prompt, l.total = l.source, l.source
 	}
+	first, end := c.Position.first, c.Position.end
 	switch c.Position {
 	case Position{}:
-		return placed, errors.New("the capture has no position")
+		return placed, errors.New("no position is given")
+	case Prompt:
+		end = l.prompt
 	case LastPrompt:
-		placed.First, placed.End = prompt-1+c.Offset, prompt+c.Offset
-	case LastGenerated:
-		placed.First, placed.End, placed.FromEnd, placed.Back = prompt-1, hooks.Open, true, -c.Offset
-	case Generated:
-		placed.First, placed.End = prompt, hooks.Open
+		first, end = l.prompt-1+c.Offset, l.prompt+c.Offset
+	case Generated, Continuation:
+		first, end = l.prompt, l.total
+	case LastGenerated, LastContinuation:
+		if l.total == hooks.Open {
+			first, end, placed.FromEnd, placed.Back = l.prompt-1, hooks.Open, true, -c.Offset
+		} else {
+			first = max(l.prompt-1, l.total-1+c.Offset)
+			end = first + 1
+		}
 	case All:
-		placed.End = hooks.Open
+		end = l.total
 	default:
 		if isEncoderDecoder(model) && !placed.Encoder {
-			return placed, errors.New("a span of the prompt is in the encoder; capture it there")
+			return placed, errors.New("the prompt's tokens are in the encoder, so ask for the encoder")
 		}
-		if placed.First, placed.End = c.Position.first, c.Position.end; placed.End > prompt {
-			return placed, fmt.Errorf("the span, %s, is from another prompt", c.Position)
+		if first < 0 {
+			first, end = first+l.prompt, end+l.prompt
 		}
+		if first < 0 || end > l.prompt {
+			return placed, fmt.Errorf("%s is out of range: the prompt has %d tokens", c.Position, l.prompt)
+		}
+		first, end = first+c.Offset, end+c.Offset
 	}
-	if placed.First < 0 {
-		return placed, fmt.Errorf("the offset %d goes back past the start of a prompt of %d tokens", c.Offset, prompt)
+	if placed.First, placed.End = first, end; first < 0 {
+		return placed, fmt.Errorf("the offset %d goes back past the start of a prompt of %d tokens", c.Offset, l.prompt)
 	}
 	return placed, nil
 }
 
-func resolveCaptures(captures []Capture, model *nn.Model, encoderPrompt, decoderPrompt int) ([]hooks.Capture, error) {
-	resolved := make([]hooks.Capture, len(captures))
-	for i, capture := range captures {
-		var err error
-		if resolved[i], err = capture.resolve(model, encoderPrompt, decoderPrompt); err != nil {
-			return nil, err
+// resolveHooks places a request's edits and captures. The sequence will have at most longest tokens.
+func resolveHooks(model *nn.Model, l lengths, longest int, edits []Edit, captures []Capture) (placedEdits []hooks.Edit, placedCaptures []hooks.Capture, err error) {
+	for i := range edits {
+		if placedEdits, err = edits[i].resolve(placedEdits, model, l, longest); err != nil {
+			return nil, nil, err
 		}
 	}
-	return resolved, nil
+	placedCaptures = make([]hooks.Capture, len(captures))
+	for i, capture := range captures {
+		if placedCaptures[i], err = capture.resolve(model, l); err != nil {
+			return nil, nil, err
+		}
+	}
+	return placedEdits, placedCaptures, nil
 }
 
 func activations(results []hooks.Result) []Activations {

@@ -14,6 +14,7 @@ import (
 // A ClassifyRequest asks for a classifier's verdict on a text or a pair.
 type ClassifyRequest struct {
 	Input    Input
+	Edits    []Edit
 	Captures []Capture
 }
 
@@ -29,7 +30,7 @@ func (m *Model) Classify(ctx context.Context, requests []ClassifyRequest, done f
 		return err
 	}
 	sequences, err := prepareAll(requests, func(r *ClassifyRequest) (scheduler.Sequence, error) {
-		return m.prepareSequence(r.Input, nil, r.Captures)
+		return m.prepareSequence(r.Input, nil, r.Edits, r.Captures)
 	})
 	if err != nil {
 		return err

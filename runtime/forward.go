@@ -15,6 +15,7 @@ type ForwardRequest struct {
 	// DecoderIDs are for the decoder of an encoder-decoder. By default they are the start token
 	// and then all of the input but its last token.
 	DecoderIDs []int32
+	Edits      []Edit
 	Captures   []Capture
 	// Chunk is how many tokens a decoder takes in one pass; 0 means a batch's worth.
 	Chunk int
@@ -29,7 +30,7 @@ type Output struct {
 
 // Forward runs a model of any task on one input.
 func (m *Model) Forward(ctx context.Context, request ForwardRequest) (Output, error) {
-	sequence, err := m.prepareSequence(request.Input, request.DecoderIDs, request.Captures)
+	sequence, err := m.prepareSequence(request.Input, request.DecoderIDs, request.Edits, request.Captures)
 	if err != nil {
 		return Output{}, err
 	}
@@ -46,7 +47,7 @@ func (m *Model) Forward(ctx context.Context, request ForwardRequest) (Output, er
 }
 
 // prepareSequence gives each stack its tokens, and asks for the logits that the model's task has.
-func (m *Model) prepareSequence(input Input, decoderIDs []int32, captures []Capture) (s scheduler.Sequence, err error) {
+func (m *Model) prepareSequence(input Input, decoderIDs []int32, edits []Edit, captures []Capture) (s scheduler.Sequence, err error) {
 	if err := m.checkIDs(input.IDs, "input"); err != nil {
 		return s, err
 	}
@@ -79,7 +80,8 @@ func (m *Model) prepareSequence(input Input, decoderIDs []int32, captures []Capt
 		}
 		s.End = s.First + 1
 	}
-	if s.Captures, err = resolveCaptures(captures, m.net, len(s.EncoderIDs), len(s.DecoderIDs)); err != nil {
+	l := lengths{len(s.EncoderIDs), len(s.DecoderIDs), len(s.DecoderIDs)}
+	if s.Edits, s.Captures, err = resolveHooks(m.net, l, l.total, edits, captures); err != nil {
 		return s, err
 	}
 	return s, m.runner.CheckSequence(&s)

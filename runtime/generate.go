@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"lmx/runtime/internal/hooks"
 	"lmx/runtime/internal/nn"
 	"lmx/runtime/internal/sampler"
 	"lmx/runtime/internal/scheduler"
@@ -28,6 +29,7 @@ type GenerateRequest struct {
 	Seeds []uint64
 
 	IgnoreEOS bool // treat end tokens as any others
+	Edits     []Edit
 	Captures  []Capture
 }
 
@@ -101,7 +103,8 @@ func (m *Model) prepareGeneration(r *GenerateRequest) (prepared scheduler.Reques
 	if !r.IgnoreEOS {
 		prepared.EndTokens = m.net.EndTokens
 	}
-	if prepared.Captures, err = resolveCaptures(r.Captures, m.net, len(prepared.Source), len(prepared.Prompt)); err != nil {
+	l := lengths{len(prepared.Source), len(prepared.Prompt), hooks.Open}
+	if prepared.Edits, prepared.Captures, err = resolveHooks(m.net, l, l.prompt+r.MaxTokens, r.Edits, r.Captures); err != nil {
 		return prepared, err
 	}
 	return prepared, m.runner.CheckRequest(&prepared)

@@ -7,25 +7,58 @@ import (
 	"unicode/utf8"
 )
 
-// A Position picks tokens of a sequence: by name, or as a span of the prompt.
+// A Position picks tokens of a sequence: by name, by number, or as a span of the prompt.
 type Position struct {
 	name       string
-	first, end int // a span's tokens
+	first, end int // without a name: a run of the prompt's tokens, counted from its end if first is negative
 }
 
-// The named positions. "At" a token means with that token as the model's input.
+// The named positions. "At" a token means with that token as the model's input. In an
+// encoder-decoder's decoder, the prompt is the start token.
 var (
-	// LastPrompt is the prompt's last token. In an encoder-decoder's decoder, the prompt is the start token.
+	// Prompt is every token of the prompt.
+	Prompt = Position{name: "prompt"}
+	// LastPrompt is the prompt's last token.
 	LastPrompt = Position{name: "last_prompt"}
-	// LastGenerated is the answer's last token, before any stop or end token. For an empty answer it is LastPrompt.
-	LastGenerated = Position{name: "last_generated"}
 	// Generated is every token of the answer.
 	Generated = Position{name: "generated"}
-	// All is every token of the prompt and the answer.
+	// LastGenerated is the answer's last token, before any stop or end token. For an empty answer it is LastPrompt.
+	LastGenerated = Position{name: "last_generated"}
+	// Continuation is every token of what is scored. It and Generated stand for each other, so that
+	// one edit serves both scoring and generation.
+	Continuation = Position{name: "continuation"}
+	// LastContinuation is to Continuation what LastGenerated is to Generated.
+	LastContinuation = Position{name: "last_continuation"}
+	// All is every token of the prompt and of what follows it.
 	All = Position{name: "all"}
 )
 
-var namedPositions = []Position{LastPrompt, LastGenerated, Generated, All}
+var namedPositions = []Position{Prompt, LastPrompt, Generated, LastGenerated, Continuation, LastContinuation, All}
+
+// Token is one token of the prompt, counted from 0, or from the end if negative.
+func Token(index int) Position { return Position{first: index, end: index + 1} }
+
+// Last is the last token of a position.
+func (p Position) Last() Position {
+	switch p {
+	case Prompt:
+		return LastPrompt
+	case Generated:
+		return LastGenerated
+	case Continuation, All:
+		return LastContinuation
+	case Position{}:
+		return p
+	}
+	if p.name == "" {
+		return Token(p.end - 1)
+	}
+	return p
+}
+
+func (p Position) isAfterPrompt() bool {
+	return p.Last() == LastGenerated || p.Last() == LastContinuation && p != All
+}
 
 // PositionNames lists the names that ParsePosition takes.
 func PositionNames() []string {
@@ -45,7 +78,9 @@ func ParsePosition(name string) (Position, error) {
 }
 
 func (p Position) String() string {
-	if p.name == "" {
+	if p.name == "" && p.end == p.first+1 {
+		return fmt.Sprintf("token %d", p.first)
+	} else if p.name == "" {
 		return fmt.Sprintf("tokens %d to %d", p.first, p.end-1)
 	}
 	return p.name

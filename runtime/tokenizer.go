@@ -25,6 +25,7 @@ type Input struct {
 	Offsets [][2]int // each token's start and end in its text, in code points
 
 	tokenizer *tokenizer.Tokenizer
+	templated bool // Text has its special tokens written out
 }
 
 // A Message is one turn of a chat.
@@ -86,7 +87,9 @@ func (t *Tokenizer) EncodeChat(messages []Message) (Input, error) {
 		return Input{}, err
 	}
 	// The template writes the special tokens itself.
-	return t.input(text, t.inner.Encode(text, false)), nil
+	input := t.input(text, t.inner.Encode(text, false))
+	input.templated = true
+	return input, nil
 }
 
 // Decode returns the text of tokens, without the special ones.

@@ -20,23 +20,40 @@ func storeKV(op *kernels.StoreKV) {
 
 func attention(op *kernels.Attention) {
 	for sequence := range op.Sequences.Rows {
-		firstRow := getInt(op.Sequences, sequence, kernels.SequenceFirstRow)
 		for query := range getInt(op.Sequences, sequence, kernels.SequenceQueries) {
 			for head := range op.Heads {
-				sum := make([]float64, op.HeadDim)
-				for key, weight := range weights(op, sequence, query, head) {
-					if weight == 0 {
-						continue
-					}
-					for c, value := range cached(op, op.Values, sequence, key, head) {
-						sum[c] += weight * value
-					}
-				}
-				for c, value := range sum {
-					put(op.Out, firstRow+query, head*op.HeadDim+c, value)
-				}
+				mix(op, sequence, query, head, weights(op, sequence, query, head))
 			}
 		}
+	}
+}
+
+func attentionMix(op *kernels.AttentionMix) {
+	a := &op.Attention
+	for i := range op.Chosen.Rows {
+		sequence, query := getInt(op.Chosen, i, 0), getInt(op.Chosen, i, 1)
+		keys := getInt(a.Sequences, sequence, kernels.SequenceKeys)
+		if a.Causal {
+			keys += query + 1 - getInt(a.Sequences, sequence, kernels.SequenceQueries)
+		}
+		for head := range a.Heads {
+			mix(a, sequence, query, head, getRow(op.Weights.SliceCols(head*a.MaxKeys, keys), i))
+		}
+	}
+}
+
+func mix(op *kernels.Attention, sequence, query, head int, weights []float64) {
+	sum := make([]float64, op.HeadDim)
+	for key, weight := range weights {
+		if weight == 0 {
+			continue
+		}
+		for c, value := range cached(op, op.Values, sequence, key, head) {
+			sum[c] += weight * value
+		}
+	}
+	for c, value := range sum {
+		put(op.Out, getInt(op.Sequences, sequence, kernels.SequenceFirstRow)+query, head*op.HeadDim+c, value)
 	}
 }
 

@@ -82,6 +82,8 @@ func (d device) Run(ops []kernels.Op) error {
 			attention(op)
 		case *kernels.AttentionWeights:
 			attentionWeights(op)
+		case *kernels.AttentionMix:
+			attentionMix(op)
 		case *kernels.Hook:
 			hook(op)
 		case *kernels.LogSoftmax:

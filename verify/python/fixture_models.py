@@ -62,6 +62,7 @@ FIXTURES = {
         storage="shards",
     ),
     "llama-pickle": Fixture("LlamaForCausalLM", GROUPED, dtype="float16", storage="pickle shards"),
+    "llama-deep": Fixture("LlamaForCausalLM", GROUPED | {"num_hidden_layers": 6}),
     "llama-head-80": Fixture("LlamaForCausalLM", ONE_HEAD | {"head_dim": 80}),
     "llama-head-96": Fixture("LlamaForCausalLM", ONE_HEAD | {"head_dim": 96}),
     "llama-linear-rope": scaled("LlamaForCausalLM", LINEAR, old_spelling=False),

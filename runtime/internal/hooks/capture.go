@@ -20,6 +20,16 @@ type Capture struct {
 // Open is the End of a capture that goes on for as long as the sequence does.
 const Open = math.MaxInt
 
+var wholeSite = []int{0}
+
+// Parts is Heads, or at a site without heads the one part 0.
+func (c *Capture) Parts() []int {
+	if c.Site.Headed() {
+		return c.Heads
+	}
+	return wholeSite
+}
+
 // A Token is what a capture saw at one position.
 type Token struct {
 	Position int
@@ -47,15 +57,15 @@ func (c *Capture) Trim(tokens []Token, length int) []Token {
 
 // A Result is a finished capture.
 type Result struct {
-	Tokens, Layers []int
-	Shape          []int
-	Values         []float32
+	Tokens, Layers, Heads []int
+	Shape                 []int
+	Values                []float32
 }
 
 // Finish joins the tokens that are kept from a sequence of the given length.
 func (c *Capture) Finish(seen []Token, length int) Result {
-	result := Result{Layers: c.Layers}
-	parts, width := len(c.Layers)*max(1, len(c.Heads)), c.Width
+	result := Result{Layers: c.Layers, Heads: c.Heads}
+	parts, width := len(c.Layers)*len(c.Parts()), c.Width
 	var kept []Token
 	for _, token := range seen {
 		if c.Keeps(token.Position, length) {

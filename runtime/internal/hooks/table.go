@@ -3,6 +3,8 @@ package hooks
 import (
 	"cmp"
 	"slices"
+
+	"lmx/kernels"
 )
 
 // A Point is a site in one layer.
@@ -11,59 +13,109 @@ type Point struct {
 	Layer int
 }
 
-// An Entry copies Width columns of a row to the pass's captured values, from Vector on.
-// At AttentionWeights, Column is a head and Width a number of keys.
-type Entry struct{ Row, Column, Width, Vector int }
+// An Entry is a row of a kernels.Hook's table. At AttentionWeights, Column is a head and Width a number of keys.
+type Entry struct {
+	Action                     int32
+	Row, Column, Width, Vector int
+	Scale                      float32
+}
+
+// Entries are the hooks at one point. The edits come first, so captures see what they did.
+type Entries struct{ Edits, Captures []Entry }
+
+// Empty reports whether nothing is hooked.
+func (e Entries) Empty() bool { return len(e.Edits)+len(e.Captures) == 0 }
 
 // A Table holds the hooks of one forward pass. The zero Table is empty.
 type Table struct {
-	entries map[Point][]Entry
-	size    int
+	points   map[Point]*Entries
+	captured int
+	vectors  []float32
+	placed   map[vectorID]int
+}
+
+// A vectorID tells vectors apart by their memory, so that one used by many tokens is sent once.
+type vectorID struct {
+	first  *float32
+	length int
 }
 
 // Reset empties the table and keeps its memory.
 func (t *Table) Reset() {
-	for point, entries := range t.entries {
-		t.entries[point] = entries[:0]
+	for _, entries := range t.points {
+		entries.Edits, entries.Captures = entries.Edits[:0], entries.Captures[:0]
 	}
-	t.size = 0
+	t.captured, t.vectors = 0, t.vectors[:0]
+	clear(t.placed)
 }
 
-// Size is how many values the pass captures.
-func (t *Table) Size() int { return t.size }
+// Captured is how many values the pass captures.
+func (t *Table) Captured() int { return t.captured }
 
-// At returns a point's entries, with those of one row together.
-func (t *Table) At(point Point) []Entry {
-	entries := t.entries[point]
-	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Row, b.Row) })
-	return entries
+// Vectors is the edits' vectors, end to end.
+func (t *Table) Vectors() []float32 { return t.vectors }
+
+// At returns a point's entries. Those of one row stand together, in the order they were added.
+func (t *Table) At(point Point) Entries {
+	entries := t.points[point]
+	if entries == nil {
+		return Entries{}
+	}
+	byRow := func(a, b Entry) int { return cmp.Compare(a.Row, b.Row) }
+	slices.SortStableFunc(entries.Edits, byRow)
+	slices.SortStableFunc(entries.Captures, byRow)
+	return *entries
 }
 
-// Add asks for a capture of the token in a row, which attends to the given number of keys.
+func (t *Table) entries(point Point) *Entries {
+	if t.points == nil {
+		t.points, t.placed = map[Point]*Entries{}, map[vectorID]int{}
+	}
+	if t.points[point] == nil {
+		t.points[point] = &Entries{}
+	}
+	return t.points[point]
+}
+
+func locate(site Site, row, head, width, keys int) Entry {
+	if site == AttentionWeights {
+		return Entry{Row: row, Column: head, Width: keys}
+	}
+	return Entry{Row: row, Column: head * width, Width: width}
+}
+
+// Capture asks for a capture of the token in a row, which attends to the given number of keys.
 // It returns where the token's values will lie among the pass's.
-func (t *Table) Add(c *Capture, row, keys int) (start, end int) {
-	if t.entries == nil {
-		t.entries = map[Point][]Entry{}
-	}
-	start = t.size
+func (t *Table) Capture(c *Capture, row, keys int) (start, end int) {
+	start = t.captured
 	for _, layer := range c.Layers {
-		point := Point{c.Site, layer}
-		entries := t.entries[point]
-		add := func(column, width int) {
-			entries = append(entries, Entry{row, column, width, t.size})
-			t.size += width
+		entries := t.entries(Point{c.Site, layer})
+		for _, head := range c.Parts() {
+			entry := locate(c.Site, row, head, c.Width, keys)
+			entry.Action, entry.Vector = kernels.HookCapture, t.captured
+			entries.Captures = append(entries.Captures, entry)
+			t.captured += entry.Width
 		}
-		if !c.Site.Headed() {
-			add(0, c.Width)
-		}
-		for _, head := range c.Heads {
-			if c.Site == AttentionWeights {
-				add(head, keys)
-			} else {
-				add(head*c.Width, c.Width)
-			}
-		}
-		t.entries[point] = entries
 	}
-	return start, t.size
+	return start, t.captured
+}
+
+// Edit asks for an edit of the token at a position, which is in a row and attends to the given number of keys.
+func (t *Table) Edit(e *Edit, position, row, keys int) {
+	entries, entry := t.entries(e.Point), locate(e.Site, row, e.Head, e.Width, keys)
+	entry.Action, entry.Scale = e.Action, e.Scale
+	if len(e.Vectors) > 0 {
+		entry.Vector = t.place(e.Vectors[min(position-e.First, len(e.Vectors)-1)])
+	}
+	entries.Edits = append(entries.Edits, entry)
+}
+
+func (t *Table) place(vector []float32) int {
+	id := vectorID{&vector[0], len(vector)}
+	start, ok := t.placed[id]
+	if !ok {
+		start = len(t.vectors)
+		t.placed[id], t.vectors = start, append(t.vectors, vector...)
+	}
+	return start
 }

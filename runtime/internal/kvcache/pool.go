@@ -16,14 +16,14 @@ type Pool struct {
 	entries   []*entry
 	free      []int32
 	idle      list.List // of *entry that nobody holds, longest unused first
-	roots     map[Variant]*entry
+	root      *entry
 	step      int
 }
 
 // NewPool returns a Pool of at most limit pages. It keeps up to idleLimit of them for prompts
 // that may come again, and reuses the rest before it touches new ones.
 func NewPool(limit, idleLimit int) *Pool {
-	return &Pool{limit: limit, idleLimit: idleLimit, roots: map[Variant]*entry{}}
+	return &Pool{limit: limit, idleLimit: idleLimit, root: &entry{}}
 }
 
 // PagesFor is how many pages hold so many tokens.

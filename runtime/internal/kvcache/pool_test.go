@@ -12,15 +12,15 @@ import (
 func TestMatchedPagesHoldTheTokensAskedFor(t *testing.T) {
 	const limit = 24
 	random, pool := rand.New(rand.NewPCG(1, 1)), NewPool(limit, 6)
-	var contents [limit][kernels.PageSize]int32
+	var contents [limit][kernels.PageSize]Token
 	var running [][]int32
 	reused := 0
 	for range 5000 {
-		tokens := make([]int32, 1+random.IntN(60))
+		tokens := make([]Token, 1+random.IntN(60))
 		for i := range tokens {
-			tokens[i] = int32(random.IntN(40) / 39)
+			tokens[i] = Token{ID: int32(random.IntN(80) / 79), Edits: int32(random.IntN(80) / 79)}
 		}
-		match := pool.Match(Variant{}, tokens[:len(tokens)-1])
+		match := pool.Match(tokens[:len(tokens)-1])
 		pages, cached := match.Pages, len(match.Pages)*kernels.PageSize+match.PartialTokens
 		if match.PartialTokens > 0 {
 			pages = append(pages, pool.Take())
@@ -36,7 +36,7 @@ func TestMatchedPagesHoldTheTokensAskedFor(t *testing.T) {
 			*slot = token
 		}
 		reused += cached
-		pool.Publish(Variant{}, tokens, pages)
+		pool.Publish(tokens, pages)
 		pool.EndStep()
 
 		if running = append(running, pages); len(running) == 5 {
@@ -53,21 +53,12 @@ func TestMatchedPagesHoldTheTokensAskedFor(t *testing.T) {
 func TestMemoryStaysFlatOverManyPrompts(t *testing.T) {
 	pool := NewPool(1<<20, 10)
 	for prompt := range int32(10000) {
-		tokens := slices.Repeat([]int32{prompt}, 40)
+		tokens := slices.Repeat([]Token{{ID: prompt}}, 40)
 		pages := pool.Extend(nil, len(tokens))
-		pool.Publish(Variant{}, tokens, pages)
+		pool.Publish(tokens, pages)
 		pool.Release(pages...)
 	}
 	if pool.Extent() > 10+3 {
 		t.Errorf("the cache grew to %d pages", pool.Extent())
-	}
-}
-
-func TestVariantsShareNothing(t *testing.T) {
-	pool, tokens := NewPool(10, 10), make([]int32, 20)
-	pool.Publish(Variant{}, tokens, pool.Extend(nil, len(tokens)))
-	pool.EndStep()
-	if match := pool.Match(Variant{Long: true}, tokens); match.Pages != nil || match.PartialTokens != 0 {
-		t.Errorf("matched %+v", match)
 	}
 }

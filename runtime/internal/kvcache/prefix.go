@@ -6,17 +6,19 @@ import (
 	"lmx/kernels"
 )
 
-// A Variant tells apart sequences whose keys and values differ although their tokens are the same.
-type Variant struct {
-	Long bool // turned at LongRoPE's long frequencies
+// A Token is a token with all else that sets its keys and values, apart from the tokens before it.
+type Token struct {
+	ID    int32
+	Edits int32 // stands for the edits made to it, in order; 0 for none
+	Long  bool  // turned at LongRoPE's long frequencies
 }
 
 // A pageKey is a page's tokens themselves, so no two can collide. A prompt's last page ends in −1s.
-type pageKey [kernels.PageSize]int32
+type pageKey [kernels.PageSize]Token
 
-func keyOf(tokens []int32) (key pageKey) {
+func keyOf(tokens []Token) (key pageKey) {
 	for i := copy(key[:], tokens); i < len(key); i++ {
-		key[i] = -1
+		key[i].ID = -1
 	}
 	return key
 }
@@ -31,13 +33,6 @@ type entry struct {
 	idle     *list.Element
 }
 
-func (p *Pool) root(variant Variant) *entry {
-	if p.roots[variant] == nil {
-		p.roots[variant] = &entry{}
-	}
-	return p.roots[variant]
-}
-
 // A Match is the cached start of a sequence: whole pages, and then some tokens of one more.
 // The caller holds them all.
 type Match struct {
@@ -50,9 +45,9 @@ type Match struct {
 //
 // Whole pages match as soon as they are published, since a pass stores every key of a layer
 // before it reads any. A partial page is copied before the pass, so it must be from an earlier one.
-func (p *Pool) Match(variant Variant, tokens []int32) Match {
+func (p *Pool) Match(tokens []Token) Match {
 	var match Match
-	at := p.root(variant)
+	at := p.root
 	for ; len(tokens) >= kernels.PageSize && at.children[keyOf(tokens)] != nil; tokens = tokens[kernels.PageSize:] {
 		at = at.children[keyOf(tokens)]
 		match.Pages = append(match.Pages, at.page)
@@ -76,8 +71,8 @@ func (p *Pool) Match(variant Variant, tokens []int32) Match {
 }
 
 // Publish offers the pages that hold tokens, or will after this step, to later sequences.
-func (p *Pool) Publish(variant Variant, tokens, pages []int32) {
-	at := p.root(variant)
+func (p *Pool) Publish(tokens []Token, pages []int32) {
+	at := p.root
 	for i, page := range pages[:PagesFor(len(tokens))] {
 		key := keyOf(tokens[i*kernels.PageSize:])
 		if at.children[key] == nil && p.entries[page] == nil {

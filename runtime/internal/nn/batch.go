@@ -26,6 +26,7 @@ type Batch struct {
 	Captured kernels.Tensor // what the hooks captured, once the pass has run
 
 	hooks       *hooks.Table
+	vectors     kernels.Tensor
 	slots       kernels.Tensor
 	angles      kernels.Tensor
 	self, cross kernels.Attention // with only the fields that describe sequences set
@@ -34,7 +35,9 @@ type Batch struct {
 // NewBatch begins a pass over segments.
 func NewBatch(p *Pass, segments []Segment, table *hooks.Table) *Batch {
 	p.Begin()
-	b := &Batch{Pass: p, Segments: segments, hooks: table, Captured: p.Temp(kernels.F32, 1, table.Size())}
+	b := &Batch{Pass: p, Segments: segments, hooks: table, Captured: p.Temp(kernels.F32, 1, table.Captured())}
+	// A hook that only scales reads no vector, but its op still takes a tensor.
+	b.vectors = b.Floats(append(table.Vectors(), 0), len(table.Vectors())+1)
 	for _, segment := range segments {
 		b.Rows += len(segment.IDs)
 	}
@@ -74,48 +77,4 @@ func (b *Batch) sequences(keysOf func(*Segment) (pages []int32, keys int)) kerne
 	}
 	op.Sequences, op.Pages = b.Ints(table, kernels.SequenceColumns), b.Ints(allPages, 1)
 	return op
-}
-
-func (b *Batch) entries(site hooks.Site, layer int) []hooks.Entry {
-	return b.hooks.At(hooks.Point{Site: site, Layer: layer})
-}
-
-// hook offers x to the hooks at a site.
-func (b *Batch) hook(site hooks.Site, layer int, x kernels.Tensor) {
-	b.capture(b.entries(site, layer), x)
-}
-
-func (b *Batch) capture(entries []hooks.Entry, x kernels.Tensor) {
-	if len(entries) == 0 {
-		return
-	}
-	table := make([]int32, 0, len(entries)*kernels.HookColumns)
-	for _, e := range entries {
-		table = append(table, kernels.HookCapture, int32(e.Row), int32(e.Column), int32(e.Width), int32(e.Vector), 0)
-	}
-	b.Add(&kernels.Hook{X: x, Table: b.Ints(table, kernels.HookColumns), Vectors: b.Captured})
-}
-
-// hookWeights works out attention weights for just the rows that are hooked, which fused attention never holds.
-func (b *Batch) hookWeights(layer int, attention *kernels.Attention) {
-	entries := b.entries(hooks.AttentionWeights, layer)
-	if len(entries) == 0 {
-		return
-	}
-	var chosen []int32
-	moved := make([]hooks.Entry, len(entries))
-	segment, firstRow := 0, 0
-	for i, e := range entries {
-		for e.Row >= firstRow+len(b.Segments[segment].IDs) {
-			firstRow += len(b.Segments[segment].IDs)
-			segment++
-		}
-		if i == 0 || e.Row != entries[i-1].Row {
-			chosen = append(chosen, int32(segment), int32(e.Row-firstRow))
-		}
-		moved[i] = hooks.Entry{Row: len(chosen)/2 - 1, Column: e.Column * attention.MaxKeys, Width: e.Width, Vector: e.Vector}
-	}
-	weights := b.Temp(kernels.F32, len(chosen)/2, attention.Heads*attention.MaxKeys)
-	b.Add(&kernels.AttentionWeights{Attention: *attention, Chosen: b.Ints(chosen, 2), Weights: weights})
-	b.capture(moved, weights)
 }

@@ -32,7 +32,7 @@ func (block *Block) forward(b *Batch, s *Stack, layer int, cache KV, x kernels.T
 	block.AttentionNorms.addBack(b, x, heads, &block.Attention.Out, b.entries(hooks.AttentionOut, layer))
 	if block.Cross != nil {
 		heads = block.Cross.mix(b, s.Heads, cache, block.CrossNorms.Input.Operand(b.Pass, x))
-		block.CrossNorms.addBack(b, x, heads, &block.Cross.Out, nil)
+		block.CrossNorms.addBack(b, x, heads, &block.Cross.Out, hooks.Entries{})
 	}
 	b.Release(mark)
 	b.hook(hooks.ResidualMid, layer, x)
@@ -45,13 +45,13 @@ func (block *Block) forward(b *Batch, s *Stack, layer int, cache KV, x kernels.T
 
 // addBack projects a sublayer's hidden state and adds it to the residual stream. The projection
 // is held on its own only if a norm or a hook needs it; the bits are the same either way.
-func (n Norms) addBack(b *Batch, x, hidden kernels.Tensor, projection *Linear, hooked []hooks.Entry) {
-	if n.Output == nil && len(hooked) == 0 {
+func (n Norms) addBack(b *Batch, x, hidden kernels.Tensor, projection *Linear, hooked hooks.Entries) {
+	if n.Output == nil && hooked.Empty() {
 		projection.addTo(b.Pass, x, hidden)
 	} else {
 		out := projection.Apply(b.Pass, hidden, kernels.F32)
 		n.Output.inPlace(b.Pass, out)
-		b.capture(hooked, out)
+		b.apply(hooked, out)
 		b.Add(&kernels.Add{Dst: x, Src: out})
 	}
 	n.Sum.inPlace(b.Pass, x)

@@ -1,6 +1,9 @@
 package nn
 
-import "lmx/kernels"
+import (
+	"lmx/kernels"
+	"lmx/runtime/internal/hooks"
+)
 
 // A Task is what a model's head was trained for.
 type Task string
@@ -76,9 +79,26 @@ func (m *Model) Logits(p *Pass, states kernels.Tensor, rows []int32) kernels.Ten
 }
 
 func scale(p *Pass, x kernels.Tensor, factor float32) {
-	var table []int32
-	for row := range x.Rows {
-		table = append(table, kernels.HookScale, int32(row), 0, int32(x.Cols), 0, Bits(factor))
+	entries := make([]hooks.Entry, x.Rows)
+	for row := range entries {
+		entries[row] = hooks.Entry{Action: kernels.HookScale, Row: row, Width: x.Cols, Scale: factor}
 	}
-	p.Add(&kernels.Hook{X: x, Table: p.Ints(table, kernels.HookColumns), Vectors: p.Temp(kernels.F32, 1, x.Cols)})
+	p.Hook(entries, x, p.Temp(kernels.F32, 1, 1))
+}
+
+// Lens records what the final states would be if nothing came after activations from a site
+// of the top stack: F32 [n, the site's width], with all heads side by side.
+func (m *Model) Lens(p *Pass, point hooks.Point, x kernels.Tensor) kernels.Tensor {
+	stack := m.Top()
+	switch block := &stack.Blocks[point.Layer]; point.Site {
+	case hooks.FinalNorm:
+		return x
+	case hooks.Head:
+		// The bias belongs to no head.
+		x = (&Linear{Weight: block.Attention.Out.Weight}).Apply(p, p.Operand(x), kernels.F32)
+	case hooks.MLPHidden:
+		x = block.MLP.Down.Apply(p, p.Operand(x), kernels.F32)
+	}
+	stack.FinalNorm.inPlace(p, x)
+	return x
 }

@@ -41,14 +41,26 @@ func (s *Stack) CacheLayers() int {
 	return 1
 }
 
+// An Entry lets a batch skip the layers below Layer. Its States are that layer's input, row by row.
+// The zero Entry starts from the tokens.
+type Entry struct {
+	Layer  int
+	States []float32
+}
+
 // Forward records the stack and returns its final states, F32 [rows, Width].
-func (s *Stack) Forward(b *Batch, cache []KV) kernels.Tensor {
-	x := s.Embedding.forward(b)
-	b.hook(hooks.Embedding, 0, x)
+func (s *Stack) Forward(b *Batch, cache []KV, entry Entry) kernels.Tensor {
+	var x kernels.Tensor
+	if entry.Layer > 0 {
+		x = b.Floats(entry.States, s.Width())
+	} else {
+		x = s.Embedding.forward(b)
+		b.hook(hooks.Embedding, 0, x)
+	}
 	if s.Rope != nil {
 		b.angles = s.Rope.angles(b)
 	}
-	for layer := range s.Blocks {
+	for layer := entry.Layer; layer < len(s.Blocks); layer++ {
 		kv := cache[layer%len(cache)]
 		if layer == 0 && s.Convolution != nil {
 			s.Convolution.around(b, x, func() { s.Blocks[0].forward(b, s, 0, kv, x) })

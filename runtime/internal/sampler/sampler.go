@@ -98,9 +98,7 @@ func chooseFromTop(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]
 	if most == 0 {
 		return nil
 	}
-	op := &kernels.TopK{Values: p.Temp(kernels.F32, len(rows), most), Indices: p.Temp(kernels.I32, len(rows), most), X: logProbs}
-	p.Add(op)
-	tokens, values, err := readBoth(p, op.Indices, op.Values)
+	tokens, values, err := Top(p, logProbs, most)
 	if err != nil {
 		return err
 	}
@@ -157,6 +155,13 @@ func chooseFromSorted(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [
 		choices[i] = row.chooseAmong(row.likeliest(values, k))
 	}
 	return nil
+}
+
+// Top returns the k likeliest tokens of each row and their values, row after row.
+func Top(p *nn.Pass, logProbs kernels.Tensor, k int) ([]int32, []float32, error) {
+	op := &kernels.TopK{Values: p.Temp(kernels.F32, logProbs.Rows, k), Indices: p.Temp(kernels.I32, logProbs.Rows, k), X: logProbs}
+	p.Add(op)
+	return readBoth(p, op.Indices, op.Values)
 }
 
 func readBoth(p *nn.Pass, ints, floats kernels.Tensor) ([]int32, []float32, error) {

@@ -17,7 +17,7 @@ type branch struct {
 	computed int     // how many have their keys and values in pages
 	captured int     // how many the captures have been offered
 	pages    []int32
-	variant  kvcache.Variant
+	long     bool // the pages were turned at LongRoPE's long frequencies
 
 	choices []sampler.Choice
 	answer  answer

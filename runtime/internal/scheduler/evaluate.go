@@ -14,6 +14,7 @@ import (
 type Sequence struct {
 	EncoderIDs, Types []int32 // if the model has an encoder
 	DecoderIDs        []int32 // if it has a decoder
+	Edits             []hooks.Edit
 	Captures          []hooks.Capture
 	// Logits are wanted for the top stack's positions from First up to End.
 	First, End int
@@ -112,7 +113,7 @@ func (r *Runner) evaluateStep(ctx context.Context, group []*evaluating, stack *n
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	var s step
+	s := step{stack: stack}
 	var rows []int32
 	var owners []*evaluating
 	for _, e := range group {
@@ -123,10 +124,11 @@ func (r *Runner) evaluateStep(ctx context.Context, group []*evaluating, stack *n
 			}
 		}
 		if len(segment.IDs) > 0 {
-			s.add(segment, stack, e.Captures, e.seen, 0)
+			s.add(segment, e.Edits)
+			s.watch(e.Captures, e.seen, 0)
 		}
 	}
-	states, err := r.run(&s, stack)
+	states, err := r.run(&s)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 type order struct {
 	*Request
 	index             int
+	digests           []hooks.Digest // of the edits
 	results           []Sample
 	started, finished int
 }
@@ -40,14 +41,14 @@ type generation struct {
 	reserved int // pages
 
 	decode, encode step
-	copied         []int32 // pages to release once the step has copied them
 }
 
 // Generate batches continuously: each step takes a token of every running branch, and fills what
 // room is left with new prompts. It calls done as each request completes.
 func (r *Runner) Generate(ctx context.Context, requests []Request, done func(index int, samples []Sample) error) (err error) {
 	defer r.resetOn(&err)
-	g := &generation{Runner: r, requests: requests, done: done}
+	r.begin()
+	g := &generation{Runner: r, requests: requests, done: done, decode: step{stack: r.model.Decoder}, encode: step{stack: r.model.Encoder}}
 	for len(g.branches) > 0 || g.waiting != nil || g.next < len(requests) {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -72,18 +73,14 @@ func (g *generation) step() error {
 	}
 
 	if g.encode.rows > 0 {
-		if _, err := g.run(&g.encode, g.model.Encoder); err != nil {
+		if _, err := g.run(&g.encode); err != nil {
 			return err
 		}
 	}
-	states, err := g.run(&g.decode, g.model.Decoder)
+	states, err := g.run(&g.decode)
 	if err != nil {
 		return err
 	}
-	for _, page := range g.copied {
-		g.pool.Release(page)
-	}
-	g.copied = g.copied[:0]
 
 	successors := map[*branch][]*branch{}
 	err = g.eachLogits(states, rows, func(first int, logits kernels.Tensor) error {
@@ -108,7 +105,7 @@ func (g *generation) step() error {
 func (g *generation) admit() bool {
 	if g.waiting == nil && g.next < len(g.requests) {
 		request := &g.requests[g.next]
-		g.waiting = &order{Request: request, index: g.next, results: make([]Sample, len(request.Seeds))}
+		g.waiting = &order{Request: request, index: g.next, digests: digests(request.Edits), results: make([]Sample, len(request.Seeds))}
 		g.next++
 	}
 	o := g.waiting
@@ -140,7 +137,8 @@ func (g *generation) admit() bool {
 	}
 	if len(o.Source) > 0 {
 		j.sourcePages = g.pool.Extend(nil, len(o.Source))
-		g.encode.add(nn.Segment{IDs: o.Source, Pages: j.sourcePages}, g.model.Encoder, o.Captures, b.seen, 0)
+		g.encode.add(nn.Segment{IDs: o.Source, Pages: j.sourcePages}, o.Edits)
+		g.encode.watch(o.Captures, b.seen, 0)
 	}
 	g.branches = append(g.branches, b)
 	return true
@@ -148,28 +146,29 @@ func (g *generation) admit() bool {
 
 // schedule puts as many of a branch's uncomputed tokens in the step as fit.
 func (g *generation) schedule(b *branch) {
-	if long := g.model.Decoder.Rope.IsLong(len(b.tokens)); long != b.variant.Long {
+	if long := g.model.Decoder.Rope.IsLong(len(b.tokens)); long != b.long {
 		g.pool.Release(b.pages...)
-		b.pages, b.computed, b.variant.Long = nil, 0, long
+		b.pages, b.computed, b.long = nil, 0, long
 	}
 	// An encoder-decoder's pages depend on its source too, so they are not shared between requests.
 	shares := len(b.Source) == 0
 	if b.computed == 0 && shares {
-		match := g.pool.Match(b.variant, b.tokens[:b.reusable()])
+		match := g.pool.Match(g.identifyFirst(b, b.reusable()))
 		b.pages, b.computed = match.Pages, len(match.Pages)*kernels.PageSize+match.PartialTokens
 		if match.PartialTokens > 0 {
-			b.pages = append(b.pages, g.copyPage(match.Partial))
+			b.pages = append(b.pages, g.decode.copyPage(g.pool, match.Partial))
 		}
 	} else if last := len(b.pages) - 1; b.computed%kernels.PageSize != 0 && g.pool.Shared(b.pages[last]) {
-		b.pages[last] = g.copyPage(b.pages[last])
+		b.pages[last] = g.decode.copyPage(g.pool, b.pages[last])
 	}
 
 	start, end := b.computed, min(len(b.tokens), b.computed+g.batchTokens-g.decode.rows)
 	b.pages = g.pool.Extend(b.pages, end)
 	g.decode.add(nn.Segment{
-		IDs: b.tokens[start:end], Start: start, Pages: b.pages, Long: b.variant.Long,
+		IDs: b.tokens[start:end], Start: start, Pages: b.pages, Long: b.long,
 		SourcePages: b.sourcePages, SourceLength: len(b.Source),
-	}, g.model.Decoder, b.Captures, b.seen, b.captured)
+	}, b.Edits)
+	g.decode.watch(b.Captures, b.seen, b.captured)
 	b.computed, b.captured = end, max(b.captured, end)
 
 	if shares && start < len(b.Prompt) {
@@ -177,16 +176,12 @@ func (g *generation) schedule(b *branch) {
 		if end < published {
 			published = end - end%kernels.PageSize
 		}
-		g.pool.Publish(b.variant, b.tokens[:published], b.pages)
+		g.pool.Publish(g.identifyFirst(b, published), b.pages)
 	}
 }
 
-// copyPage trades a hold on a page for a private copy of it, made as the step begins.
-func (g *generation) copyPage(page int32) int32 {
-	private := g.pool.Take()
-	g.decode.copyFrom, g.decode.copyTo = append(g.decode.copyFrom, page), append(g.decode.copyTo, private)
-	g.copied = append(g.copied, page)
-	return private
+func (g *generation) identifyFirst(b *branch, count int) []kvcache.Token {
+	return g.identify(b.tokens[:count], b.Edits, b.digests, false, b.long)
 }
 
 // advance replaces each branch that chose by its successors, and retires those that are done.

@@ -18,6 +18,7 @@ type Request struct {
 	EndTokens []int32
 	Tokenizer *tokenizer.Tokenizer // nil gives no text
 	Stops     []string
+	Edits     []hooks.Edit
 	Captures  []hooks.Capture
 }
 

@@ -25,6 +25,7 @@ type Runner struct {
 	pool        *kvcache.Pool
 	caches      map[*nn.Stack][]nn.KV // the stacks number their pages alike
 	capacity    int
+	chains      chains
 
 	// TokensComputed counts the tokens that have gone through a stack.
 	TokensComputed int64
@@ -48,7 +49,7 @@ func NewRunner(model *nn.Model, device kernels.Device, batchTokens int, cacheByt
 	r := &Runner{
 		model: model, device: device, batchTokens: batchTokens, pass: nn.NewPass(device),
 		pool:   kvcache.NewPool(int(min(cacheBytes/pageBytes, mostPages)), int(min(idleBytes/pageBytes, 4096))),
-		caches: map[*nn.Stack][]nn.KV{},
+		caches: map[*nn.Stack][]nn.KV{}, chains: chains{},
 	}
 	for _, stack := range []*nn.Stack{model.Encoder, model.Decoder} {
 		if stack != nil {
@@ -115,63 +116,21 @@ func (r *Runner) grow() (err error) {
 	return nil
 }
 
-// A step is one forward pass in the making.
-type step struct {
-	segments         []nn.Segment
-	rows             int
-	copyFrom, copyTo []int32 // pages to copy first
-	table            hooks.Table
-	deliveries       []delivery
-}
-
-// A delivery says whose a token's captured values are.
-type delivery struct {
-	to                   *[]hooks.Token
-	position, start, end int
-}
-
-func (s *step) reset() {
-	s.table.Reset()
-	clear(s.deliveries)
-	*s = step{segments: s.segments[:0], table: s.table, deliveries: s.deliveries[:0]}
-}
-
-// add appends a segment of one stack, and hooks the tokens from position from on that the
-// captures want. They will be appended to seen, which has a list for each capture.
-func (s *step) add(segment nn.Segment, stack *nn.Stack, captures []hooks.Capture, seen [][]hooks.Token, from int) {
-	end := segment.Start + len(segment.IDs)
-	for i := range captures {
-		c := &captures[i]
-		if c.Encoder == stack.Causal {
-			continue
-		}
-		for position := max(c.First, segment.Start, from); position < min(c.End, end); position++ {
-			keys := end
-			if stack.Causal {
-				keys = position + 1
-			}
-			first, last := s.table.Add(c, s.rows+position-segment.Start, keys)
-			s.deliveries = append(s.deliveries, delivery{&seen[i], position, first, last})
-		}
-	}
-	s.segments = append(s.segments, segment)
-	s.rows += len(segment.IDs)
-}
-
 // run executes a step, delivers its captures, and returns the final states. They last until the next step.
-func (r *Runner) run(s *step, stack *nn.Stack) (kernels.Tensor, error) {
+func (r *Runner) run(s *step) (kernels.Tensor, error) {
+	stack := s.stack
 	if err := r.grow(); err != nil {
 		return kernels.Tensor{}, err
 	}
 	batch := nn.NewBatch(r.pass, s.segments, &s.table)
 	if len(s.copyFrom) > 0 {
 		from, to := r.pass.Ints(s.copyFrom, 1), r.pass.Ints(s.copyTo, 1)
-		for _, kv := range r.caches[stack] {
+		for _, kv := range r.caches[stack][s.entry.Layer:] {
 			r.pass.Add(&kernels.Copy{Dst: kv.Keys, Src: kv.Keys, DstRows: to, SrcRows: from})
 			r.pass.Add(&kernels.Copy{Dst: kv.Values, Src: kv.Values, DstRows: to, SrcRows: from})
 		}
 	}
-	states := stack.Forward(batch, r.caches[stack])
+	states := stack.Forward(batch, r.caches[stack], s.entry)
 	if decoder := r.model.Decoder; !stack.Causal && decoder != nil {
 		decoder.Remember(batch, r.caches[decoder], states)
 	}
@@ -180,6 +139,9 @@ func (r *Runner) run(s *step, stack *nn.Stack) (kernels.Tensor, error) {
 	}
 	r.TokensComputed += int64(s.rows)
 	r.pool.EndStep()
+	for _, page := range s.copyFrom {
+		r.pool.Release(page)
+	}
 
 	for _, d := range s.deliveries {
 		// Each token gets its own memory, so that keeping one does not keep the whole step's.

@@ -1,0 +1,54 @@
+package hooks
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"math"
+
+	"lmx/kernels"
+)
+
+// An Edit changes one point, or one head there, for some tokens of one sequence.
+type Edit struct {
+	Point
+	Encoder    bool
+	Head       int // 0 at a site without heads
+	Width      int // of the site, or of one head; unused at AttentionWeights
+	First, End int // the tokens' positions; End may be Open
+
+	Action  int32 // one of kernels' hook actions
+	Scale   float32
+	Vectors [][]float32 // none, one for every token, or one for each from First
+}
+
+// Depth is the first layer whose work the edit changes: −1 at the embedding.
+func (e *Edit) Depth(layers int) int {
+	switch e.Site {
+	case Embedding:
+		return -1
+	case FinalNorm:
+		return layers - 1
+	}
+	return e.Layer
+}
+
+// A Digest stands for what an edit does to a token, wherever in a sequence that is.
+type Digest [sha256.Size]byte
+
+// Digest is the same for two edits that do the same to any position that both cover.
+func (e *Edit) Digest() Digest {
+	first := 0
+	if len(e.Vectors) > 1 {
+		first = e.First
+	}
+	header := []byte(e.Site)
+	for _, field := range []int{e.Layer, e.Head, int(e.Action), int(math.Float32bits(e.Scale)), len(e.Vectors), first} {
+		header = binary.LittleEndian.AppendUint64(header, uint64(field))
+	}
+	hash := sha256.New()
+	hash.Write(header)
+	for _, vector := range e.Vectors {
+		hash.Write(kernels.Bytes(vector))
+	}
+	return Digest(hash.Sum(nil))
+}

@@ -1,0 +1,186 @@
+package scheduler
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"lmx/runtime/internal/hooks"
+	"lmx/runtime/internal/kvcache"
+)
+
+// A wave is the requests that are planned together. These bound what one holds.
+const (
+	waveRequests = 1 << 13
+	waveBytes    = 256 << 20 // of states on the host
+)
+
+// A ScoreRequest asks how likely the end of a sequence is, given its start.
+type ScoreRequest struct {
+	Source     []int32 // for the encoder of an encoder-decoder
+	Tokens     []int32 // the prompt, then the continuation
+	Prompt     int     // how many are the prompt's; at least 1
+	Edits      []hooks.Edit
+	Captures   []hooks.Capture
+	Top        int
+	Divergence bool // compare with the model without the edits
+}
+
+// A Score has an element for each token of the continuation.
+type Score struct {
+	LogProbs         []float32
+	Top              [][]Candidate
+	UneditedLogProbs []float32
+	KL               []float32
+	Captures         []hooks.Result
+}
+
+// scorePages is the most pages that a request takes: for itself, for its unedited twin and for the
+// base that it may enter from, each with a page being copied and one where it forks from others.
+func scorePages(request *ScoreRequest) int {
+	runs := 1
+	if len(request.Edits) > 0 {
+		runs = 3
+	}
+	return runs * (kvcache.PagesFor(len(request.Source)) + kvcache.PagesFor(len(request.Tokens)) + 2)
+}
+
+// CheckScore reports whether a request fits in memory.
+func (r *Runner) CheckScore(request *ScoreRequest) error { return r.fits(scorePages(request)) }
+
+// hostBytes bounds the states that a request keeps until its wave ends.
+func (r *Runner) hostBytes(request *ScoreRequest) int {
+	first := len(request.Tokens)
+	for i := range request.Edits {
+		first = min(first, request.Edits[i].First, request.Prompt-1)
+	}
+	floats := 3 * (len(request.Tokens) - first) * r.model.Decoder.Width()
+	for _, c := range request.Captures {
+		floats += max(0, min(c.End, len(request.Tokens))-c.First) * len(c.Layers) * len(c.Parts()) * cmp.Or(c.Width, len(request.Tokens))
+	}
+	return 4 * floats
+}
+
+// Score computes every token that requests have in common once, and calls done as each completes.
+func (r *Runner) Score(ctx context.Context, requests []ScoreRequest, done func(int, Score) error) (err error) {
+	defer r.resetOn(&err)
+	order := upTo(len(requests))
+	slices.SortStableFunc(order, func(a, b int32) int {
+		return cmp.Or(slices.Compare(requests[a].Source, requests[b].Source), slices.Compare(requests[a].Tokens, requests[b].Tokens))
+	})
+	for len(order) > 0 {
+		r.begin()
+		var wave []*scoring
+		pages, bytes := 0, 0
+		for count := 0; count < waveRequests && len(order) > 0; count++ {
+			index := int(order[0])
+			request := &requests[index]
+			if pages, bytes = pages+scorePages(request), bytes+r.hostBytes(request); count > 0 && (pages > r.pool.Limit() || bytes > waveBytes) {
+				break
+			}
+			wave, order = append(wave, r.scorings(request, func(score Score) error { return done(index, score) })...), order[1:]
+		}
+		if err := r.scoreWave(ctx, wave); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A scoring is one sequence's way through the decoder.
+type scoring struct {
+	ScoreRequest
+	digests      []hooks.Digest
+	source, keys []kvcache.Token // keys are the tokens that go in: not the last, unless it is captured
+
+	score  Score
+	seen   [][]hooks.Token
+	finish func() error
+
+	// A scoring that enters above the first layer starts at position from, with its base's pages and states.
+	base        *scoring
+	layer, from int
+	keep        bool    // others enter from this one
+	pages       []int32 // held for them
+}
+
+func (r *Runner) newScoring(request ScoreRequest) *scoring {
+	// Edits at different points commute, and in order of depth two lists show where they part.
+	request.Edits = slices.Clone(request.Edits)
+	layers := len(r.model.Decoder.Blocks)
+	slices.SortStableFunc(request.Edits, func(a, b hooks.Edit) int { return a.Depth(layers) - b.Depth(layers) })
+
+	length := len(request.Tokens)
+	s := &scoring{ScoreRequest: request, digests: digests(request.Edits), seen: make([][]hooks.Token, len(request.Captures))}
+	fed := length - 1
+	if fed == 0 || slices.ContainsFunc(s.Captures, func(c hooks.Capture) bool { return !c.Encoder && c.Keeps(length-1, length) }) {
+		fed = length
+	}
+	s.source = r.identify(s.Source, s.Edits, s.digests, true, false)
+	s.keys = r.identify(s.Tokens[:fed], s.Edits, s.digests, false, r.model.Decoder.Rope.IsLong(length))
+	s.score.LogProbs = make([]float32, length-s.Prompt)
+	for i := 0; s.Top > 0 && i < length-s.Prompt; i++ {
+		s.score.Top = append(s.score.Top, make([]Candidate, 0, s.Top))
+	}
+	return s
+}
+
+// scorings returns a request's scoring, and its unedited twin's if it has one.
+func (r *Runner) scorings(request *ScoreRequest, done func(Score) error) []*scoring {
+	deliver := func(s *scoring) error {
+		s.score.Captures = finishCaptures(request.Captures, s.seen, len(s.Source), len(s.Tokens))
+		score := s.score
+		s.score, s.seen = Score{}, nil
+		return done(score)
+	}
+	if !request.Divergence || len(request.Edits) == 0 || request.Prompt == len(request.Tokens) {
+		s := r.newScoring(*request)
+		s.finish = func() error {
+			if request.Divergence {
+				s.score.UneditedLogProbs, s.score.KL = slices.Clone(s.score.LogProbs), make([]float32, len(s.score.LogProbs))
+			}
+			return deliver(s)
+		}
+		return []*scoring{s}
+	}
+
+	// Both keep their final states, which are small, and the two distributions are made side by side at the end.
+	final := hooks.Capture{
+		Site: hooks.FinalNorm, Layers: []int{0}, Width: r.model.Decoder.Width(), First: request.Prompt - 1, End: len(request.Tokens) - 1,
+	}
+	withStates := *request
+	withStates.Captures = append(slices.Clip(request.Captures), final)
+	edited := r.newScoring(withStates)
+	plain := r.newScoring(ScoreRequest{Source: request.Source, Tokens: request.Tokens, Prompt: request.Prompt, Captures: []hooks.Capture{final}})
+	running := 2
+	edited.finish = func() (err error) {
+		if running--; running > 0 {
+			return nil
+		}
+		edited.score.UneditedLogProbs = plain.score.LogProbs
+		if edited.score.KL, err = r.divergences(plain.seen[0], edited.seen[len(request.Captures)]); err != nil {
+			return err
+		}
+		return deliver(edited)
+	}
+	plain.finish = edited.finish
+	return []*scoring{edited, plain}
+}
+
+// scoreWave runs the scorings that start from tokens, and then those that enter at each layer.
+func (r *Runner) scoreWave(ctx context.Context, wave []*scoring) error {
+	bases := r.planEntries(wave)
+	byLayer := make([][]*scoring, len(r.model.Decoder.Blocks))
+	for _, s := range append(wave, bases...) {
+		byLayer[s.layer] = append(byLayer[s.layer], s)
+	}
+	for layer, scorings := range byLayer {
+		if err := r.walk(ctx, scorings, layer); err != nil {
+			return err
+		}
+	}
+	for _, base := range bases {
+		r.pool.Release(base.pages...)
+	}
+	return nil
+}
