@@ -133,29 +133,28 @@ metric "detection" {
 }
 
 metric "layers" {
-  for_each = { high_entropy = false, wrong_answers = true }
+  for_each = ["high_entropy", "wrong_answers"]
   over     = probe.sep.predictions
   kind     = "auroc"
   by       = { position = row.sep.feature, layer = row.sep.layer }
   score    = row.sep.logit
-  label    = each.value ? row.wrong : row.sep.label
+  label    = each.key == "high_entropy" ? row.sep.label : row.wrong
 }
 
 plot "layers" {
-  for_each = metric.layers
-  over     = each.value
-  x        = row.layer
-  y        = row.value
-  low      = row.low
-  high     = row.high
-  series   = row.position
-  x_label  = "Layer"
-  y_label  = "AUROC for ${replace(each.key, "_", " ")}"
-
-  reference "Chance" { y = 0.5 }
-  reference "Semantic entropy" { y = each.key == "wrong_answers" ? metric.detection.value["Semantic entropy"] : null }
-  reference "Accuracy probe" { y = each.key == "wrong_answers" ? metric.detection.value["Accuracy probe"] : null }
-  reference "Log-likelihood" { y = each.key == "wrong_answers" ? metric.detection.value["Log-likelihood"] : null }
+  for_each = {
+    high_entropy  = { Chance = 0.5 }
+    wrong_answers = { for name in ["Semantic entropy", "Accuracy probe", "Log-likelihood"] : name => metric.detection.value[name] }
+  }
+  over       = metric.layers[each.key]
+  x          = row.layer
+  y          = row.value
+  low        = row.low
+  high       = row.high
+  series     = row.position
+  references = each.value
+  x_label    = "Layer"
+  y_label    = "AUROC for ${replace(each.key, "_", " ")}"
 }
 
 output "accuracy" { value = metric.accuracy.value }

@@ -14,9 +14,10 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
-	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"lmx/internal/progress"
 )
 
 const (
@@ -96,11 +97,6 @@ func run(ctx context.Context, args []string, stderr io.Writer) int {
 // printError keeps a message's lines, but no other control character: errors
 // quote files and models' text.
 func printError(w io.Writer, err error) {
-	message := strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
-		}
-		return r
-	}, err.Error())
+	message := progress.PrintableLines(err.Error())
 	fmt.Fprintln(w, "Error:", strings.TrimRight(strings.TrimPrefix(message, "Error: "), "\n"))
 }

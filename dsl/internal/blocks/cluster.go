@@ -120,11 +120,8 @@ func judgeInRounds(judge *classifier, verdicts []entropy.Verdict, rows []*cluste
 	for round := 1; ; round++ {
 		var pairs []entropy.Pair
 		var passages []passage
-		open := 0
 		for i, r := range rows {
-			next := r.Next()
-			open += min(len(next), 1)
-			for _, p := range next {
+			for _, p := range r.Next() {
 				pairs = append(pairs, p)
 				passages = append(passages, passage{r.prefix + r.texts[p.Premise], r.prefix + r.texts[p.Hypothesis], i})
 			}
@@ -132,7 +129,7 @@ func judgeInRounds(judge *classifier, verdicts []entropy.Verdict, rows []*cluste
 		if len(pairs) == 0 {
 			return nil
 		}
-		judge.title = fmt.Sprintf("%s, round %d (%d rows open)", judge.Address, round, open)
+		judge.title = fmt.Sprintf("%s, round %d", judge.Address, round)
 		results, err := judge.run(passages)
 		if err != nil {
 			return err

@@ -3,7 +3,7 @@ package blocks
 import (
 	"context"
 	"errors"
-	"net"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -52,7 +52,7 @@ func buildModel(a *step.Args) (step.Result, error) {
 		}
 	}
 	model, err := a.Session.OpenModel(a.Context, source)
-	if _, offline := errors.AsType[net.Error](err); offline && !errors.Is(err, os.ErrNotExist) || errors.Is(err, context.Canceled) {
+	if _, offline := errors.AsType[*url.Error](err); offline || errors.Is(err, context.Canceled) {
 		return step.Result{}, a.Fail("source", "Cannot fetch the model", err)
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package blocks
 
 import (
 	"errors"
+	"maps"
 	"math"
 	"slices"
 
@@ -12,15 +13,6 @@ import (
 )
 
 var plotType = lang.Handle[*plot.Figure]("plot")
-
-var referenceBlock = &step.Schema{
-	Type:  "reference",
-	Named: true,
-	Doc:   "A horizontal line, with the block's name in the legend. It is left out if it is null.",
-	Attributes: []step.Attribute{
-		{Name: "y", Type: lang.Estimate, Doc: "Its height. An estimate is drawn with its interval."},
-	},
-}
 
 var plotBlock = &step.Schema{
 	Type:  "plot",
@@ -34,6 +26,7 @@ var plotBlock = &step.Schema{
 		{Name: "low", Type: lang.Number, PerRow: true, Doc: "The lower end of an interval around `y`."},
 		{Name: "high", Type: lang.Number, PerRow: true, Doc: "The upper end."},
 		{Name: "series", Type: lang.String, PerRow: true, Doc: "Rows with equal values share a colour and an entry in the legend."},
+		{Name: "references", Type: lang.MapOf(lang.Estimate), Doc: "Horizontal lines by name, such as baselines. An estimate is drawn with its interval."},
 		{Name: "title", Type: lang.String, Doc: "The title."},
 		{Name: "x_label", Type: lang.String, Doc: "The horizontal axis's label."},
 		{Name: "y_label", Type: lang.String, Doc: "The vertical axis's label."},
@@ -41,7 +34,6 @@ var plotBlock = &step.Schema{
 		{Name: "y_max", Type: lang.Number, Doc: "Its top."},
 		{Name: "bins", Type: lang.Whole, Bound: step.From(1, plot.MaxBins), Doc: "A histogram's bins. By default they follow from the number of rows."},
 	},
-	Blocks: []*step.Schema{referenceBlock},
 	Costly: true,
 	Build:  buildPlot,
 }
@@ -92,9 +84,10 @@ func buildPlot(a *step.Args) (step.Result, error) {
 	if a.Has("y_max") {
 		figure.YMax = new(a.Float("y_max"))
 	}
-	for _, b := range a.Nested("reference") {
-		if y, low, high := estimateOf(b.Any("y")); !math.IsNaN(y) {
-			reference := plot.Reference{Name: b.Name, Y: y}
+	references, _ := a.Any("references").(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(references)) {
+		if y, low, high := estimateOf(references[name]); !math.IsNaN(y) {
+			reference := plot.Reference{Name: name, Y: y}
 			if low < high {
 				reference.Low, reference.High = low, high
 			}

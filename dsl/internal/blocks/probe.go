@@ -212,17 +212,17 @@ func (p *prober) readCandidates(feature *lang.RowExpr) error {
 // choose returns each fold's best candidate, or nil if none could be validated.
 func (p *prober) choose() []*candidate {
 	best := make([]*candidate, len(p.targets))
-	for fold, t := range p.targets {
+	for fold := range p.targets {
 		highest := -1.0
 		for _, c := range p.candidates {
 			if auroc := c.Folds[fold].Validation; auroc != nil && *auroc > highest {
 				best[fold], highest = c, *auroc
 			}
 		}
-		if best[fold] == nil {
-			p.Session.Display.Printf("Warning: %s: no probe can be chosen for fold %d, whose training rows are %d true and %d false.",
-				p.Address, fold, t.positives, t.negatives)
-		}
+	}
+	if fold := slices.Index(best, nil); fold >= 0 {
+		p.Session.Display.Printf("Warning: %s: some folds have too few rows of one class to choose a probe: fold %d trains on %d true and %d false",
+			p.Address, fold, p.targets[fold].positives, p.targets[fold].negatives)
 	}
 	return best
 }

@@ -115,7 +115,8 @@ func (f *folder) addStep(n *node, one *instance) []stepEntry {
 	for _, name := range slices.Sorted(maps.Keys(one.result.Parts)) {
 		if t := one.result.Parts[name]; t.Len() > 0 {
 			part := stepEntry{Step: one.address + "." + name}
-			f.addTable(&part, base+"."+name, t, one.address, false)
+			// A part with ids of its own may repeat each row of its input many times.
+			f.addTable(&part, base+"."+name, t, one.address, t.Columns[0].Origin != one.address)
 			entries = append(entries, part)
 		}
 	}

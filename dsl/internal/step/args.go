@@ -140,7 +140,8 @@ func (a *Args) Has(name string) bool {
 			return false
 		}
 		v, diags := a.Expr(name).Value(a.Scope)
-		return diags.HasErrors() || !v.IsNull()
+		usesRow := slices.ContainsFunc(a.Expr(name).Variables(), func(t hcl.Traversal) bool { return t.RootName() == lang.RowVariable })
+		return usesRow || diags.HasErrors() || !v.IsNull()
 	}
 	return !a.Value(name).IsNull()
 }

@@ -69,7 +69,7 @@ func (s *Session) openDevice() (*runtime.Device, error) {
 	}
 	s.device = device
 	if reason := device.Reason(); reason != "" {
-		s.Display.Printf("Device: %s (%s)", device.Name(), reason)
+		s.Display.Printf("Device: %s; %s", device.Name(), reason)
 	}
 	for _, warning := range device.Warnings() {
 		s.Display.Printf("Warning: %s", warning)
