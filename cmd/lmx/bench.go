@@ -1,0 +1,68 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"lmx/cmd/lmx/internal/bench"
+	"lmx/kernels/cpu"
+	"lmx/runtime"
+)
+
+func init() { register(newBenchCommand) }
+
+type benchReport struct {
+	Device string `json:"device"`
+	bench.Results
+	WeightBytes int64 `json:"weight_bytes"`
+	// What this machine's CPU can do at most; left out on a GPU.
+	LimitFlopsPerS float64 `json:"limit_flops_per_s,omitempty"`
+	LimitBytesPerS float64 `json:"limit_bytes_per_s,omitempty"`
+}
+
+func newBenchCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "bench --model M", Short: "Time prefill, decoding and sampling", Args: cobra.NoArgs}
+	source, options := addModelFlag(cmd), addDeviceFlags(cmd)
+	asJSON := cmd.Flags().Bool("json", false, "print the results as JSON")
+	rounds := cmd.Flags().Int("rounds", 3, "how many times to run each workload")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *rounds < 1 {
+			return wrongCall(errors.New("--rounds must be at least 1"))
+		}
+		return withModel(cmd, *source, *options, func(checkpoint *runtime.Checkpoint, device *runtime.Device, model *runtime.Model) error {
+			results, err := bench.Run(cmd.Context(), model, *rounds)
+			if err != nil {
+				return err
+			}
+			report := benchReport{Device: device.Name(), Results: results, WeightBytes: checkpoint.Memory(device).Weights}
+			if device.Stats().KernelLaunches == 0 {
+				report.LimitFlopsPerS, report.LimitBytesPerS = cpu.MeasureLimits(options.Threads)
+			}
+			if *asJSON {
+				return json.NewEncoder(cmd.OutOrStdout()).Encode(report)
+			}
+			report.print(cmd.OutOrStdout())
+			return nil
+		})
+	}
+	return cmd
+}
+
+func (r benchReport) print(out io.Writer) {
+	line := func(name, format string, args ...any) {
+		fmt.Fprintf(out, "%-22s %s\n", name, fmt.Sprintf(format, args...))
+	}
+	line("device", "%s", r.Device)
+	line("prefill", "%.0f tokens/s", r.PrefillTokensPerS)
+	line("decode, one stream", "%.1f tokens/s, reading %.1f GB/s of weights", r.DecodeTokensPerS, r.DecodeTokensPerS*float64(r.WeightBytes)/1e9)
+	line(fmt.Sprintf("decode, %d streams", bench.Streams), "%.0f tokens/s", r.BatchDecodeTokensPerS)
+	line("sampling stage", "%.3g s a question", r.SamplingSPerQuestion)
+	line("capturing every layer", "%+.1f%%", 100*r.CaptureOverhead)
+	if r.LimitFlopsPerS > 0 {
+		line("this machine's limits", "%.0f GFLOP/s, %.1f GB/s", r.LimitFlopsPerS/1e9, r.LimitBytesPerS/1e9)
+	}
+}

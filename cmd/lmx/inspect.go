@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"lmx/runtime"
+)
+
+func init() { register(newInspectCommand) }
+
+func newInspectCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "inspect MODEL",
+		Short: "Print a model's sizes, sites and memory needs, without loading its weights",
+		Args:  cobra.ExactArgs(1),
+	}
+	options := addDeviceFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return withDevice(cmd, args[0], *options, func(checkpoint *runtime.Checkpoint, device *runtime.Device) error {
+			out := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			printSizes(out, checkpoint.Info())
+			printMemory(out, checkpoint, device)
+			return errors.Join(printSites(out, checkpoint), out.Flush())
+		})
+	}
+	return cmd
+}
+
+func printSizes(out io.Writer, info runtime.Info) {
+	fmt.Fprintf(out, "family\t%s\ntask\t%s\n", info.Family, info.Task)
+	if info.Labels != nil {
+		fmt.Fprintf(out, "labels\t%q\n", info.Labels)
+	}
+	fmt.Fprintf(out, "parameters\t%.4g million\n", float64(info.Parameters)/1e6)
+	if info.EncoderLayers > 0 {
+		fmt.Fprintf(out, "encoder layers\t%d\n", info.EncoderLayers)
+	}
+	fmt.Fprintf(out, "layers\t%d\nwidth\t%d\nMLP width\t%d\n", info.Layers, info.Width, info.MLPWidth)
+	fmt.Fprintf(out, "heads\t%d of size %d, with %d for keys and values\n", info.Heads, info.HeadDim, info.KVHeads)
+	fmt.Fprintf(out, "vocabulary\t%d\ncontext\t%d tokens\n", info.Vocabulary, info.Context)
+}
+
+func printMemory(out io.Writer, checkpoint *runtime.Checkpoint, device *runtime.Device) {
+	memory, verdict := checkpoint.Memory(device), "yes"
+	if err := checkpoint.CheckMemory(device); err != nil {
+		verdict = "no: " + err.Error()
+	}
+	fmt.Fprintf(out, "\ndevice\t%s\nweights\t%.1f MiB\n", device.Name(), float64(memory.Weights)/(1<<20))
+	fmt.Fprintf(out, "KV cache\t%.1f MiB for each 1,000 tokens\nfits\t%s\n", 1000*float64(memory.CachePerToken)/(1<<20), verdict)
+}
+
+func printSites(out io.Writer, checkpoint *runtime.Checkpoint) error {
+	headings := []string{"site"}
+	if checkpoint.Info().EncoderLayers > 0 {
+		headings = []string{"decoder site", "encoder site"}
+	}
+	for side, heading := range headings {
+		fmt.Fprintf(out, "\n%s\tshape for each token\n", heading)
+		for _, site := range runtime.Sites() {
+			shape, err := checkpoint.CaptureShape(runtime.Capture{Site: site, Encoder: side == 1})
+			if err != nil {
+				return err
+			}
+			switch site {
+			case runtime.Embedding, runtime.FinalNorm:
+				fmt.Fprintf(out, "%s\t%d\n", site, shape[1])
+			case runtime.AttentionWeights:
+				fmt.Fprintf(out, "%s\t%d layers × %d heads × keys\n", site, shape[0], shape[1])
+			case runtime.Head:
+				fmt.Fprintf(out, "%s\t%d layers × %d heads × %d\n", site, shape[0], shape[1], shape[2])
+			default:
+				fmt.Fprintf(out, "%s\t%d layers × %d\n", site, shape[0], shape[1])
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"lmx/internal/download"
+	"lmx/internal/progress"
+	"lmx/runtime"
+)
+
+// addModelFlag adds the --model that commands about one model require.
+func addModelFlag(cmd *cobra.Command) *string {
+	source := cmd.Flags().String("model", "", "a checkpoint's folder, or its Hugging Face name")
+	cobra.CheckErr(cmd.MarkFlagRequired("model"))
+	return source
+}
+
+// withCheckpoint opens a checkpoint, and shows its downloads for as long as use runs.
+func withCheckpoint(cmd *cobra.Command, source string, use func(*runtime.Checkpoint, *progress.Display) error) error {
+	display := progress.New(cmd.ErrOrStderr())
+	defer display.Close()
+	checkpoint, err := runtime.OpenCheckpoint(cmd.Context(), source, runtime.CheckpointOptions{Progress: download.Progress(display)})
+	if err != nil {
+		return err
+	}
+	return use(checkpoint, display)
+}
+
+// withDevice opens a checkpoint and a device for it.
+func withDevice(cmd *cobra.Command, source string, options runtime.DeviceOptions, use func(*runtime.Checkpoint, *runtime.Device) error) error {
+	return withCheckpoint(cmd, source, func(checkpoint *runtime.Checkpoint, display *progress.Display) error {
+		device, err := runtime.OpenDevice(options)
+		if err != nil {
+			return err
+		}
+		if device.Reason() != "" {
+			display.Printf("Device: %s; %s", device.Name(), device.Reason())
+		}
+		for _, warning := range device.Warnings() {
+			display.Printf("Warning: %s", warning)
+		}
+		return errors.Join(use(checkpoint, device), device.Close())
+	})
+}
+
+// withModel loads a checkpoint on a device.
+func withModel(cmd *cobra.Command, source string, options runtime.DeviceOptions, use func(*runtime.Checkpoint, *runtime.Device, *runtime.Model) error) error {
+	return withDevice(cmd, source, options, func(checkpoint *runtime.Checkpoint, device *runtime.Device) error {
+		if err := checkpoint.CheckMemory(device); err != nil {
+			return err
+		}
+		model, err := checkpoint.Load(cmd.Context(), device)
+		if err != nil {
+			return err
+		}
+		return errors.Join(use(checkpoint, device, model), model.Close())
+	})
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"lmx/runtime"
+	"lmx/verify"
+)
+
+func init() { register(newVerifyCommand) }
+
+func newVerifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "verify --model M [--reference F]",
+		Short: "Compare a model's logits and states with transformers'",
+		Args:  cobra.NoArgs,
+	}
+	source, options := addModelFlag(cmd), addDeviceFlags(cmd)
+	path := cmd.Flags().String("reference", "", "a file from make_reference.py (default: reference.safetensors in the model's folder, or a built-in one)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		reference, err := openReference(*source, *path)
+		if err != nil {
+			return err
+		}
+		precision := verify.Half
+		if options.DType = cmp.Or(options.DType, "f32"); options.DType == "f32" {
+			precision = verify.Full
+		}
+		return withModel(cmd, *source, *options, func(_ *runtime.Checkpoint, device *runtime.Device, model *runtime.Model) error {
+			checks, err := verify.Compare(cmd.Context(), model, reference, precision)
+			if err != nil {
+				return err
+			}
+			out := cmd.OutOrStdout()
+			fmt.Fprintf(out, "device: %s\ndtype: %s\n", device.Name(), options.DType)
+			for _, check := range checks {
+				verdict := "ok"
+				if !check.Passed {
+					verdict, err = "FAILED", errors.New("the model does not match the reference")
+				}
+				fmt.Fprintf(out, "%s: %s: %s\n", check.Name, verdict, check.Detail)
+			}
+			if launches := device.Stats().KernelLaunches; launches > 0 {
+				fmt.Fprintf(out, "kernel launches: %d\n", launches)
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func openReference(source, path string) (*verify.Reference, error) {
+	if path != "" {
+		return verify.ReadReference(path)
+	}
+	reference, err := verify.FindReference(source)
+	return reference, wrongCall(err)
+}
