@@ -40,6 +40,7 @@ stage_experiment() {
 	apply cpu cpu f32 && apply f32 "$device" f32 && apply bf16 "$device" bf16 && apply again "$device" bf16 || return 1
 	for table in $(cd "$work/cpu" && find . -name '*.parquet' | sort); do
 		step=$(basename "$table" .parquet)
+		[[ $step != *@* ]] || step="${step%@*}[\"${step#*@}\"]" # the file of one instance of a for_each
 		for run in cpu f32; do
 			"$lmx" show "$work/$run" "$step" --format jsonl >"$work/$run.jsonl" || status=1
 		done
@@ -54,7 +55,9 @@ stage_experiment() {
 
 # apply NAME DEVICE DTYPE has a cache of its own, so that nothing is taken from another run.
 apply() {
-	"$lmx" apply experiments/sep.hcl --var model=models/llama --var judge=models/deberta-v3 --var "limit=$questions" \
+	local size=(--var limit=40)
+	[[ $device != sim ]] || size=(--var limit=12 --var shots=1 --var samples=3 --var max_tokens=3 --var instruction= --var 'template=%.8s')
+	"$lmx" apply experiments/sep.hcl --var model=models/llama --var judge=models/deberta-v3 "${size[@]}" \
 		--device "$2" --dtype "$3" --out "$work/$1" --cache "$work/$1.cache"
 }
 
@@ -142,9 +145,9 @@ done
 python=${PYTHON:-python3}
 [[ $python != */* || $python == /* ]] || python=$PWD/$python
 if [[ $device == sim ]]; then
-	classes=tiny,normal,same-bits questions=10 shape=tiny rounds=1 jobs=1 patience=20
+	classes=tiny,normal,same-bits shape=tiny rounds=1 jobs=1 patience=20
 else
-	classes=tiny,normal,wide,same-bits questions=40 shape=llama-3.1-8b rounds=3 jobs=6 patience=1
+	classes=tiny,normal,wide,same-bits shape=llama-3.1-8b rounds=3 jobs=6 patience=1
 fi
 
 report=$(realpath -m "${OUT:-.}/gpu-check.txt") running=''
@@ -156,7 +159,7 @@ cd "$(dirname "$0")" && gzip -dc lmx.gz >"$lmx" && chmod +x "$lmx" || exit 2
 
 # An empty cache of compiled kernels, so that the first stage times a first start. Cards are numbered as nvidia-smi does.
 export CUDA_CACHE_PATH=$work/compiled CUDA_DEVICE_ORDER=PCI_BUS_ID HF_HUB_OFFLINE=1 PATH=$PATH:/usr/local/cuda/bin
-export device lmx work python classes questions shape rounds jobs skipped
+export device lmx work python classes shape rounds jobs skipped
 mapfile -t functions < <(compgen -A function)
 export -f "${functions[@]}"
 
