@@ -23,7 +23,7 @@ var (
 	ink       = color.NRGBA{0x22, 0x22, 0x22, 0xff}
 	gridColor = color.NRGBA{0xe6, 0xe6, 0xe6, 0xff}
 	markers   = []draw.GlyphDrawer{draw.CircleGlyph{}, draw.BoxGlyph{}, draw.PyramidGlyph{}, draw.RingGlyph{}, draw.CrossGlyph{}, draw.SquareGlyph{}, draw.TriangleGlyph{}, draw.PlusGlyph{}}
-	dashes    = [][]vg.Length{{6, 3}, {1.2, 2}, {7, 2, 1.2, 2}, {3, 3}, {12, 3}}
+	dashes    = [][]vg.Length{{5, 3}, {1.2, 2}, {7, 2, 1.2, 2}, nil, {5, 2, 1.2, 2, 1.2, 2}, {14, 3}}
 )
 
 func seriesColor(i int) color.NRGBA { return palette[i%len(palette)] }

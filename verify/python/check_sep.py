@@ -13,10 +13,11 @@ import json
 import re
 import string
 import sys
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -32,9 +33,10 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 AUROC_TOLERANCE = 0.01
 ROUNDING = 1e-9  # what "the same" allows for a different order of summation
 TIE_DECIMALS = 12  # values that are equal but for rounding must tie when ranked
+JUDGE_BATCH = 64
 
 Row = dict[str, Any]
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Site = tuple[str, int]  # position and layer
 
 
@@ -66,7 +68,7 @@ class Run:
         """Each site's states, [rows, width], in the order in which the spec prefers equally good probes."""
         tensors = load_file(self.file("generate.answer", "tensors"))
         order = self.order_of(self.table("generate.answer"))
-        states = {}
+        states: dict[Site, Array] = {}
         for position in ("TBG", "SLT"):
             captured = tensors[f"answer.{position.lower()}"][order]
             by_layer = captured.reshape(len(order), -1, captured.shape[-1])
@@ -100,31 +102,40 @@ class Judge:
         self.model = AutoModelForSequenceClassification.from_pretrained(source, revision=revision, dtype=torch.float32)
         self.entailment = next(i for i, name in self.model.config.id2label.items() if name.lower() == "entailment")
 
-    def entails(self, premises: list[str], hypotheses: list[str]) -> list[bool]:
-        if not premises:
-            return []
-        with torch.inference_mode():
-            logits = self.model(**self.tokenizer(premises, hypotheses, padding=True, return_tensors="pt")).logits
-        return (logits.argmax(dim=-1) == self.entailment).tolist()
+    def entailed(self, pairs: list[tuple[str, str]]) -> set[tuple[str, str]]:
+        """The pairs in which the first text entails the second."""
+        pairs = sorted(pairs, key=lambda pair: len(pair[0]) + len(pair[1]))  # little padding
+        found = set()
+        for start in range(0, len(pairs), JUDGE_BATCH):
+            batch = pairs[start : start + JUDGE_BATCH]
+            inputs = self.tokenizer([a for a, _ in batch], [b for _, b in batch], padding=True, return_tensors="pt")
+            with torch.inference_mode():
+                labels = self.model(**inputs).logits.argmax(dim=-1).tolist()
+            found |= {pair for pair, label in zip(batch, labels, strict=True) if label == self.entailment}
+        return found
 
-    def clusters(self, question: str, answers: list[str]) -> list[int]:
-        """The first unassigned answer opens a cluster, and takes every unassigned one that it mutually entails."""
-        texts = [f"{question} {answer}" for answer in answers]
-        unassigned = list(dict.fromkeys(texts))
-        cluster_of: dict[str, int] = {}
-        while unassigned:
-            first, *others = unassigned
-            forward = self.entails([first] * len(others), others)
-            entailed = [text for text, yes in zip(others, forward, strict=True) if yes]
-            backward = self.entails(entailed, [first] * len(entailed))
-            members = [first] + [text for text, yes in zip(entailed, backward, strict=True) if yes]
-            cluster_of |= dict.fromkeys(members, len(set(cluster_of.values())))
-            unassigned = [text for text in others if text not in cluster_of]
-        return [cluster_of[text] for text in texts]
+    def clusters(self, rows: list[list[str]]) -> list[list[int]]:
+        """In each row, the first unassigned text opens a cluster, and takes every other that it mutually entails."""
+        assigned: list[dict[str, int]] = [{} for _ in rows]
+        unassigned = [list(dict.fromkeys(texts)) for texts in rows]
+        cluster = 0
+        while any(unassigned):
+            forward = self.entailed([(texts[0], other) for texts in unassigned for other in texts[1:]])
+            backward = self.entailed([(b, a) for a, b in sorted(forward)])
+            for cluster_of, texts in zip(assigned, unassigned, strict=True):
+                cluster_of |= {text: cluster for text in texts if text == texts[0] or (text, texts[0]) in backward}
+                texts[:] = [text for text in texts if text not in cluster_of]
+            cluster += 1
+        return [[cluster_of[text] for text in texts] for cluster_of, texts in zip(assigned, rows, strict=True)]
+
+
+def nfc(text: str) -> str:
+    """Text that passes through a spec's expressions is in Unicode's composed form."""
+    return unicodedata.normalize("NFC", text)
 
 
 def squad_words(text: str) -> Counter[str]:
-    bare = text.lower().translate(str.maketrans("", "", string.punctuation))
+    bare = nfc(text).lower().translate(str.maketrans("", "", string.punctuation))
     return Counter(re.sub(r"\b(a|an|the)\b", " ", bare).split())
 
 
@@ -222,8 +233,8 @@ class Comparison:
 
 def check_answers(run: Run, compare: Comparison) -> tuple[Array, Array, Array]:
     """Return each question's discrete entropy, its weighted entropy, and whether its answer is wrong."""
-    rows, judge = run.rows, Judge(run)
-    clusters = [judge.clusters(row["question"], [sample["text"] for sample in row["samples"]]) for row in rows]
+    rows = run.rows
+    clusters = Judge(run).clusters([[nfc(f"{row['question']} {s['text']}") for s in row["samples"]] for row in rows])
     compare.same("clusters", rows, [row["meanings"]["clusters"] for row in rows], clusters)
 
     table = run.table("generate.samples")
