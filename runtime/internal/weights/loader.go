@@ -100,19 +100,25 @@ func (l *Loader) tensor(name string, shape ...int) (stored, bool) {
 		return stored{}, false
 	}
 	t, ok := l.find(name)
-	switch {
-	case !ok:
-		l.err = fmt.Errorf("%s: the weights lack %q, which config.json calls for; check that both come from one model",
-			l.source.folder, name)
-	case elementTypes[t.DType] == 0:
-		l.err = fmt.Errorf("%s: %q is stored as %s; lmx reads weights in F32, F16 and BF16", t.path, name, t.DType)
-	case !slices.Equal(t.Shape, shape):
-		l.err = fmt.Errorf("%s: %q has shape %v, but config.json calls for %v; check that both come from one model",
-			t.path, name, t.Shape, shape)
-	default:
+	if l.err = l.source.check(name, t, ok, shape); l.err == nil {
 		l.touched = append(l.touched, t)
 	}
 	return t, l.err == nil
+}
+
+// check refuses a tensor that is not what the config calls for.
+func (s *Source) check(name string, t stored, found bool, shape []int) error {
+	switch {
+	case !found:
+		return fmt.Errorf("%s: the weights lack %q, which config.json calls for; check that both come from one model",
+			s.folder, name)
+	case elementTypes[t.DType] == 0:
+		return fmt.Errorf("%s: %q is stored as %s; lmx reads weights in F32, F16 and BF16", t.path, name, t.DType)
+	case !slices.Equal(t.Shape, shape):
+		return fmt.Errorf("%s: %q has shape %v, but config.json calls for %v; check that both come from one model",
+			t.path, name, t.Shape, shape)
+	}
+	return nil
 }
 
 // Matrix returns a view of a stored matrix. It has no Data while the Loader only counts.
@@ -157,14 +163,18 @@ func (l *Loader) Floats(name string, shape ...int) []float32 {
 	}
 	dtype, values := elementTypes[t.DType], make([]float32, count)
 	for i := range values {
-		element, rest := 0, i
-		for axis := len(shape) - 1; axis >= 0; axis-- {
-			element += rest % shape[axis] * t.Strides[axis]
-			rest /= shape[axis]
-		}
-		values[i] = dtype.Get(t.Data, element)
+		values[i] = dtype.Get(t.Data, t.element(i))
 	}
 	return values
+}
+
+// element is where in Data the tensor keeps what comes at an index in row-major order.
+func (t stored) element(index int) (element int) {
+	for axis, size := range slices.Backward(t.Shape) {
+		element += index % size * t.Strides[axis]
+		index /= size
+	}
+	return element
 }
 
 // Load puts a matrix on the device, and lets the system drop the file's pages that held it.
