@@ -55,11 +55,13 @@ generate "samples" {
   }
 }
 classify "verdict" {
-  over      = generate.samples
-  model     = model.nli
-  text      = "${row.question}${row.n == 3 ? join(" ", range(var.padding)) : ""}"
-  text_pair = row.answers[0]
-  capture "number" { span = "What" }
+  over  = generate.samples
+  model = model.nli
+  text  = "${row.question}${row.n == 3 ? join(" ", range(var.padding)) : ""}"
+  capture "word" {
+    span    = "What"
+    encoder = model.nli.family == "bart"
+  }
 }`
 
 func samplingLab(t *testing.T) (*lab, string) {
@@ -146,7 +148,7 @@ func TestAFailedRunLosesNothing(t *testing.T) {
 	}
 	for fault, want := range map[string][]string{
 		"judge=" + judge: {"model.safetensors", `classify "verdict"`},
-		"padding=1000":   {`(question = "What is 3 and 10?")`, "512", "text      ="},
+		"padding=1000":   {`(question = "What is 3 and 10?")`, "512", "text  ="},
 	} {
 		l.CacheDir = t.TempDir()
 		_, err := l.try(spec, "limit=8", fault)
@@ -184,13 +186,15 @@ func (c *countdown) Err() error {
 
 func TestAnInterruptedRunKeepsItsRows(t *testing.T) {
 	l, spec := samplingLab(t)
-	l.Device.BatchTokens = 16
+	l.Device.BatchTokens = 8
 	unbroken := l.apply(spec)
 	l.CacheDir, l.OutDir = t.TempDir(), t.TempDir()
 
 	// No attempt is long enough for the generate step, so the run can only end
 	// if each keeps the rows that it finished.
-	const patience = 2*len("each node") + 45
+	const patience = 36
+	var log bytes.Buffer
+	l.Progress = &log
 	attempts := 0
 	for err := context.Canceled; err != nil; attempts++ {
 		if !errors.Is(err, context.Canceled) || attempts > 20 {
@@ -200,7 +204,7 @@ func TestAnInterruptedRunKeepsItsRows(t *testing.T) {
 		_, err = dsl.Apply(&countdown{ctx, cancel, patience}, spec, l.Options)
 		cancel()
 	}
-	equal(t, "interrupted more than once", attempts > 2, true)
+	equal(t, "generate was interrupted", strings.Count(log.String(), "generate.samples") > 1, true)
 	equal(t, "results", (&run{dir: l.OutDir}).results(), unbroken.results())
 }
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/csv"
 	"encoding/json"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -47,10 +48,10 @@ func (t *Table) WriteJSONL(w io.Writer) error {
 	for row := range t.Len() {
 		separator := "{"
 		for _, c := range t.Columns {
-			out.WriteString(separator + JSON(c.Name) + ":" + JSON(c.Values[row]))
+			fmt.Fprintf(out, "%s%s:%s", separator, JSON(c.Name), JSON(c.Values[row]))
 			separator = ","
 		}
-		out.WriteString("}\n")
+		fmt.Fprintln(out, "}")
 	}
 	return out.Flush()
 }
@@ -133,7 +134,7 @@ func (t *Table) WriteText(w io.Writer) error {
 	}
 	out := bufio.NewWriter(w)
 	for i := range lines {
-		out.WriteString(lines[i].String() + "\n")
+		fmt.Fprintln(out, lines[i].String())
 	}
 	return out.Flush()
 }

@@ -86,8 +86,16 @@ func buildClassify(a *step.Args) (step.Result, error) {
 		return step.Result{}, nil
 	}
 	labels := c.model.Info().Labels
+	if len(slices.Compact(slices.Sorted(slices.Values(labels)))) < len(labels) {
+		a.Errorf("model", "Ambiguous labels", "%s has the labels %q. Make them distinct in id2label in its config.json.", c.model.Source, labels)
+	}
 	text, pair := a.Row("text", c.over), a.Row("text_pair", c.over)
 	c.captures = readCaptures(a, c.model, c.over, classifyFields(labels))
+	for _, b := range a.Nested("capture") {
+		if b.Has("span") && pair != nil {
+			b.Errorf("span", "Invalid capture", "A span cannot be found in a pair of texts.")
+		}
+	}
 	columnType := table.RecordOf(slices.Concat(classifyFields(labels), c.captures.fields())...)
 	if !a.Ready() {
 		return extended(a, c.over, columnType, nil), nil

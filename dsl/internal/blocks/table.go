@@ -132,12 +132,12 @@ func arrangeRows(a *step.Args, t *table.Table) (*table.Table, error) {
 	}
 	rows = t.Rows()
 	if sortBy != nil {
-		keys, err := sortBy.Column()
+		keys, err := sortBy.Values()
 		if err != nil {
 			return nil, err
 		}
 		rows = t.RowsByID()
-		slices.SortStableFunc(rows, func(i, j int) int { return table.Compare(keys.Values[i], keys.Values[j]) })
+		slices.SortStableFunc(rows, func(i, j int) int { return table.Compare(keys[i], keys[j]) })
 	} else if a.Has("limit") {
 		seededOrder(t, rows, a.Seed())
 	}

@@ -31,7 +31,15 @@ type RowExpr struct {
 	shape cty.Type
 	reads table.Type // the part of the row that expr refers to
 	path  []string   // set if expr is only a reference, such as row.answer.text
+	// If expr reads only a few discrete values, keys has their paths, and memo
+	// the results so far: a sweep repeats them on thousands of rows.
+	keys [][]string
+	memo map[memoKey]any
 }
+
+type memoKey [4]any
+
+const maxMemo = 1024
 
 // NewRowExpr checks that expr gives the wanted type for the rows of over.
 func NewRowExpr(name string, expr hcl.Expression, scope *hcl.EvalContext, over *table.Table, want Type) (*RowExpr, hcl.Diagnostics) {
@@ -43,12 +51,14 @@ func NewRowExpr(name string, expr hcl.Expression, scope *hcl.EvalContext, over *
 	e.Type = ColumnType(e.shape)
 
 	var paths [][]string
+	discrete := true
 	for _, traversal := range expr.Variables() {
 		if traversal.RootName() != RowVariable {
 			continue
 		}
 		path, t := follow(rowType, traversal[1:])
 		paths = append(paths, path)
+		discrete = discrete && (t.Kind == table.Bool || t.Kind == table.Int || t.Kind == table.String)
 		_, bare := expr.(*hclsyntax.ScopeTraversalExpr)
 		if bare && len(path) == len(traversal)-1 && t.Kind != table.List && t.Kind != table.Record &&
 			t.Kind != table.Unknown && want.Name != Whole.Name && CtyType(t).Equals(e.shape) {
@@ -56,6 +66,9 @@ func NewRowExpr(name string, expr hcl.Expression, scope *hcl.EvalContext, over *
 		}
 	}
 	e.reads = project(rowType, paths)
+	if discrete && len(paths) <= len(memoKey{}) {
+		e.keys, e.memo = paths, map[memoKey]any{}
+	}
 	return e, append(diags, more...)
 }
 
@@ -153,9 +166,28 @@ func (e *RowExpr) Column() (*table.Column, error) {
 }
 
 func (e *RowExpr) value(row int) (any, hcl.Diagnostics) {
-	if v, ok := e.shortcut(row); ok {
+	if v, ok := e.read(row, e.path); ok {
+		if text, isText := v.(string); isText {
+			return norm.NFC.String(text), nil // as cty would
+		}
 		return v, nil
 	}
+	var key memoKey
+	keyed := e.memo != nil
+	for i := 0; i < len(e.keys) && keyed; i++ {
+		key[i], keyed = e.read(row, e.keys[i])
+	}
+	if v, ok := e.memo[key]; ok && keyed {
+		return v, nil
+	}
+	v, diags := e.evaluate(row)
+	if keyed && diags == nil && len(e.memo) < maxMemo {
+		e.memo[key] = v
+	}
+	return v, diags
+}
+
+func (e *RowExpr) evaluate(row int) (any, hcl.Diagnostics) {
 	fields := make(map[string]cty.Value, len(e.reads.Fields))
 	for _, f := range e.reads.Fields {
 		fields[f.Name] = ToCty(e.over.Column(f.Name).Values[row], f.Type)
@@ -175,21 +207,18 @@ func (e *RowExpr) value(row int) (any, hcl.Diagnostics) {
 	return v, nil
 }
 
-// shortcut reads a bare reference from the table, with the result cty would give.
-func (e *RowExpr) shortcut(row int) (any, bool) {
-	if e.path == nil {
+// read returns the value at a path, unless that is empty or passes through a null.
+func (e *RowExpr) read(row int, path []string) (any, bool) {
+	if len(path) == 0 {
 		return nil, false
 	}
-	v := e.over.Column(e.path[0]).Values[row]
-	for _, name := range e.path[1:] {
+	v := e.over.Column(path[0]).Values[row]
+	for _, name := range path[1:] {
 		record, ok := v.(map[string]any)
 		if !ok {
 			return nil, false
 		}
 		v = record[name]
-	}
-	if text, ok := v.(string); ok {
-		return norm.NFC.String(text), true
 	}
 	return v, true
 }

@@ -65,6 +65,8 @@ func describe(v cty.Value) string {
 		return "another kind of block"
 	case t == cty.Number && v.IsKnown():
 		return "the number " + v.AsBigFloat().Text('g', 10)
+	case v.IsKnown() && (t.IsListType() || t.IsTupleType()) && slices.ContainsFunc(v.AsValueSlice(), cty.Value.IsNull):
+		return "a list that holds null"
 	case t.IsTupleType() && elementType(t) != cty.DynamicPseudoType:
 		return "a list of " + elementType(t).FriendlyName()
 	case t.IsTupleType():

@@ -1,0 +1,121 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func open(t *testing.T, dir string) *Store {
+	s := must(Open(dir, func(warning string) { t.Errorf("warning: %s", warning) }))
+	t.Cleanup(func() { check(t, s.Close()) })
+	return s
+}
+
+func TestRecordsOutliveTheStoreThatWroteThem(t *testing.T) {
+	dir := t.TempDir()
+	records := []Record{{[]byte("small"), {}}, {bytes.Repeat([]byte("mapped"), mapBytes)}, nil}
+	// Two stores write to one bucket, as two runs would.
+	writers := []*Bucket{must(open(t, dir).Bucket(KeyOf("b"))), must(open(t, dir).Bucket(KeyOf("b")))}
+	for i, record := range records {
+		check(t, writers[i%2].Put(KeyOf(i), record))
+		check(t, writers[i%2].Commit())
+	}
+	reader := open(t, dir)
+	for i, want := range records {
+		got, ok := must(reader.Bucket(KeyOf("b"))).Get(KeyOf(i))
+		if !ok || !cmp.Equal(got, want, cmp.Comparer(bytes.Equal)) {
+			t.Errorf("record %d: found %v, with %d parts", i, ok, len(got))
+		}
+	}
+	if _, ok := must(reader.Bucket(KeyOf("other"))).Get(KeyOf(0)); ok {
+		t.Error("a record shows in another bucket")
+	}
+}
+
+func TestAChunkIsCommittedWhenItIsDue(t *testing.T) {
+	dir := t.TempDir()
+	b := must(open(t, dir).Bucket(KeyOf("b")))
+	b.lastCommit = time.Now().Add(-commitInterval)
+	check(t, b.Put(KeyOf(1), Record{[]byte("x")}))
+	if _, ok := must(open(t, dir).Bucket(KeyOf("b"))).Get(KeyOf(1)); !ok {
+		t.Error("the record would not survive a crash")
+	}
+}
+
+// The expected bytes follow docs/formats.md; later versions must read them.
+func TestTheChunkFormatIsFixed(t *testing.T) {
+	want := "LMXCHNK1" + "k" + strings.Repeat("\x00", 31) + "\x02" + "\x02{}" + "\x00" + "\x26\x66\xe0\xd9"
+	if got := sealChunk(appendRecord(nil, Key{'k'}, Record{[]byte("{}"), nil})); string(got) != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAnyDamageToAChunkIsFound(t *testing.T) {
+	chunk := sealChunk(appendRecord(appendRecord(nil, KeyOf(1), Record{[]byte("one")}), KeyOf(2), Record{[]byte("two")}))
+	for i := range chunk {
+		flipped := bytes.Clone(chunk)
+		flipped[i] ^= 0x10
+		for name, damaged := range map[string][]byte{"flipped": flipped, "cut": chunk[:i]} {
+			if _, err := parseChunk(damaged); !errors.Is(err, errDamaged) {
+				t.Errorf("%s at byte %d: %v", name, i, err)
+			}
+		}
+	}
+}
+
+func TestAFailedWriteKeepsTheOldFile(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	check(t, os.WriteFile(path, []byte("old"), 0o666))
+	err := WriteFile(path, func(w io.Writer) error {
+		must(w.Write(make([]byte, 1<<20)))
+		return io.ErrShortWrite
+	})
+	if files := must(os.ReadDir(filepath.Dir(path))); !errors.Is(err, io.ErrShortWrite) || len(files) != 1 || string(must(os.ReadFile(path))) != "old" {
+		t.Errorf("error %v, files %v", err, files)
+	}
+}
+
+func TestFileDigestIsRememberedUntilTheFileChanges(t *testing.T) {
+	const abc = "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" // FIPS 180-2
+	dir, path, past := t.TempDir(), filepath.Join(t.TempDir(), "weights"), time.Now().Add(-time.Hour)
+	now := time.Now()
+	for _, c := range []struct {
+		name, content string
+		modified      time.Time
+		isABC         bool
+	}{
+		{"first", "abc", past, true},
+		{"same size and time", "xyz", past, true},
+		{"another time", "xyz", past.Add(time.Second), false},
+		{"another size", "wxyz", past, false},
+		{"fresh", "abc", now, true},
+		{"changed within the same tick", "xyz", now, false},
+	} {
+		check(t, errors.Join(os.WriteFile(path, []byte(c.content), 0o666), os.Chtimes(path, c.modified, c.modified)))
+		if got := must(open(t, dir).FileDigest(path)); (got == abc) != c.isABC {
+			t.Errorf("%s: %s", c.name, got)
+		}
+	}
+}
