@@ -39,11 +39,9 @@ def logits_of(output: Any) -> torch.Tensor:
 
 def greedy(model: Any, input_ids: torch.Tensor, count: int) -> torch.Tensor:
     """Plain argmax, past any end token, with none of the checkpoint's generation settings."""
-    seq2seq = model.config.is_encoder_decoder
-    ids = torch.tensor([[model.generation_config.decoder_start_token_id]]) if seq2seq else input_ids
-    for _ in range(count):
-        inputs = {"input_ids": input_ids, "decoder_input_ids": ids} if seq2seq else {"input_ids": ids}
-        ids = torch.cat([ids, model(**inputs, use_cache=False).logits[:, -1:].argmax(-1)], dim=1)
+    start = model.generation_config.decoder_start_token_id
+    model.generation_config = transformers.GenerationConfig(decoder_start_token_id=start, max_new_tokens=count)
+    ids: torch.Tensor = model.generate(input_ids, attention_mask=torch.ones_like(input_ids))
     return ids[0, -count:]
 
 
