@@ -9,20 +9,30 @@ import (
 
 // A chart is what lies inside the axes, and the ranges that it covers.
 type chart struct {
-	marks  []mark
-	x, y   extent
-	yTicks gonum.ConstantTicks
-	empty  bool // no series has a value to show
+	marks      []mark
+	top, right vg.Length // room outside the axes, for densities or a colour bar
+	densities  []Series
+	x, y       extent
+	yTicks     gonum.ConstantTicks
+	empty      bool // no series has a value to show
 }
 
 func newChart(f *Figure) *chart {
 	c := &chart{}
-	if f.Kind == Histogram {
+	switch f.Kind {
+	case Heatmap:
+		c.addGrid(&f.Grid)
+	case Histogram:
 		c.addHistograms(f)
-	} else {
+	default:
 		c.addSeries(f)
 	}
-	c.empty = !c.y.any
+	if c.empty = !c.y.any; c.empty || f.Kind == Heatmap {
+		return c
+	}
+	if f.Kind == Scatter && f.Densities {
+		c.top, c.right, c.densities = densityRoom, densityRoom, f.Series
+	}
 	if f.Kind == Bar || f.Kind == Histogram {
 		c.y.include(0)
 	}
@@ -80,16 +90,21 @@ func (c *chart) yRange(f *Figure) (low, high float64) {
 	if (f.Kind == Bar || f.Kind == Histogram) && c.y.min == 0 {
 		low = 0
 	}
-	if f.YMin != nil {
-		low = *f.YMin
+	return fixEnds(low, high, f.YMin, f.YMax)
+}
+
+// fixEnds replaces the ends of a range with those that are given, and keeps it from being empty.
+func fixEnds(low, high float64, fixedLow, fixedHigh *float64) (float64, float64) {
+	if fixedLow != nil {
+		low = *fixedLow
 	}
-	if f.YMax != nil {
-		high = *f.YMax
+	if fixedHigh != nil {
+		high = *fixedHigh
 	}
 	if low < high {
 		return low, high
 	}
-	if f.YMin != nil { // all the data lie beyond the fixed end
+	if fixedLow != nil { // all the data lie beyond the fixed end
 		_, high = extent{min: low, max: low}.padded(0)
 	} else {
 		low, _ = extent{min: high, max: high}.padded(0)
@@ -113,9 +128,10 @@ func (c *chart) Plot(canvas draw.Canvas, axes *gonum.Plot) {
 	for _, m := range c.marks {
 		m.over(p)
 	}
+	drawDensities(p, c.densities, axes.X.Min, axes.X.Max, axes.Y.Min, axes.Y.Max)
 	if c.empty {
 		style := textStyle(10)
-		style.XAlign, style.YAlign = text.XCenter, text.YTop
-		p.FillText(style, vg.Point{X: p.Center().X, Y: p.Max.Y - 12}, "No values to show")
+		style.XAlign, style.YAlign = text.XCenter, text.YCenter
+		p.FillText(style, p.Center(), "No values to show")
 	}
 }

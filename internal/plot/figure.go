@@ -16,10 +16,11 @@ const (
 	Bar       Kind = "bar"       // one Y for each of the figure's Categories; Low and High make whiskers
 	Histogram Kind = "histogram" // X holds the values to count
 	Scatter   Kind = "scatter"   // X and Y; Low and High make whiskers
+	Heatmap   Kind = "heatmap"   // no series: the figure's Grid
 )
 
 // Kinds lists every kind.
-func Kinds() []Kind { return []Kind{Line, Bar, Histogram, Scatter} }
+func Kinds() []Kind { return []Kind{Line, Bar, Histogram, Scatter, Heatmap} }
 
 // A Figure describes one plot.
 type Figure struct {
@@ -29,8 +30,10 @@ type Figure struct {
 	References            []Reference
 	Categories            []string // of a Bar figure
 	Bins                  int      // of a Histogram; 0 chooses from the number of values
+	Densities             bool     // a Scatter also shows each series' marginal densities
+	Grid                  Grid     // of a Heatmap
 	YMin, YMax            *float64 // nil fits the data
-	Width, Height         float64  // in inches, without title and legend; 0 means 6.5 by 3.2
+	Width, Height         float64  // in inches, without title and legend; 0 chooses, mostly 6.5 by 3.2
 }
 
 // A Series is values that share a colour. Only a series with a name appears in the legend.
@@ -73,6 +76,8 @@ func (f *Figure) Validate() error {
 		return errors.New("the ends of a plot's y axis must be finite numbers")
 	case f.YMin != nil && f.YMax != nil && *f.YMin >= *f.YMax:
 		return fmt.Errorf("a plot's y axis cannot run from %v up to %v", *f.YMin, *f.YMax)
+	case f.Kind == Heatmap:
+		return f.Grid.validate()
 	}
 	for _, s := range f.Series {
 		want := len(s.X)

@@ -23,6 +23,8 @@ func example(kind Kind) *Figure {
 		Kind: kind, Title: "Title", XLabel: "Layer", YLabel: "AUROC", Categories: []string{"a", "b", "c"},
 		Series:     []Series{{Name: "probe", X: []float64{0, 1, 2}, Y: []float64{.6, .7, .8}, Low: []float64{.5, .6, .7}, High: []float64{.7, .8, .9}}},
 		References: []Reference{{Name: "chance", Y: 0.5}},
+		Densities:  true,
+		Grid:       Grid{Columns: GridAxis{[]string{"0", "1"}, true}, Rows: GridAxis{Names: []string{"the", "\n", "the"}}, Values: []float64{0, 1, 2, 3, 4, math.NaN()}},
 	}
 }
 
@@ -158,17 +160,56 @@ func TestAwkwardValuesStillDraw(t *testing.T) {
 			}
 			return values
 		}
-		f := &Figure{Kind: Kinds()[trial%4], Categories: make([]string, n), Series: []Series{{X: pick(), Y: pick(), Low: pick(), High: pick()}}}
-		switch trial % 5 {
+		f := &Figure{Kind: Kinds()[trial%5], Densities: true, Categories: make([]string, n), Series: []Series{{X: pick(), Y: pick(), Low: pick(), High: pick()}}}
+		f.Grid = Grid{Columns: GridAxis{make([]string, n), trial%2 == 0}, Rows: GridAxis{[]string{"a"}, trial%3 == 0}, Values: pick()}
+		switch trial % 7 {
 		case 0:
-			f.YMin = new(0.5)
+			f.YMin, f.Grid.Min = new(0.5), new(0.5)
 		case 1:
-			f.YMax, f.Bins = new(-1.0), 3
+			f.YMax, f.Grid.Max, f.Bins = new(-1.0), new(-1.0), 3
+		case 2:
+			f.Grid.Center = new(0.0)
 		}
 		texts(t, f)
 	}
-	if !slices.Contains(texts(t, &Figure{Kind: Line}), "No values to show") {
-		t.Error("an empty figure does not say so")
+	for _, kind := range Kinds() {
+		if !slices.Contains(texts(t, &Figure{Kind: kind, Densities: true, References: example(kind).References}), "No values to show") {
+			t.Errorf("an empty %s does not say so", kind)
+		}
+	}
+}
+
+func TestHeatmapCellsLieUnderTheirNames(t *testing.T) {
+	for _, numeric := range []bool{false, true} {
+		f := &Figure{Kind: Heatmap, Grid: Grid{Columns: GridAxis{Names: []string{"a", "b"}}, Rows: GridAxis{[]string{"0", "1"}, numeric}, Values: []float64{0, 1, 2, math.NaN()}}}
+		encoded, _ := f.PNG()
+		picture, err := png.Decode(bytes.NewReader(encoded))
+		if err != nil {
+			t.Fatal(err)
+		}
+		first, second := 150, 450 // pixels from the top
+		if numeric {
+			first, second = second, first
+		}
+		// The ends and the middle of viridis, and white for the missing value.
+		for want, at := range map[uint32][2]int{0x440154: {300, first}, 0x21918c: {900, first}, 0xfde725: {300, second}, 0xffffff: {900, second}} {
+			r, g, b, _ := picture.At(at[0], at[1]).RGBA()
+			if got := r>>8<<16 | g>>8<<8 | b>>8; got != want {
+				t.Errorf("numeric rows %v: the colour at %v is %06x, want %06x", numeric, at, got, want)
+			}
+		}
+	}
+	names := slices.DeleteFunc(texts(t, example(Heatmap)), func(s string) bool { return s != "the" && s != `\n` })
+	if !slices.Equal(names, []string{"the", `\n`, "the"}) {
+		t.Errorf("the rows are named %q", names)
+	}
+}
+
+func TestDensityOfTwoPoints(t *testing.T) {
+	// The bandwidth is h = √2 · 2^-0.2, and at either point the density is (φ(0) + φ(2/h)) / 2h.
+	heights := density([]float64{-1, 1}, -1, 1)
+	if got := heights[0]; math.Abs(got-0.20533) > 1e-4 || math.Abs(heights[len(heights)-1]-got) > 1e-12 {
+		t.Errorf("the density is %v at -1 and %v at 1", got, heights[len(heights)-1])
 	}
 }
 

@@ -56,13 +56,15 @@ type sheet struct {
 	legend        legend
 	axes          *gonum.Plot
 	axesHeight    vg.Length
+	chart         *chart
 }
 
 func newSheet(f *Figure) (*sheet, error) {
 	if err := f.Validate(); err != nil {
 		return nil, err
 	}
-	s := &sheet{width: vg.Length(cmp.Or(f.Width, 6.5)) * vg.Inch, axesHeight: vg.Length(cmp.Or(f.Height, 3.2)) * vg.Inch}
+	c := newChart(f)
+	s := &sheet{width: vg.Length(cmp.Or(f.Width, 6.5)) * vg.Inch, axesHeight: vg.Length(cmp.Or(f.Height, fittingHeight(f, c))) * vg.Inch, chart: c}
 	inner := s.width - 2*margin
 	var fits bool
 	if s.title, fits = wrap(f.Title, textStyle(titleSize), inner, 2); !fits {
@@ -71,14 +73,26 @@ func newSheet(f *Figure) (*sheet, error) {
 	if s.title != "" {
 		s.titleHeight = textStyle(titleSize).Height(s.title) + 6
 	}
-	c := newChart(f)
 	s.legend.width = inner
 	for _, m := range c.marks {
 		s.legend.add(m.name, m.key)
 	}
 	s.height = margin + s.titleHeight + s.legend.height() + s.axesHeight
-	s.axes = newAxes(f, c, inner, s.axesHeight-2*margin)
+	s.axes = newAxes(f, c, inner-c.right, s.axesHeight-2*margin-c.top)
 	return s, nil
+}
+
+// fittingHeight is the height of the axes, in inches, that the figure's content needs.
+func fittingHeight(f *Figure, c *chart) float64 {
+	switch {
+	case c.empty:
+		return 1.6
+	case c.densities != nil:
+		return 4.6
+	case f.Kind == Heatmap && !f.Grid.Rows.Numeric:
+		return min(max(3.2, 0.8+0.16*float64(len(f.Grid.Rows.Names))), maxInches)
+	}
+	return 3.2
 }
 
 func newAxes(f *Figure, c *chart, width, height vg.Length) *gonum.Plot {
@@ -88,6 +102,15 @@ func newAxes(f *Figure, c *chart, width, height vg.Length) *gonum.Plot {
 	styleAxis(&axes.X, fit(f.XLabel, textStyle(10), width-yAxisWidth))
 	styleAxis(&axes.Y, fit(f.YLabel, textStyle(10), 0.9*height))
 	axes.Add(c)
+	if c.empty { // numbers on the axes would mean nothing
+		axes.X.Min, axes.X.Max, axes.Y.Min, axes.Y.Max = 0, 1, 0, 1
+		axes.X.Tick.Marker, axes.Y.Tick.Marker = gonum.ConstantTicks{}, gonum.ConstantTicks{}
+		return axes
+	}
+	if f.Kind == Heatmap {
+		labelGrid(axes, &f.Grid, width-yAxisWidth, height)
+		return axes
+	}
 
 	axes.Y.Min, axes.Y.Max = c.yRange(f)
 	c.yTicks = roundTicks(axes.Y.Min, axes.Y.Max, max(int(height/26), 5), f.Kind == Histogram)
@@ -97,10 +120,6 @@ func newAxes(f *Figure, c *chart, width, height vg.Length) *gonum.Plot {
 	} else {
 		axes.X.Min, axes.X.Max = c.x.padded(0.025)
 		axes.X.Tick.Marker = roundTicks(axes.X.Min, axes.X.Max, max(int(width/42), 4), !c.x.fractional)
-	}
-	if !c.y.any { // numbers on the axes would mean nothing
-		c.yTicks = nil
-		axes.X.Tick.Marker, axes.Y.Tick.Marker = c.yTicks, c.yTicks
 	}
 	return axes
 }
@@ -112,5 +131,5 @@ func (s *sheet) draw(c draw.Canvas) {
 	style.YAlign = text.YTop
 	c.FillText(style, topLeft, s.title)
 	s.legend.draw(c, topLeft.Sub(vg.Point{Y: s.titleHeight}))
-	s.axes.Draw(draw.Crop(c, margin, -margin, margin, s.axesHeight-s.height-margin))
+	s.axes.Draw(draw.Crop(c, margin, -margin-s.chart.right, margin, s.axesHeight-s.height-margin-s.chart.top))
 }

@@ -17,12 +17,12 @@ var plotType = lang.Handle[*plot.Figure]("plot")
 var plotBlock = &step.Schema{
 	Type:  "plot",
 	Named: true,
-	Doc:   "Draws a table, as SVG and PNG. Null values are left out.",
+	Doc:   "Draws a table, as SVG and PNG. Null values are left out, and a plot with no values says so.",
 	Attributes: []step.Attribute{
 		overAttribute,
 		{Name: "kind", Type: lang.String, Default: string(plot.Line), OneOf: plotKinds(), Doc: "How to draw."},
-		{Name: "x", Type: lang.Key, PerRow: true, Required: true, Doc: "A number; for `bar`, the category; for `histogram`, what is counted."},
-		{Name: "y", Type: lang.Number, PerRow: true, Doc: "The height. Every kind but `histogram` needs it."},
+		{Name: "x", Type: lang.Key, PerRow: true, Required: true, Doc: "A number; for `bar`, the category; for `histogram`, what is counted; for `heatmap`, the column. There, numbers are sorted, and text keeps the order of the rows."},
+		{Name: "y", Type: lang.Key, PerRow: true, Doc: "A number; for `heatmap`, the row, ordered as `x` is. Every kind but `histogram` needs it."},
 		{Name: "low", Type: lang.Number, PerRow: true, Doc: "The lower end of an interval around `y`."},
 		{Name: "high", Type: lang.Number, PerRow: true, Doc: "The upper end."},
 		{Name: "series", Type: lang.String, PerRow: true, Doc: "Rows with equal values share a colour and an entry in the legend."},
@@ -33,9 +33,28 @@ var plotBlock = &step.Schema{
 		{Name: "y_min", Type: lang.Number, Doc: "The bottom of the vertical axis. By default it fits the data."},
 		{Name: "y_max", Type: lang.Number, Doc: "Its top."},
 		{Name: "bins", Type: lang.Whole, Bound: step.From(1, plot.MaxBins), Doc: "A histogram's bins. By default they follow from the number of rows."},
+		{Name: "densities", Type: lang.Bool, Doc: "If true, a `scatter` shows each series' marginal densities: Gaussian kernel estimates, with Scott's bandwidth."},
+		{Name: "value", Type: lang.Number, PerRow: true, Doc: "What a `heatmap` shows as colour."},
+		{Name: "x_tick", Type: lang.Key, PerRow: true, Doc: "A `heatmap`'s name for the column, which may repeat: the token, say, where `x` is its position."},
+		{Name: "y_tick", Type: lang.Key, PerRow: true, Doc: "The same for the row. Rows that have names are read downwards, and plain numbers rise."},
+		{Name: "value_label", Type: lang.String, Doc: "The colour bar's label."},
+		{Name: "value_min", Type: lang.Number, Doc: "The bottom of the colour bar. By default it fits the data."},
+		{Name: "value_max", Type: lang.Number, Doc: "Its top."},
+		{Name: "center", Type: lang.Number, Doc: "Makes the colours diverge from white at this value, such as 0 for a difference."},
 	},
 	Costly: true,
 	Build:  buildPlot,
+}
+
+var plotColumns = []string{"x", "y", "low", "high", "series", "value", "x_tick", "y_tick"}
+
+// plotArguments are the arguments that only some kinds read.
+var plotArguments = map[plot.Kind][]string{
+	plot.Line:      {"y", "low", "high", "series", "references", "y_min", "y_max"},
+	plot.Bar:       {"y", "low", "high", "series", "references", "y_min", "y_max"},
+	plot.Scatter:   {"y", "low", "high", "series", "references", "y_min", "y_max", "densities"},
+	plot.Histogram: {"series", "references", "y_min", "y_max", "bins"},
+	plot.Heatmap:   {"y", "value", "x_tick", "y_tick", "value_label", "value_min", "value_max", "center"},
 }
 
 func plotKinds() (names []string) {
@@ -48,18 +67,21 @@ func plotKinds() (names []string) {
 func buildPlot(a *step.Args) (step.Result, error) {
 	over := a.Table("over")
 	figure := &plot.Figure{
-		Kind: plot.Kind(a.String("kind")), Title: a.String("title"), XLabel: a.String("x_label"), YLabel: a.String("y_label"), Bins: a.Int("bins"),
+		Kind: plot.Kind(a.String("kind")), Title: a.String("title"), XLabel: a.String("x_label"), YLabel: a.String("y_label"),
+		Bins: a.Int("bins"), Densities: a.Bool("densities"), YMin: optionalFloat(a, "y_min"), YMax: optionalFloat(a, "y_max"),
 	}
 	exprs := map[string]*lang.RowExpr{}
-	for _, name := range []string{"x", "y", "low", "high", "series"} {
+	for _, name := range plotColumns {
 		if e := a.Row(name, over); e != nil {
 			exprs[name] = e
 		}
 	}
 	if a.Known("kind") && !a.Failed() {
 		checkPlot(a, figure.Kind)
-		if figure.Kind != plot.Bar {
-			exprs["x"] = a.Bind(lang.Part{Name: "x", Expr: a.Expr("x")}, over, lang.Number)
+		for _, name := range []string{"x", "y"} {
+			if exprs[name] != nil && figure.Kind != plot.Heatmap && (figure.Kind != plot.Bar || name == "y") {
+				exprs[name] = a.Bind(lang.Part{Name: name, Expr: a.Expr(name)}, over, lang.Number)
+			}
 		}
 	}
 	if !a.Ready() {
@@ -67,7 +89,7 @@ func buildPlot(a *step.Args) (step.Result, error) {
 	}
 
 	columns := map[string][]any{}
-	for _, name := range []string{"x", "y", "low", "high", "series"} {
+	for _, name := range plotColumns {
 		if e := exprs[name]; e != nil {
 			var err error
 			if columns[name], err = e.Values(); err != nil {
@@ -75,14 +97,12 @@ func buildPlot(a *step.Args) (step.Result, error) {
 			}
 		}
 	}
-	if err := addSeries(a, figure, over, columns); err != nil {
+	add := addSeries
+	if figure.Kind == plot.Heatmap {
+		add = addGrid
+	}
+	if err := add(a, figure, over, columns); err != nil {
 		return step.Result{}, err
-	}
-	if a.Has("y_min") {
-		figure.YMin = new(a.Float("y_min"))
-	}
-	if a.Has("y_max") {
-		figure.YMax = new(a.Float("y_max"))
 	}
 	references, _ := a.Any("references").(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(references)) {
@@ -103,20 +123,26 @@ func buildPlot(a *step.Args) (step.Result, error) {
 }
 
 func checkPlot(a *step.Args, kind plot.Kind) {
-	unused := []string{"bins"}
-	if kind == plot.Histogram {
-		unused = []string{"y", "low", "high"}
-	} else if !a.Has("y") {
-		a.Errorf("", "Missing required argument", "A %s plot needs \"y\".", kind)
-	}
-	for _, name := range unused {
-		if a.Has(name) {
+	particular := slices.Concat(slices.Collect(maps.Values(plotArguments))...)
+	slices.Sort(particular)
+	for _, name := range slices.Compact(particular) {
+		switch read := slices.Contains(plotArguments[kind], name); {
+		case !read && a.Has(name):
 			a.Errorf(name, "Unsupported argument", "A %s plot has no use for %q.", kind, name)
+		case read && !a.Has(name) && (name == "y" || name == "value"):
+			a.Errorf("", "Missing required argument", "A %s plot needs %q.", kind, name)
 		}
 	}
 	if a.Has("low") != a.Has("high") {
 		a.Errorf("", "Incomplete interval", "Give both \"low\" and \"high\", or neither.")
 	}
+}
+
+func optionalFloat(a *step.Args, name string) *float64 {
+	if !a.Has(name) {
+		return nil
+	}
+	return new(a.Float(name))
 }
 
 // estimateOf reads a value of type lang.Estimate. What it lacks is NaN.

@@ -26,7 +26,7 @@ var sectionBlock = &step.Schema{
 	Named: true,
 	Doc:   "A section with the block's name as its heading. It shows its text, then its plot, then its table.",
 	Attributes: []step.Attribute{
-		{Name: "text", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them."},
+		{Name: "text", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them. They may depend on results, as in `length(table.kept) == 0 ? \"No row was kept.\" : \"\"`."},
 		{Name: "plot", Type: plotType, Doc: "A plot."},
 		{Name: "over", Type: lang.Table, Doc: "A table."},
 		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns. An object with `value`, `low` and `high` is shown with its interval, and a list of lists as groups."},
