@@ -20,7 +20,7 @@ var generateFields = []table.Field{
 	field("text", table.String, "The answer, without its stop or the white space around it."),
 	field("raw_text", table.String, "The same, not trimmed."),
 	field("finish", table.String, "Why it ended: `stop`, `eos` or `length`."),
-	field("tokens", table.Int, "How many tokens it has. The stop and the end token do not count."),
+	field("tokens", table.Int, "How many tokens begin before the stop or the end token."),
 	field("log_prob", table.Float, "The sum of their log-probabilities under the model itself."),
 	field("mean_log_prob", table.Float, "Their mean; 0 for an answer of no tokens."),
 	field("mean_sampling_log_prob", table.Float, "The same after temperature, top-k and top-p."),

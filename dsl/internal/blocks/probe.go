@@ -97,18 +97,7 @@ func buildProbe(a *step.Args) (step.Result, error) {
 	p.options = probe.Options{C: a.Float("c"), Standardize: a.Bool("standardize"), Balanced: a.Bool("balanced")}
 	folds, _ := step.Handle[*folds](a, "split")
 	features, _ := a.RowValues("features", p.over, lang.Activations)
-	wanted := lang.Bool
-	if a.Has("binarize") {
-		wanted = lang.Number
-	}
-	target := a.Row("target", p.over)
-	if !a.Failed() {
-		if target.Type.Kind != table.Unknown && (target.Type.Kind == table.Bool) == a.Has("binarize") {
-			a.Errorf("target", "Wrong type", "\"target\" must be a bool, or a number together with \"binarize\".")
-		} else {
-			target = a.Bind(lang.Part{Name: "target", Expr: a.Expr("target")}, p.over, wanted)
-		}
-	}
+	target := checkTarget(a, p.over)
 	if !a.Ready() {
 		predictions := extended(a, over, table.RecordOf(predictionFields...), nil).Table
 		return step.Result{
@@ -142,6 +131,23 @@ func buildProbe(a *step.Args) (step.Result, error) {
 		"best":        extended(a, over, table.RecordOf(predictionFields...), values).Table,
 		"predictions": p.allPredictions(),
 	}}, nil
+}
+
+func checkTarget(a *step.Args, over *table.Table) *lang.RowExpr {
+	target := a.Row("target", over)
+	if a.Failed() {
+		return nil
+	}
+	if target.Type.Kind != table.Unknown && (target.Type.Kind == table.Bool) == a.Has("binarize") {
+		a.Errorf("target", "Wrong type", "\"target\" must be a bool, or a number together with \"binarize\".")
+		return nil
+	}
+	// Where the type shows only in the run, each row is held to it then.
+	wanted := lang.Bool
+	if a.Has("binarize") {
+		wanted = lang.Number
+	}
+	return a.Bind(lang.Part{Name: "target", Expr: a.Expr("target")}, over, wanted)
 }
 
 func (p *prober) readTargets(target *lang.RowExpr) error {
