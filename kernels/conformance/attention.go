@@ -3,6 +3,7 @@ package conformance
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"lmx/kernels"
 )
@@ -116,6 +117,32 @@ func (a attention) weigh(s *scene) {
 	})
 }
 
+// remix gives weights of either sign to every key that may be summed, even behind a window, and NaN to the rest.
+func (a attention) remix(s *scene) {
+	op, _ := a.stage(s)
+	op.Out = s.output("Out", s.compute, op.Q.Rows, op.Q.Cols, constant(3), within(2e-6))
+	op.Q, op.Keys = kernels.Tensor{}, kernels.Tensor{}
+	var chosen, summed []int
+	for i, sp := range slices.Backward(a.spans) {
+		for _, query := range slices.Compact([]int{sp.queries - 1, s.random.IntN(sp.queries)}) {
+			keys := sp.keys
+			if a.causal {
+				keys += query + 1 - sp.queries
+			}
+			chosen, summed = append(chosen, i, query), append(summed, keys)
+		}
+	}
+	weights := func(row, col int) float32 {
+		if col%op.MaxKeys >= summed[row] {
+			return nan
+		}
+		return float32(4*s.random.NormFloat64()) / float32(summed[row]+3)
+	}
+	s.run(&kernels.AttentionMix{
+		Attention: op, Chosen: s.table("Chosen", 2, chosen), Weights: s.input("Weights", kernels.F32, len(summed), a.heads*op.MaxKeys, weights),
+	})
+}
+
 // inPieces runs a batch, then its last sequence alone: whole, and if it is causal, in chunks.
 func (a attention) inPieces(s *scene) {
 	op, sequences := a.stage(s)
@@ -149,6 +176,7 @@ func (c *catalog) attentionCases() {
 		}
 		c.add("Attention", class, details, a.attend)
 		c.add("AttentionWeights", class, details, a.weigh)
+		c.add("AttentionMix", class, details, a.remix)
 	}
 	causal := attention{causal: true}
 	add(Tiny, "prefill", 2, 1, 16, causal, span{7, 19})

@@ -131,16 +131,18 @@ func (c *catalog) ropeCases() {
 		{shape{Normal, 2, 16, dense}, 2, 1}, {shape{Normal, 2, 40, strided}, 2, 5}, {shape{Normal, 2, 256, dense}, 1, 128},
 		{shape{Wide, 100, 64, strided}, 12, 32}, {shape{Wide, 33, 128, strided}, 40, 64},
 	} {
-		c.add("Rope", r.class, fmt.Sprintf("%v,heads=%d,half=%d", r.shape, r.heads, r.half), func(s *scene) {
-			s.layout = r.layout
-			angles := func(row, col int) float32 {
-				return float32(math.Cos(float64(row+1)*float64(col%r.half+1)*0.37 - float64(col/r.half)*math.Pi/2))
-			}
-			s.run(&kernels.Rope{
-				X:      s.output("X", s.compute, r.rows, r.heads*r.cols, s.normal(0, 1), within(5e-7)),
-				Angles: s.input("Angles", kernels.F32, r.rows, 2*r.half, angles), HeadDim: r.cols,
+		for _, dtype := range c.floats() {
+			c.add("Rope", r.class, fmt.Sprintf("%v,%v,heads=%d,half=%d", r.shape, dtype, r.heads, r.half), func(s *scene) {
+				s.layout = r.layout
+				angles := func(row, col int) float32 {
+					return float32(math.Cos(float64(row+1)*float64(col%r.half+1)*0.37 - float64(col/r.half)*math.Pi/2))
+				}
+				s.run(&kernels.Rope{
+					X:      s.output("X", dtype, r.rows, r.heads*r.cols, s.normal(0, 1), within(5e-7)),
+					Angles: s.input("Angles", kernels.F32, r.rows, 2*r.half, angles), HeadDim: r.cols,
+				})
 			})
-		})
+		}
 	}
 }
 

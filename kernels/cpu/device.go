@@ -218,6 +218,8 @@ func (d *device) run(op kernels.Op) error {
 		return d.storeKV(op)
 	case *kernels.Attention:
 		return d.attend(op)
+	case *kernels.AttentionMix:
+		return d.attentionMix(op)
 	case *kernels.AttentionWeights:
 		return d.attentionWeights(op)
 	case *kernels.LogSoftmax:

@@ -100,6 +100,7 @@ func (r rig) everyOp() []kernels.Op {
 		&kernels.MatMul{Out: r.tensor(1, 333), X: x.SliceRows(5, 1), W: w},
 		r.attentionOp(2, 50, 70, 6, 2), pairs,
 		&kernels.AttentionWeights{Attention: *pairs, Chosen: r.ints(2, 0, 3, 2, 34), Weights: r.tensor(2, 4*35)},
+		&kernels.AttentionMix{Attention: *pairs, Chosen: r.ints(2, 0, 3, 2, 34), Weights: r.tensor(2, 4*35)},
 		&kernels.Hook{X: x, Vectors: r.tensor(1, 512), Table: r.ints(kernels.HookColumns, kernels.HookProject, 1, 0, 512, 0, 0x3f800000)},
 	)
 }

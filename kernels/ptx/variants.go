@@ -9,7 +9,7 @@ import (
 
 // Variants lists every kernel that a device of the given compute type can launch.
 func Variants(t kernels.DType) []Kernel {
-	all := []Kernel{AttentionWeights{T: t}}
+	all := []Kernel{AttentionWeights{T: t}, AttentionMix{T: t}}
 	for _, k := range MatMuls(t) {
 		all = append(all, k)
 	}
@@ -24,8 +24,9 @@ func Variants(t kernels.DType) []Kernel {
 		all = append(all, Hook{T: in})
 	}
 	for _, width := range []int{1, WideAccess} {
-		all = append(all, Embed{T: t, Width: width}, Add{Width: width}, Rope{T: t, Width: width}, StoreKV{T: t, Width: width})
+		all = append(all, Embed{T: t, Width: width}, Add{Width: width}, StoreKV{T: t, Width: width})
 		for _, in := range floats {
+			all = append(all, Rope{T: in, Width: width})
 			for _, function := range slices.Sorted(maps.Keys(formulas)) {
 				all = append(all, Activate{T: in, Function: function, Width: width})
 			}
