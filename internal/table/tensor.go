@@ -20,8 +20,19 @@ type Tensor struct {
 	Tokens []int `json:"tokens,omitempty"`
 	Layers []int `json:"layers,omitempty"`
 	Heads  []int `json:"heads,omitempty"`
+	// Site and Model say where activations, or what was made from them, belong. Either may be empty.
+	Site  string `json:"site,omitempty"`
+	Model Model  `json:"model,omitzero"`
 	// Data is little-endian and row-major.
 	Data []byte `json:"-"`
+}
+
+// Model names the checkpoint that a Tensor came from.
+type Model struct {
+	// ID depends only on the content of the checkpoint's files.
+	ID string `json:"id"`
+	// Source is its folder or name, for messages.
+	Source string `json:"source"`
 }
 
 // Float32Bytes encodes values as a Tensor's Data.
@@ -48,7 +59,7 @@ type TensorFile struct {
 // Tensors gathers the tensors in columns, or returns nil if there are none.
 //
 // Each is named by its path, as in "answer.state". Where every row has one of
-// the same shape they are stacked, rows first. Otherwise each keeps its own
+// the same shape and labels they are stacked, rows first. Otherwise each keeps its own
 // name, with the row's number after a slash.
 func Tensors(columns []*Column) *TensorFile {
 	f := &TensorFile{map[string]safetensors.Tensor{}, map[string]string{"lmx.format": "1"}}
@@ -113,23 +124,18 @@ func (f *TensorFile) add(path string, values []any, places []string, shape []int
 		if first == nil {
 			first = t
 		}
-		if !ok || !slices.Equal(t.Shape, first.Shape) {
+		if !ok || !t.stacksOn(first) {
 			shape = nil
 		}
 	}
 	if first == nil {
 		return
 	}
-	for axis, labels := range map[string][]int{"layers": first.Layers, "heads": first.Heads} {
-		if labels != nil {
-			text, _ := json.Marshal(labels)
-			f.metadata[path+"."+axis] = string(text)
-		}
-	}
 	if shape == nil {
 		for i, v := range values {
 			if t, ok := v.(*Tensor); ok {
 				f.tensors[path+places[i]] = safetensors.Tensor{DType: safetensors.F32, Shape: t.Shape, Data: t.Data}
+				f.label(path+places[i], t)
 			}
 		}
 		return
@@ -139,6 +145,27 @@ func (f *TensorFile) add(path string, values []any, places []string, shape []int
 		data = append(data, v.(*Tensor).Data...)
 	}
 	f.tensors[path] = safetensors.Tensor{DType: safetensors.F32, Shape: slices.Concat(shape, first.Shape), Data: data}
+	f.label(path, first)
+}
+
+func (t *Tensor) stacksOn(other *Tensor) bool {
+	return slices.Equal(t.Shape, other.Shape) && slices.Equal(t.Layers, other.Layers) && slices.Equal(t.Heads, other.Heads) &&
+		t.Site == other.Site && t.Model.ID == other.Model.ID
+}
+
+// label describes the named tensor in the file's metadata.
+func (f *TensorFile) label(name string, t *Tensor) {
+	for axis, labels := range map[string][]int{"layers": t.Layers, "heads": t.Heads} {
+		if labels != nil {
+			text, _ := json.Marshal(labels)
+			f.metadata[name+"."+axis] = string(text)
+		}
+	}
+	for key, text := range map[string]string{"site": t.Site, "model": t.Model.ID, "model_source": t.Model.Source} {
+		if text != "" {
+			f.metadata[name+"."+key] = text
+		}
+	}
 }
 
 // Write writes the file.

@@ -38,8 +38,8 @@ type capture struct {
 	runtime.Capture
 	span  *lang.RowExpr
 	spans []any
-	// modelHeads is how many heads a layer has.
-	modelHeads int
+	model *step.Model
+	label table.Model
 }
 
 type captures []*capture
@@ -51,8 +51,11 @@ func readCaptures(a *step.Args, model *step.Model, over *table.Table, fields []t
 		if _, taken := table.RecordOf(fields...).Field(b.Name); taken {
 			b.Errorf("", "Name collides with a field", "The result already has a field named %q.", b.Name)
 		}
-		c := &capture{name: b.Name, span: b.Row("span", over), modelHeads: model.Info().Heads}
+		c := &capture{name: b.Name, span: b.Row("span", over), model: model}
 		all = append(all, c)
+		if a.Ready() {
+			c.label, _ = model.Label(a.Context) // Identity reports a failure
+		}
 		if b.Has("token") == b.Has("span") {
 			b.Errorf("", "Invalid capture", "Give exactly one of \"token\" and \"span\".")
 			continue
@@ -140,10 +143,7 @@ func (all captures) tensors(captured []runtime.Activations, identity ...any) (te
 	for i, seen := range captured {
 		t := &table.Tensor{
 			Key: store.KeyOf(identity, i).String(), Shape: seen.Shape, Tokens: seen.Tokens, Layers: seen.Layers,
-			Data: table.Float32Bytes(seen.Values),
-		}
-		if len(seen.Shape) == 4 {
-			t.Heads = all[i].headNumbers()
+			Heads: seen.Heads, Data: table.Float32Bytes(seen.Values),
 		}
 		tensors = append(tensors, t)
 	}
@@ -152,17 +152,7 @@ func (all captures) tensors(captured []runtime.Activations, identity ...any) (te
 
 func (all captures) addTo(record map[string]any, tensors []*table.Tensor) {
 	for i, c := range all {
+		tensors[i].Site, tensors[i].Model = string(c.Site), c.label
 		record[c.name] = tensors[i]
 	}
-}
-
-// headNumbers returns the captured heads, counted from 0.
-func (c *capture) headNumbers() (heads []int) {
-	for _, head := range c.Heads {
-		heads = append(heads, (head+c.modelHeads)%c.modelHeads)
-	}
-	for head := 0; c.Heads == nil && head < c.modelHeads; head++ {
-		heads = append(heads, head)
-	}
-	return heads
 }

@@ -6,6 +6,7 @@ import (
 
 	"lmx/internal/download"
 	"lmx/internal/store"
+	"lmx/internal/table"
 	"lmx/runtime"
 )
 
@@ -44,12 +45,18 @@ func (m *Model) Identity(ctx context.Context) (store.Key, error) {
 	if err != nil {
 		return store.Key{}, err
 	}
+	label, err := m.Label(ctx)
+	return store.KeyOf(label.ID, device.Numerics()), err
+}
+
+// Label returns what marks a tensor as this model's, on any device.
+func (m *Model) Label(ctx context.Context) (_ table.Model, err error) {
 	if m.Digests == nil {
 		if m.Digests, err = m.digestFiles(ctx); err != nil {
-			return store.Key{}, err
+			return table.Model{}, err
 		}
 	}
-	return store.KeyOf(m.Digests, device.Numerics()), nil
+	return table.Model{ID: store.KeyOf(m.Digests).String(), Source: m.Source}, nil
 }
 
 func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
