@@ -6,10 +6,14 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"lmx/kernels"
 	"lmx/kernels/conformance"
@@ -24,7 +28,7 @@ func kernelsCommand(args []string, out io.Writer) error {
 	dtype := flags.String("dtype", "bf16", "bf16, f16 or f32")
 	classes := flags.String("classes", "tiny,normal,wide,same-bits", "the classes of cases to run")
 	runs := flags.Int("runs", 2, "how often to run each case; all runs must give the same bits")
-	flags.Parse(args)
+	_ = flags.Parse(args) // it exits on an error
 	if *runs < 1 || flags.NArg() > 0 {
 		return errors.New("kernels takes only flags, and -runs must be at least 1")
 	}
@@ -79,6 +83,7 @@ type suite struct {
 	runs    int
 	out     io.Writer
 
+	mutex    sync.Mutex      // for out and what follows
 	launched map[string]bool // by a case, not by a self-test
 	failures int
 }
@@ -123,23 +128,26 @@ func (s *suite) only(wanted func(conformance.Case) bool) []conformance.Case {
 func forceEach[K ptx.Kernel](s *suite, op string, choices []K) error {
 	// The two families sum in different orders, so a batch that mixes them need not keep its bits.
 	cases := s.only(func(c conformance.Case) bool { return c.Op == op && c.Class != conformance.SameBits })
+	// The plain ops take far longer than a GPU, so each kernel gets a core.
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, k := range choices {
 		withheld := map[string]bool{}
 		for _, other := range choices[:len(choices)-1] {
 			withheld[other.Name()] = other.Name() != k.Name()
 		}
-		device, w, err := s.open(withheld, true)
-		if err != nil {
+		group.Go(func() error {
+			device, w, err := s.open(withheld, true)
+			if err == nil {
+				err = s.check(k.Name(), device, w, cases)
+			}
+			if err == nil && !w.launched[k.Name()] {
+				s.fail("no case launched " + k.Name())
+			}
 			return err
-		}
-		if err := s.check(k.Name(), device, w, cases); err != nil {
-			return err
-		}
-		if !w.launched[k.Name()] {
-			s.fail("no case launched " + k.Name())
-		}
+		})
 	}
-	return nil
+	return group.Wait()
 }
 
 // open returns a device without the withheld kernels. Any other that its self-test drops is a failure.
@@ -168,9 +176,11 @@ func (s *suite) check(title string, device kernels.Device, w *watcher, cases []c
 		}
 		s.fail(fmt.Sprintf("%s: %v", title, err))
 		if fault := s.gpu.Synchronize(); fault != nil {
-			return fmt.Errorf("%s left the GPU unusable, so the remaining cases were not run: %w", c.Name, fault)
+			return fmt.Errorf("the GPU faulted by the end of %s, so the remaining cases were not run; memcheck can name the kernel: %w", c.Name, fault)
 		}
 	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	maps.Copy(s.launched, w.launched)
 	fmt.Fprintf(s.out, "%v, %s: %d of %d cases passed\n", s.compute, title, passed, len(cases))
 	return nil
@@ -216,6 +226,8 @@ func (s *suite) compileTheRest() {
 }
 
 func (s *suite) fail(message string) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
 	s.failures++
 	fmt.Fprintf(s.out, "FAILED %v, %s\n", s.compute, message)
 }

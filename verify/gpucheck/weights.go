@@ -37,7 +37,7 @@ const (
 func weightsCommand(args []string, out io.Writer) error {
 	flags := flag.NewFlagSet("weights", flag.ExitOnError)
 	name := flags.String("shape", "llama-3.1-8b", "llama-3.1-8b or tiny")
-	flags.Parse(args)
+	_ = flags.Parse(args) // it exits on an error
 	s, known := shapes[*name]
 	if !known || flags.NArg() != 1 {
 		return errors.New("usage: gpucheck weights [-shape llama-3.1-8b|tiny] DIR")
