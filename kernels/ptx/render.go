@@ -31,7 +31,7 @@ type Kernel interface {
 // macros are the templates that can be called as functions, with a list of arguments for data.
 var macros = []string{
 	"load", "store", "element", "advance", "reduce", "reduceBlock", "scan", "firstLane", "exp", "log", "tanh",
-	"swizzle", "writeSums", "visible", "locate",
+	"swizzle", "visible", "locate",
 }
 
 var templates = sync.OnceValue(func() *template.Template {
