@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 
 	"lmx/runtime/internal/chat"
@@ -94,6 +95,16 @@ func (t *Tokenizer) EncodeChat(messages []Message) (Input, error) {
 
 // Decode returns the text of tokens, without the special ones.
 func (t *Tokenizer) Decode(ids []int32) string { return t.inner.Decode(ids, true) }
+
+// TokenText returns one token as it reads inside a text, with any space that it starts with. A special
+// token is spelt out, and part of a character is U+FFFD.
+func (t *Tokenizer) TokenText(id int32) string {
+	alone := t.inner.Decode([]int32{id}, false)
+	if second, ok := strings.CutPrefix(t.inner.Decode([]int32{id, id}, false), alone); ok {
+		return second
+	}
+	return alone
+}
 
 func (t *Tokenizer) input(text string, e tokenizer.Encoding) Input {
 	return Input{Text: text, IDs: e.IDs, TypeIDs: e.TypeIDs, Offsets: e.Offsets, tokenizer: t.inner}

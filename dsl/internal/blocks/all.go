@@ -9,7 +9,7 @@ import (
 // All lists the block types, in the manual's order.
 var All = []*step.Schema{
 	modelBlock, datasetBlock, tableBlock, splitBlock,
-	generateBlock, classifyBlock, clusterBlock,
+	tokenizeBlock, generateBlock, scoreBlock, classifyBlock, clusterBlock,
 	probeBlock, metricBlock, plotBlock, reportBlock,
 }
 

@@ -2,7 +2,6 @@ package blocks
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -14,7 +13,7 @@ import (
 	"lmx/runtime"
 )
 
-const classifyVersion = "classify 1"
+const classifyVersion = "classify 2"
 
 func classifyFields(labels []string) []table.Field {
 	var shares []table.Field
@@ -38,7 +37,7 @@ var classifyBlock = &step.Schema{
 		{Name: "text", Type: lang.String, PerRow: true, Required: true, Doc: "The text, or the first of a pair, such as a premise."},
 		{Name: "text_pair", Type: lang.String, PerRow: true, Doc: "The second of a pair, such as a hypothesis."},
 	},
-	Blocks: []*step.Schema{captureBlock},
+	Blocks: []*step.Schema{captureBlock, interventionBlock},
 	Yields: []step.Yield{{Doc: "Adds a column with the captures, and:", Fields: classifyFields(nil)}},
 	Costly: true,
 	Build:  buildClassify,
@@ -62,12 +61,12 @@ func (c *classified) best() int                { return slices.Index(c.Logits, s
 // classifier runs a model on passages, through the store.
 type classifier struct {
 	*step.Args
-	over     *table.Table
-	model    *step.Model
-	captures captures
-	source   string // the attribute that holds the texts
-	unit     progress.Unit
-	title    string // of the progress bar, if not the step's address
+	over   *table.Table
+	model  *step.Model
+	hooks  hooks
+	source string // the attribute that holds the texts
+	unit   progress.Unit
+	title  string // of the progress bar, if not the step's address
 }
 
 func readClassifier(a *step.Args, modelAttribute, source string) (*classifier, bool) {
@@ -90,20 +89,23 @@ func buildClassify(a *step.Args) (step.Result, error) {
 		a.Errorf("model", "Ambiguous labels", "%s has the labels %q. Make them distinct in id2label in its config.json.", c.model.Source, labels)
 	}
 	text, pair := a.Row("text", c.over), a.Row("text_pair", c.over)
-	c.captures = readCaptures(a, c.model, c.over, classifyFields(labels))
-	for _, b := range a.Nested("capture") {
-		if b.Has("span") && pair != nil {
-			b.Errorf("span", "Invalid capture", "A span cannot be found in a pair of texts.")
+	for _, b := range a.Blocks {
+		if hasSpan(b) && pair != nil {
+			b.Errorf("span", "Invalid "+b.Type(), "A span cannot be found in a pair of texts.")
 		}
 	}
-	columnType := table.RecordOf(slices.Concat(classifyFields(labels), c.captures.fields())...)
+	var err error
+	if c.hooks, err = readHooks(a, c.model, c.over, classifyFields(labels), "text"); err != nil {
+		return step.Result{}, err
+	}
+	columnType := table.RecordOf(slices.Concat(classifyFields(labels), c.hooks.fields())...)
 	if !a.Ready() {
 		return extended(a, c.over, columnType, nil), nil
 	}
 
 	texts, err := text.Present()
 	pairs, pairErr := presentOrNil(pair, c.over)
-	if err := errors.Join(err, pairErr, c.captures.evaluate()); err != nil {
+	if err := errors.Join(err, pairErr); err != nil {
 		return step.Result{}, err
 	}
 	passages := make([]passage, c.over.Len())
@@ -117,7 +119,7 @@ func buildClassify(a *step.Args) (step.Result, error) {
 			"probabilities": softmax(labels, v.Logits),
 			"logits":        table.Map(v.Logits, func(x float32) float64 { return float64(x) }),
 		}
-		c.captures.addTo(record, v.Captures)
+		c.hooks.addTo(record, v.Captures)
 		return record
 	})
 	return extended(a, c.over, columnType, values), err
@@ -141,49 +143,34 @@ func (c *classifier) run(passages []passage) ([]*classified, error) {
 	if err != nil {
 		return nil, err
 	}
-	work := step.Work{Bucket: store.KeyOf(classifyVersion, identity, c.captures.settings()), Unit: c.unit, Name: c.title}
+	j := &job[runtime.ClassifyRequest, runtime.Classification]{Args: c.Args, model: c.model}
+	j.Work = step.Work{Bucket: store.KeyOf(classifyVersion, identity, c.hooks.settings()), Unit: c.unit, Name: c.title}
 	for _, p := range passages {
-		work.Keys = append(work.Keys, store.KeyOf(p.text, p.pair, c.captures.rowSettings(p.row)))
+		j.Keys = append(j.Keys, store.KeyOf(p.text, p.pair, c.hooks.rowSettings(p.row)))
 	}
-	failItem := func(item int, err error) error {
-		return c.Fail(c.source, "Cannot classify", fmt.Errorf("%s: %w", lang.DescribeRow(c.over, passages[item].row), err))
+	j.request = func(item int, shared *window) (r runtime.ClassifyRequest, err error) {
+		p := passages[item]
+		if p.pair == nil {
+			r.Input = shared.tokenizer.Encode(p.text.(string))
+		} else {
+			r.Input = shared.tokenizer.EncodePair(p.text.(string), p.pair.(string))
+		}
+		r.Edits, r.Captures, err = c.hooks.requests(p.row, r.Input, shared)
+		return r, err
 	}
-	work.Compute = func(items []int, put func(int, store.Record) error) error {
-		tokenizer, err := c.model.Tokenizer(c.Context)
-		if err != nil {
-			return err
-		}
-		requests := make([]runtime.ClassifyRequest, len(items))
-		for i, item := range items {
-			p := passages[item]
-			if p.pair == nil {
-				requests[i].Input = tokenizer.Encode(p.text.(string))
-			} else {
-				requests[i].Input = tokenizer.EncodePair(p.text.(string), p.pair.(string))
-			}
-			if requests[i].Captures, err = c.captures.requests(p.row, requests[i].Input); err != nil {
-				return failItem(item, err)
-			}
-		}
-		weights, err := c.model.Weights(c.Context)
-		if err != nil {
-			return err
-		}
-		err = weights.Classify(c.Context, requests, func(i int, verdict runtime.Classification) error {
-			stored := classified{verdict.Logits, c.captures.tensors(verdict.Captures, work.Bucket, work.Keys[items[i]])}
-			record, err := step.Pack(stored, stored.Captures)
-			if err != nil {
-				return failItem(items[i], err)
-			}
-			return put(items[i], record)
-		})
-		if refused, ok := errors.AsType[*runtime.RequestError](err); ok {
-			return failItem(items[refused.Index], refused.Err)
-		}
-		return err
+	j.record = func(item int, verdict runtime.Classification) (store.Record, error) {
+		stored := classified{verdict.Logits, capturedTensors(verdict.Captures, j.Bucket, j.Keys[item])}
+		return step.Pack(stored, stored.Captures)
+	}
+	j.fail = func(item int, err error) error {
+		return failRow(c.Args, c.source, "Cannot classify", c.over, passages[item].row, err)
 	}
 
-	records, err := c.Fill(work)
+	filled, err := fillJobs((*runtime.Model).Classify, j)
+	if err != nil {
+		return nil, err
+	}
+	records := filled[0]
 	verdicts := make([]*classified, len(records))
 	for i := 0; i < len(records) && err == nil; i++ {
 		verdicts[i], err = step.Unpack(records[i], (*classified).tensors)

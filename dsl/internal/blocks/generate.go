@@ -1,8 +1,6 @@
 package blocks
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,7 +12,7 @@ import (
 	"lmx/runtime"
 )
 
-const generateVersion = "generate 1"
+const generateVersion = "generate 2"
 
 var generateFields = []table.Field{
 	field("text", table.String, "The answer, without its stop or the white space around it."),
@@ -34,7 +32,7 @@ var generateFields = []table.Field{
 var samplingBlock = &step.Schema{
 	Type: "sampling",
 	Doc: "Samples instead of taking the likeliest token. Each sample has its own random stream, " +
-		"fixed by the seed, the step's name, the row's id and the sample's number. The checkpoint's own sampling settings are never used.",
+		"fixed by the seed, the step's name, the row's id and the sample's number; the points of a sweep share those of their row. The checkpoint's own sampling settings are never used.",
 	Attributes: []step.Attribute{
 		{Name: "n", Type: lang.Whole, Bound: step.From(1, 10_000), Doc: "How many samples. If it is given, even as 1, the column is a list."},
 		{Name: "temperature", Type: lang.Number, Default: 1, Bound: step.AtLeast(0), Doc: "Divides the logits. 0 is greedy."},
@@ -48,38 +46,42 @@ var generateBlock = &step.Schema{
 	Named: true,
 	Doc:   "Continues a prompt for each row. Give `prompt` or `messages`.",
 	Attributes: []step.Attribute{
-		overAttribute,
+		overAttribute, sweepAttribute,
 		{Name: "model", Type: modelType, Required: true, Doc: "A model that generates."},
-		{Name: "prompt", Type: lang.String, PerRow: true, Doc: "Plain text, with no chat template."},
-		{Name: "messages", Type: lang.ListOf(lang.Record("role", "content")), PerRow: true, Doc: "A chat, set out by the model's template."},
+		promptAttribute, messagesAttribute,
 		{Name: "max_tokens", Type: lang.Whole, Default: 64, Bound: step.AtLeast(1), Doc: "The most tokens in an answer."},
 		{Name: "stop", Type: lang.ListOf(lang.String), Doc: "Ends an answer where any of these first appears in its text, even inside a token."},
 		{Name: "ignore_eos", Type: lang.Bool, Default: false, Doc: "Treats end tokens as any others."},
 		seedAttribute,
 	},
-	Blocks: []*step.Schema{samplingBlock, captureBlock},
-	Yields: []step.Yield{{Doc: "Adds a column that holds an answer, or a list of `n`. An answer has its captures, and:", Fields: generateFields}},
-	Costly: true,
-	Build:  buildGenerate,
+	Blocks:   []*step.Schema{samplingBlock, captureBlock, interventionBlock},
+	Yields:   []step.Yield{{Doc: "Adds a column that holds an answer, or a list of `n`. An answer has its captures, and:", Fields: generateFields}},
+	Costly:   true,
+	BuildAll: together((*runtime.Model).Generate, planGenerate),
 }
 
 // generator is a generate block that has been checked.
 type generator struct {
 	*step.Args
-	over     *table.Table
-	model    *step.Model
-	captures captures
-	request  runtime.GenerateRequest // the settings that all rows share
-	samples  int
-	source   string // the attribute that holds the prompt
-	prompts  []any
+	over    *table.Table
+	model   *step.Model
+	prompts *prompts
+	hooks   hooks
+	request runtime.GenerateRequest // the settings that all rows share
+	samples int
+	isList  bool
+	sources []any // the id that each row had before the cross
 }
 
 // generated is one row as it is stored.
 type generated struct {
-	Prompt    string   `json:"prompt"`
-	PromptIDs []int32  `json:"prompt_ids"`
-	Samples   []sample `json:"samples"`
+	Samples []sample `json:"samples"`
+}
+
+// storedPrompt is kept once, however many points of a sweep have it.
+type storedPrompt struct {
+	Text string  `json:"text"`
+	IDs  []int32 `json:"ids"`
 }
 
 type sample struct {
@@ -98,160 +100,131 @@ func (g *generated) tensors() (tensors []*table.Tensor) {
 	return tensors
 }
 
-func buildGenerate(a *step.Args) (step.Result, error) {
+// generativeModel returns a step's model, if that can do what the verb says.
+func generativeModel(a *step.Args, verb string) (*step.Model, bool) {
 	model, ok := step.Handle[*step.Model](a, "model")
+	if ok && !model.Info().Generates {
+		a.Errorf("model", "Wrong kind of model", "%s is a %s model for %s, and cannot %s.", model.Source, model.Info().Family, model.Info().Task, verb)
+		return nil, false
+	}
+	return model, ok
+}
+
+func planGenerate(a *step.Args) (_ *job[runtime.GenerateRequest, []runtime.Generation], outline step.Result, err error) {
+	model, ok := generativeModel(a, "generate")
 	if !ok {
-		return step.Result{}, nil
+		return nil, outline, nil
 	}
-	g := &generator{Args: a, over: input(a), model: model, samples: 1, source: "prompt"}
-	isList := g.readSettings()
-	if a.Has("prompt") == a.Has("messages") {
-		a.Errorf("", "Invalid prompt", "Give exactly one of \"prompt\" and \"messages\".")
-	} else if a.Has("messages") {
-		g.source = "messages"
+	g := &generator{Args: a, model: model, samples: 1}
+	if g.over, g.sources, err = sweptInput(a); g.over == nil {
+		return nil, outline, err
 	}
-	prompt := a.Row(g.source, g.over)
-	g.captures = readCaptures(a, model, g.over, generateFields)
-	columnType := table.RecordOf(slices.Concat(generateFields, g.captures.fields())...)
-	if isList {
+	g.readSettings()
+	g.prompts = readPrompts(a, g.over)
+	if g.hooks, err = readHooks(a, model, g.over, generateFields, "prompt"); err != nil {
+		return nil, outline, err
+	}
+	columnType := table.RecordOf(slices.Concat(generateFields, g.hooks.fields())...)
+	if g.isList {
 		columnType = table.ListOf(columnType)
 	}
 	if !a.Ready() {
-		return extended(a, g.over, columnType, nil), nil
+		return nil, extended(a, g.over, columnType, nil), nil
 	}
-
-	records, err := g.run(prompt)
-	if err != nil {
-		return step.Result{}, err
+	if err := g.prompts.evaluate(); err != nil {
+		return nil, outline, err
 	}
-	values := make([]any, len(records))
-	for row, record := range records {
-		stored, err := step.Unpack(record, (*generated).tensors)
-		if err != nil {
-			return step.Result{}, err
-		}
-		answers := table.Map(stored.Samples, func(s sample) map[string]any { return g.answer(stored, s) })
-		if values[row] = answers[0]; isList {
-			values[row] = answers
-		}
-	}
-	return extended(a, g.over, columnType, values), nil
+	j, err := g.job(columnType)
+	return j, outline, err
 }
 
-// readSettings reports whether each row has a list of samples.
-func (g *generator) readSettings() (isList bool) {
+func (g *generator) readSettings() {
 	g.request = runtime.GenerateRequest{MaxTokens: g.Int("max_tokens"), Stop: g.Strings("stop"), IgnoreEOS: g.Bool("ignore_eos")}
-	if info := g.model.Info(); !info.Generates {
-		g.Errorf("model", "Wrong kind of model", "%s is a %s model for %s, and cannot generate.", g.model.Source, info.Family, info.Task)
-	}
 	if g.Known("stop") && slices.Contains(g.request.Stop, "") {
 		g.Errorf("stop", "Invalid value", "A stop must not be empty.")
 	}
 	for _, s := range g.Nested("sampling") {
 		g.request.Temperature, g.request.TopK, g.request.TopP = s.Float("temperature"), s.Int("top_k"), s.Float("top_p")
-		isList, g.samples = s.Has("n"), max(s.Int("n"), 1)
+		g.isList, g.samples = s.Has("n"), max(s.Int("n"), 1)
 	}
-	return isList
 }
 
 func (g *generator) seeds(row int) []uint64 {
 	seeds := make([]uint64, g.samples)
 	for i := 0; i < len(seeds) && g.request.Temperature > 0; i++ {
-		seeds[i] = g.Stream(g.over.ID(row), i)
+		seeds[i] = g.Stream(g.sources[row], i)
 	}
 	return seeds
 }
 
-func (g *generator) run(prompt *lang.RowExpr) (_ []store.Record, err error) {
-	if g.prompts, err = prompt.Present(); err != nil {
-		return nil, err
-	}
-	if err := g.captures.evaluate(); err != nil {
-		return nil, err
-	}
+func (g *generator) job(columnType table.Type) (*job[runtime.GenerateRequest, []runtime.Generation], error) {
 	identity, err := g.model.Identity(g.Context)
 	if err != nil {
 		return nil, err
 	}
 	r := g.request
-	work := step.Work{
-		Bucket: store.KeyOf(generateVersion, identity, r.MaxTokens, r.Stop, r.IgnoreEOS, r.Temperature, r.TopK, r.TopP, g.captures.settings()),
-		Unit:   progress.Rows,
+	j := &job[runtime.GenerateRequest, []runtime.Generation]{Args: g.Args, model: g.model, prompts: g.prompts.keys}
+	j.Bucket = store.KeyOf(generateVersion, identity, r.MaxTokens, r.Stop, r.IgnoreEOS, r.Temperature, r.TopK, r.TopP, g.hooks.settings())
+	j.Unit = progress.Rows
+	for row, prompt := range g.prompts.keys {
+		j.Keys = append(j.Keys, store.KeyOf(prompt, g.seeds(row), g.hooks.rowSettings(row)))
 	}
-	for row, prompt := range g.prompts {
-		work.Keys = append(work.Keys, store.KeyOf(prompt, g.seeds(row), g.captures.rowSettings(row)))
+	j.request = func(row int, shared *window) (r runtime.GenerateRequest, err error) {
+		r = g.request
+		r.Seeds = g.seeds(row)
+		if r.Prompt, err = g.prompts.encode(row, shared); err == nil {
+			r.Edits, r.Captures, err = g.hooks.requests(row, r.Prompt, shared)
+		}
+		return r, err
 	}
-	work.Compute = func(rows []int, put func(int, store.Record) error) error {
-		requests, err := g.requests(rows)
-		if err != nil {
-			return err
+	j.record = func(row int, samples []runtime.Generation) (store.Record, error) {
+		var stored generated
+		for n, s := range samples {
+			tensors := capturedTensors(s.Captures, j.Bucket, j.Keys[row], n)
+			stored.Samples = append(stored.Samples, sample{s.Text, s.IDs, s.LogProbs, s.SamplingLogProbs, s.Finish, tensors})
 		}
-		weights, err := g.model.Weights(g.Context)
-		if err != nil {
-			return err
-		}
-		err = weights.Generate(g.Context, requests, func(i int, samples []runtime.Generation) error {
-			stored := generated{Prompt: requests[i].Prompt.Text, PromptIDs: requests[i].Prompt.IDs}
-			for n, s := range samples {
-				tensors := g.captures.tensors(s.Captures, work.Bucket, work.Keys[rows[i]], n)
-				stored.Samples = append(stored.Samples, sample{s.Text, s.IDs, s.LogProbs, s.SamplingLogProbs, s.Finish, tensors})
-			}
-			record, err := step.Pack(stored, stored.tensors())
-			if err != nil {
-				return g.failRow(rows[i], err)
-			}
-			return put(rows[i], record)
-		})
-		if refused, ok := errors.AsType[*runtime.RequestError](err); ok {
-			return g.failRow(rows[refused.Index], refused.Err)
-		}
-		return err
+		return step.Pack(stored, stored.tensors())
 	}
-	return g.Fill(work)
+	j.fail = func(row int, err error) error {
+		return failRow(g.Args, g.prompts.attribute, "Cannot generate", g.over, row, err)
+	}
+	j.finish = func(records []store.Record) (step.Result, error) {
+		values, err := g.values(records)
+		return extended(g.Args, g.over, columnType, values), err
+	}
+	return j, nil
 }
 
-func (g *generator) failRow(row int, err error) error {
-	return g.Fail(g.source, "Cannot generate", fmt.Errorf("%s: %w", lang.DescribeRow(g.over, row), err))
-}
-
-func (g *generator) requests(rows []int) ([]runtime.GenerateRequest, error) {
-	tokenizer, err := g.model.Tokenizer(g.Context)
+func (g *generator) values(records []store.Record) ([]any, error) {
+	prompts, err := describePrompts(g.Args, g.prompts, g.model, g.over, generateVersion, func(in runtime.Input, _ *runtime.Tokenizer) storedPrompt {
+		return storedPrompt{in.Text, in.IDs}
+	})
 	if err != nil {
 		return nil, err
 	}
-	requests := make([]runtime.GenerateRequest, len(rows))
-	for i, row := range rows {
-		r := g.request
-		r.Seeds = g.seeds(row)
-		if text, ok := g.prompts[row].(string); ok {
-			r.Prompt = tokenizer.Encode(text)
-		} else {
-			var chat []runtime.Message
-			for _, m := range step.Items[map[string]any](g.prompts[row]) {
-				chat = append(chat, runtime.Message{Role: m["role"].(string), Content: m["content"].(string)})
-			}
-			r.Prompt, err = tokenizer.EncodeChat(chat)
-		}
-		if err == nil {
-			r.Captures, err = g.captures.requests(row, r.Prompt)
-		}
+	values := make([]any, len(records))
+	for row, record := range records {
+		stored, err := step.Unpack(record, (*generated).tensors)
 		if err != nil {
-			return nil, g.failRow(row, err)
+			return nil, err
 		}
-		requests[i] = r
+		answers := table.Map(stored.Samples, func(s sample) map[string]any { return g.answer(prompts[row], s) })
+		if values[row] = answers[0]; g.isList {
+			values[row] = answers
+		}
 	}
-	return requests, nil
+	return values, nil
 }
 
-func (g *generator) answer(stored *generated, s sample) map[string]any {
+func (g *generator) answer(prompt *storedPrompt, s sample) map[string]any {
 	count := float64(max(len(s.IDs), 1))
 	record := map[string]any{
 		"text": strings.TrimSpace(s.Text), "raw_text": s.Text, "finish": s.Finish, "tokens": int64(len(s.IDs)),
 		"log_prob": sum(s.LogProbs), "mean_log_prob": sum(s.LogProbs) / count, "mean_sampling_log_prob": sum(s.SamplingLogProbs) / count,
 		"ids": s.IDs, "log_probs": s.LogProbs, "sampling_log_probs": s.SamplingLogProbs,
-		"prompt": stored.Prompt, "prompt_ids": stored.PromptIDs,
+		"prompt": prompt.Text, "prompt_ids": prompt.IDs,
 	}
-	g.captures.addTo(record, s.Captures)
+	g.hooks.addTo(record, s.Captures)
 	return record
 }
 

@@ -25,7 +25,7 @@ func (s *Spec) link() (diags hcl.Diagnostics) {
 				diags = append(diags, s.refer(n, reference, hasRow, hasEach)...)
 			}
 		}
-		if experiment := s.byAddress[experimentSchema.Type]; experiment != nil && n.schema.Build != nil {
+		if experiment := s.byAddress[experimentSchema.Type]; experiment != nil && n.schema.Builds() {
 			n.needs = append(n.needs, experiment)
 		}
 		if n.forEach != nil {

@@ -58,4 +58,4 @@ var Schemas = slices.Concat(
 )
 
 // isStep reports whether other blocks can refer to a block by its type.
-func isStep(schema *step.Schema) bool { return schema.Named && schema.Build != nil }
+func isStep(schema *step.Schema) bool { return schema.Named && schema.Builds() }

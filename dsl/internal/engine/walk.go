@@ -146,9 +146,9 @@ func (w *walk) scope(n *node) *hcl.EvalContext {
 // expand builds each instance of a step.
 func expand(n *node, call *step.Call, st *state) error {
 	if n.forEach == nil {
-		only, err := build(n, *call)
+		only, err := build(n, []step.Call{*call})
 		if err == nil {
-			st.value, st.instances = only.result.Value(), []*instance{only}
+			st.value, st.instances = only[0].result.Value(), only
 		}
 		return err
 	}
@@ -156,20 +156,31 @@ func expand(n *node, call *step.Call, st *state) error {
 	if diags.HasErrors() {
 		return diags
 	}
-	values := map[string]cty.Value{}
-	for _, key := range slices.Sorted(maps.Keys(items)) {
+	keys := slices.Sorted(maps.Keys(items))
+	calls := make([]step.Call, len(keys))
+	for i, key := range keys {
 		own := *call
 		own.Address = fmt.Sprintf("%s[%q]", call.Address, key)
 		own.Scope = call.Scope.NewChild()
 		own.Scope.Variables = map[string]cty.Value{
 			eachRoot: cty.ObjectVal(map[string]cty.Value{"key": cty.StringVal(key), "value": items[key]}),
 		}
-		one, err := build(n, own)
+		calls[i] = own
+	}
+	size := 1
+	if n.schema.BuildAll != nil {
+		size = max(len(calls), 1)
+	}
+	for batch := range slices.Chunk(calls, size) {
+		built, err := build(n, batch)
 		if err != nil {
 			return err
 		}
-		one.key = &key
-		values[key], st.instances = one.result.Value(), append(st.instances, one)
+		st.instances = append(st.instances, built...)
+	}
+	values := map[string]cty.Value{}
+	for i, one := range st.instances {
+		one.key, values[keys[i]] = &keys[i], one.result.Value()
 	}
 	st.value = cty.ObjectVal(values)
 	return nil
@@ -209,24 +220,38 @@ func forEachItems(expr hcl.Expression, scope *hcl.EvalContext) (map[string]cty.V
 	return items, nil
 }
 
-func build(n *node, call step.Call) (*instance, error) {
+// build makes one instance, or all of them if the block can. They then share its time equally.
+func build(n *node, calls []step.Call) (instances []*instance, err error) {
 	start := time.Now()
-	args := call.Decode(n.body)
-	if call.Failed() {
-		return nil, call.Diagnostics
+	args := make([]*step.Args, len(calls))
+	for i := range calls {
+		if args[i] = calls[i].Decode(n.body); calls[i].Failed() {
+			return nil, calls[i].Diagnostics
+		}
 	}
-	call.Session.BeginStep()
-	result, err := n.schema.Build(args)
-	if call.Failed() {
-		return nil, call.Diagnostics
+	calls[0].Session.BeginStep()
+	results := make([]step.Result, 1)
+	if n.schema.BuildAll != nil {
+		results, err = n.schema.BuildAll(args)
+	} else {
+		results[0], err = n.schema.Build(args[0])
+	}
+	for _, call := range calls {
+		if call.Failed() {
+			return nil, lang.Distinct(call.Diagnostics)
+		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range append(slices.Collect(maps.Values(result.Parts)), result.Table) {
-		claim(t, call.Address)
+	elapsed := time.Since(start) / time.Duration(len(calls))
+	for i, result := range results {
+		for _, t := range append(slices.Collect(maps.Values(result.Parts)), result.Table) {
+			claim(t, calls[i].Address)
+		}
+		instances = append(instances, &instance{address: calls[i].Address, result: result, elapsed: elapsed})
 	}
-	return &instance{address: call.Address, result: result, elapsed: time.Since(start)}, nil
+	return instances, nil
 }
 
 // claim marks the new columns of a table, which may be nil, as a step's own.

@@ -31,7 +31,7 @@ type RowExpr struct {
 	shape cty.Type
 	reads table.Type // the part of the row that expr refers to
 	path  []string   // set if expr is only a reference, such as row.answer.text
-	// If expr reads only a few discrete values, keys has their paths, and memo
+	// If expr reads only a few plain values, keys has their paths, and memo
 	// the results so far: a sweep repeats them on thousands of rows.
 	keys [][]string
 	memo map[memoKey]any
@@ -51,14 +51,14 @@ func NewRowExpr(name string, expr hcl.Expression, scope *hcl.EvalContext, over *
 	e.Type = ColumnType(e.shape)
 
 	var paths [][]string
-	discrete := true
+	plain := true
 	for _, traversal := range expr.Variables() {
 		if traversal.RootName() != RowVariable {
 			continue
 		}
 		path, t := follow(rowType, traversal[1:])
 		paths = append(paths, path)
-		discrete = discrete && (t.Kind == table.Bool || t.Kind == table.Int || t.Kind == table.String)
+		plain = plain && (t.Kind == table.Bool || t.Kind == table.Int || t.Kind == table.Float || t.Kind == table.String)
 		_, bare := expr.(*hclsyntax.ScopeTraversalExpr)
 		if bare && len(path) == len(traversal)-1 && t.Kind != table.List && t.Kind != table.Record &&
 			t.Kind != table.Unknown && want.Name != Whole.Name && CtyType(t).Equals(e.shape) {
@@ -66,7 +66,7 @@ func NewRowExpr(name string, expr hcl.Expression, scope *hcl.EvalContext, over *
 		}
 	}
 	e.reads = project(rowType, paths)
-	if discrete && len(paths) <= len(memoKey{}) {
+	if plain && len(paths) <= len(memoKey{}) {
 		e.keys, e.memo = paths, map[memoKey]any{}
 	}
 	return e, append(diags, more...)
@@ -181,7 +181,10 @@ func (e *RowExpr) value(row int) (any, hcl.Diagnostics) {
 		return v, nil
 	}
 	v, diags := e.evaluate(row)
-	if keyed && diags == nil && len(e.memo) < maxMemo {
+	if keyed && diags == nil {
+		if len(e.memo) == maxMemo {
+			clear(e.memo) // the rows of a sweep that share values are mostly neighbours
+		}
 		e.memo[key] = v
 	}
 	return v, diags

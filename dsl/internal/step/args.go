@@ -140,8 +140,7 @@ func (a *Args) Has(name string) bool {
 			return false
 		}
 		v, diags := a.Expr(name).Value(a.Scope)
-		usesRow := slices.ContainsFunc(a.Expr(name).Variables(), func(t hcl.Traversal) bool { return t.RootName() == lang.RowVariable })
-		return usesRow || diags.HasErrors() || !v.IsNull()
+		return usesRow(a.Expr(name)) || diags.HasErrors() || !v.IsNull()
 	}
 	return !a.Value(name).IsNull()
 }

@@ -27,7 +27,12 @@ type Schema struct {
 	// Build makes the result. If Args.Ready is false, it returns an outline:
 	// pending tables and unknown values of the right types.
 	Build func(*Args) (Result, error)
+	// BuildAll, in place of Build, gets all the instances of a for_each at once.
+	BuildAll func([]*Args) ([]Result, error)
 }
+
+// Builds reports whether the block has a result.
+func (s *Schema) Builds() bool { return s.Build != nil || s.BuildAll != nil }
 
 // Attribute declares one attribute of a block.
 type Attribute struct {

@@ -1,0 +1,106 @@
+package blocks
+
+import (
+	"slices"
+
+	"lmx/dsl/internal/step"
+	"lmx/internal/store"
+	"lmx/internal/table"
+	"lmx/runtime"
+)
+
+// hooks are a step's captures and interventions. The zero value has none.
+type hooks struct {
+	captures      []*capture
+	interventions []*intervention
+	label         table.Model
+}
+
+// readHooks checks a step's nested blocks. The captures' names join the given
+// fields, and spans are sought in the attribute text.
+func readHooks(a *step.Args, model *step.Model, over *table.Table, fields []table.Field, text string) (h hooks, err error) {
+	if a.Ready() {
+		if h.label, err = model.Label(a.Context); err != nil {
+			return h, err
+		}
+	}
+	var texts step.Setting
+	if slices.ContainsFunc(a.Blocks, hasSpan) {
+		texts = a.Setting(text, over)
+	}
+	for _, b := range a.Nested("capture") {
+		c := readCapture(b, model, over, fields)
+		c.checkSpans(texts, func(int) bool { return true })
+		h.captures = append(h.captures, c)
+	}
+	for _, b := range a.Nested("intervention") {
+		v := readIntervention(b, model, over)
+		v.checkSpans(texts, func(row int) bool { return v.operand.At(row) != nil })
+		h.interventions = append(h.interventions, v)
+	}
+	return h, nil
+}
+
+func hasSpan(b *step.Args) bool {
+	return (b.Type() == "capture" || b.Type() == "intervention") && b.Has("span")
+}
+
+func (h *hooks) fields() (fields []table.Field) {
+	for _, c := range h.captures {
+		fields = append(fields, field(c.Name, table.Activations, ""))
+	}
+	return fields
+}
+
+// settings is the hooks' share of a bucket's key. It keeps rows with bulky
+// captures apart from those without.
+func (h *hooks) settings() []any {
+	return table.Map(h.captures, func(c *capture) string { return c.String("site") })
+}
+
+// rowSettings is their share of a row's key. An edit that changes nothing has none.
+func (h *hooks) rowSettings(row int) (settings []any) {
+	for _, c := range h.captures {
+		settings = append(settings, c.rows[row].key, c.span.At(row))
+	}
+	for _, v := range h.interventions {
+		if r := v.rows[row]; r.edit != nil {
+			settings = append(settings, r.key, r.scale, v.span.At(row))
+		}
+	}
+	return settings
+}
+
+func (h *hooks) requests(row int, in runtime.Input, shared *window) (edits []runtime.Edit, captures []runtime.Capture, err error) {
+	captures = make([]runtime.Capture, len(h.captures))
+	for i, c := range h.captures {
+		if captures[i], err = c.request(row, in); err != nil {
+			return nil, nil, err
+		}
+	}
+	for _, v := range h.interventions {
+		if edits, err = v.appendEdits(edits, row, in, shared); err != nil {
+			return nil, nil, err
+		}
+	}
+	return edits, captures, nil
+}
+
+// capturedTensors converts what was captured for the result that identity names.
+func capturedTensors(captured []runtime.Activations, identity ...any) (tensors []*table.Tensor) {
+	for i, seen := range captured {
+		tensors = append(tensors, &table.Tensor{
+			Key: store.KeyOf(identity, i).String(), Shape: seen.Shape, Tokens: seen.Tokens, Layers: seen.Layers,
+			Heads: seen.Heads, Data: table.Float32Bytes(seen.Values),
+		})
+	}
+	return tensors
+}
+
+// addTo labels stored tensors only now, since a model's folder may have moved.
+func (h *hooks) addTo(record map[string]any, tensors []*table.Tensor) {
+	for i, c := range h.captures {
+		tensors[i].Site, tensors[i].Model = string(c.rows[0].Site), h.label
+		record[c.Name] = tensors[i]
+	}
+}

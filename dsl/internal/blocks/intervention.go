@@ -1,0 +1,149 @@
+package blocks
+
+import (
+	"math"
+	"slices"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/table"
+	"lmx/runtime"
+)
+
+var editVectorType = lang.Either(lang.Activations, lang.ListOf(lang.Number))
+
+var interventionBlock = &step.Schema{
+	Type:     "intervention",
+	Repeated: true,
+	Doc: "Edits activations x as the model runs. Give one of `add`, `replace`, `project_out`, `multiply` and `zero`; a row for which it is null is not edited. " +
+		"Edits of one place apply in the order written, and captures see their result.",
+	Attributes: []step.Attribute{
+		{Name: "add", Type: editVectorType, PerRow: true, Doc: "A vector v: x becomes x + scale·v."},
+		{Name: "replace", Type: editVectorType, PerRow: true, Doc: "x becomes scale·v. With a capture from another run this is patching, and with a mean, mean ablation."},
+		{Name: "project_out", Type: editVectorType, PerRow: true, Doc: "x loses scale times its component along v."},
+		{Name: "multiply", Type: lang.Number, PerRow: true, Doc: "x is multiplied by this."},
+		{Name: "zero", Type: lang.Bool, PerRow: true, Doc: "If true, x becomes 0."},
+		{Name: "scale", Type: lang.Number, PerRow: true, Default: 1, Doc: "Goes with a vector."},
+		{Name: "site", Type: lang.String, OneOf: siteNames(), Doc: "Where in the model. By default the vector's own site, or else `residual`, or `head` if heads are named."},
+		{Name: "layers", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "From 0, or from the end if negative. By default the vector's own, or else all. Each takes its own part of the vector; a vector of one layer serves any."},
+		{Name: "heads", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "Likewise, for the sites that have heads."},
+		{Name: "where", Type: lang.ListOf(lang.MapOf(lang.Any)), PerRow: true, Doc: "In place of `layers` and `heads`, a list of `{layer, head}`, such as `top` gives."},
+		{Name: "token", Type: lang.Either(lang.Whole, lang.Either(lang.String, lang.ListOf(lang.String))), PerRow: true, Doc: tokenDoc + " Or a list of those names. With no `span`, the default is `all`."},
+		spanAttribute, offsetAttribute, encoderAttribute,
+		{Name: "other_model", Type: lang.Bool, Default: false, Doc: "Allows a vector that came from another checkpoint of the same width."},
+	},
+}
+
+// operations are the attributes that say what an intervention does.
+var operations = map[string]runtime.Action{
+	"add": runtime.Add, "replace": runtime.Replace, "project_out": runtime.ProjectOut, "multiply": runtime.Multiply, "zero": runtime.Multiply,
+}
+
+// intervention is an intervention block that has been checked.
+type intervention struct {
+	place
+	operation             string
+	operand, scale, where step.Setting
+	rows                  []rowEdit
+}
+
+// rowEdit has no edit if the row is left as it is.
+type rowEdit struct {
+	*edit
+	scale float64
+}
+
+func readIntervention(b *step.Args, model *step.Model, over *table.Table) *intervention {
+	v := &intervention{place: readPlace(b, model, over), scale: b.Setting("scale", over), where: b.Setting("where", over)}
+	given := 0
+	for name := range operations {
+		if b.Expr(name) != nil {
+			v.operation, given = name, given+1
+		}
+	}
+	switch {
+	case given != 1:
+		b.Errorf("", "Invalid intervention", `Give exactly one of "add", "replace", "project_out", "multiply" and "zero".`)
+		return v
+	case !v.takesVector() && b.Has("scale"):
+		b.Errorf("scale", "Invalid intervention", "%q takes no scale.", v.operation)
+	case b.Has("where") && (b.Has("layers") || b.Has("heads")):
+		b.Errorf("where", "Invalid intervention", `Give "where", or "layers" and "heads", but not both.`)
+	}
+	v.operand = b.Setting(v.operation, over)
+
+	// A sweep has many rows, and few edits that differ in more than their scale.
+	type identity struct {
+		place         [4]any
+		where, vector any
+	}
+	known := map[identity]*edit{}
+	v.checkRows(func(row int) (m *misfit) {
+		if row == step.AnyRow {
+			_, m = v.resolve(row)
+			return m
+		}
+		var r rowEdit
+		if operand := v.operand.At(row); operand != nil && operand != false || !v.operand.Known(row) {
+			id := identity{place: v.identity(row), where: v.where.Identity(row)}
+			if v.takesVector() {
+				id.vector = v.operand.Identity(row)
+			}
+			if known[id] == nil {
+				if known[id], m = v.resolve(row); m != nil {
+					return m
+				}
+			}
+			r, m = v.scaled(known[id], row)
+		}
+		v.rows = append(v.rows, r)
+		return m
+	})
+	return v
+}
+
+func (v *intervention) takesVector() bool { return operations[v.operation] != runtime.Multiply }
+
+func (v *intervention) scaled(e *edit, row int) (rowEdit, *misfit) {
+	scale, attribute := 1.0, "scale"
+	switch {
+	case !v.operand.Known(row) || !v.scale.Known(row):
+	case v.operation == "zero":
+		scale = 0
+	case v.operation == "multiply":
+		scale, attribute = table.AsFloat(v.operand.At(row)), "multiply"
+	case v.scale.At(row) != nil || v.scale.Varies():
+		scale = table.AsFloat(v.scale.At(row))
+	}
+	if !(math.Abs(scale) <= math.MaxFloat32) {
+		return rowEdit{}, misfitf(attribute, "%q is null, or too large.", attribute)
+	}
+	action := operations[v.operation]
+	if len(e.parts) == 0 || action == runtime.Multiply && scale == 1 || scale == 0 && slices.Contains([]runtime.Action{runtime.Add, runtime.ProjectOut}, action) {
+		e = nil
+	}
+	return rowEdit{e, scale}, nil
+}
+
+func (v *intervention) appendEdits(edits []runtime.Edit, row int, in runtime.Input, shared *window) ([]runtime.Edit, error) {
+	r := v.rows[row]
+	if r.edit == nil {
+		return edits, nil
+	}
+	edits = slices.Grow(edits, len(r.positions)*len(r.parts))
+	for _, position := range r.positions {
+		position, err := v.locate(position, row, in)
+		if err != nil {
+			return nil, err
+		}
+		for _, part := range r.parts {
+			e := r.Edit
+			e.Position, e.Scale, e.Layers, e.Heads = position, r.scale, part.layers, part.heads
+			if part.source.tensor != nil {
+				e.From = part.source.activations(shared)
+			}
+			edits = append(edits, e)
+		}
+	}
+	return edits, nil
+}

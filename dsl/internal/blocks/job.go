@@ -1,0 +1,189 @@
+package blocks
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/store"
+	"lmx/internal/table"
+	"lmx/runtime"
+)
+
+var sweepAttribute = step.Attribute{
+	Name: "cross", Type: lang.MapOf(lang.ListOf(lang.Any)), PerRow: true,
+	Doc: "A sweep: first repeats each row for every combination of the lists' items, as in `table`.",
+}
+
+// sweptInput is input for a step with a cross. For each row it also returns the
+// id of the row that it repeats.
+func sweptInput(a *step.Args) (over *table.Table, sources []any, err error) {
+	const sourceColumn = "source row"
+	if over = input(a); !a.Settled("cross") {
+		over = over.Outline()
+	}
+	over, err = crossTable(a, over.With(&table.Column{Name: sourceColumn, Values: over.Columns[0].Values}))
+	if err != nil || a.Failed() {
+		return nil, nil, err
+	}
+	if over.Column(a.Name) != nil {
+		a.Errorf("cross", "Name collides with a column", "This step adds a column named %q, so its cross cannot.", a.Name)
+	}
+	sources = over.Column(sourceColumn).Values
+	over.Columns = slices.DeleteFunc(over.Columns, func(c *table.Column) bool { return c.Name == sourceColumn })
+	return over, sources, nil
+}
+
+// A job is what one step asks of a model: a Request for each of its Work's keys.
+type job[Request, Answer any] struct {
+	*step.Args
+	step.Work
+	model *step.Model
+	// prompts, if set, has a key for each item. Items that share one go to the model together.
+	prompts []store.Key
+	request func(item int, shared *window) (Request, error)
+	record  func(item int, answer Answer) (store.Record, error)
+	fail    func(item int, err error) error
+	// finish makes the step's result from a record for each item.
+	finish func([]store.Record) (step.Result, error)
+}
+
+// A window holds what the requests of one call to the model have in common.
+type window struct {
+	tokenizer *runtime.Tokenizer
+	inputs    map[store.Key]runtime.Input
+	vectors   map[layerOf]*runtime.Activations
+}
+
+func newWindow(tokenizer *runtime.Tokenizer) *window {
+	return &window{tokenizer, map[store.Key]runtime.Input{}, map[layerOf]*runtime.Activations{}}
+}
+
+// A method is Score, Generate or Classify.
+type method[Request, Answer any] func(*runtime.Model, context.Context, []Request, func(int, Answer) error) error
+
+// together builds the instances of a for_each, and runs as one those whose jobs
+// share a bucket, and so a model. Before the run, plan gives an outline and no job.
+func together[Request, Answer any](run method[Request, Answer], plan func(*step.Args) (*job[Request, Answer], step.Result, error)) func([]*step.Args) ([]step.Result, error) {
+	return func(instances []*step.Args) (_ []step.Result, err error) {
+		results := make([]step.Result, len(instances))
+		jobs := make([]*job[Request, Answer], len(instances))
+		for i, a := range instances {
+			if jobs[i], results[i], err = plan(a); err != nil || a.Failed() {
+				return nil, err
+			}
+		}
+		for first := range jobs {
+			if jobs[first] == nil {
+				continue
+			}
+			var members []int
+			var group []*job[Request, Answer]
+			for i := first; i < len(jobs); i++ {
+				if jobs[i] != nil && jobs[i].Bucket == jobs[first].Bucket {
+					members, group = append(members, i), append(group, jobs[i])
+				}
+			}
+			records, err := fillJobs(run, group...)
+			for n := 0; n < len(group) && err == nil; n++ {
+				results[members[n]], err = group[n].finish(records[n])
+				jobs[members[n]] = nil
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		return results, nil
+	}
+}
+
+// A jobItem is an item of one of several jobs.
+type jobItem struct{ job, item int }
+
+// byPrompt lists the jobs' items so that those of one prompt are neighbours: the
+// runtime shares layers only within a call, and a call holds a limited number.
+func byPrompt[Request, Answer any](jobs []*job[Request, Answer]) []jobItem {
+	var groups [][]jobItem
+	places := map[store.Key]int{}
+	for n, j := range jobs {
+		for item := range j.Keys {
+			var prompt store.Key
+			if j.prompts != nil {
+				prompt = j.prompts[item]
+			}
+			if _, seen := places[prompt]; !seen {
+				places[prompt], groups = len(groups), append(groups, nil)
+			}
+			groups[places[prompt]] = append(groups[places[prompt]], jobItem{n, item})
+		}
+	}
+	return slices.Concat(groups...)
+}
+
+// fillJobs returns the records of jobs that share a bucket.
+func fillJobs[Request, Answer any](run method[Request, Answer], jobs ...*job[Request, Answer]) ([][]store.Record, error) {
+	lead, order := jobs[0], byPrompt(jobs)
+	work := lead.Work
+	if len(jobs) > 1 {
+		work.Name, _, _ = strings.Cut(lead.Address, "[")
+	}
+	work.Keys = make([]store.Key, len(order))
+	for i, at := range order {
+		work.Keys[i] = jobs[at.job].Keys[at.item]
+	}
+	work.Compute = func(items []int, put func(int, store.Record) error) error {
+		fail := func(i int, err error) error { return jobs[order[items[i]].job].fail(order[items[i]].item, err) }
+		tokenizer, err := lead.model.Tokenizer(lead.Context)
+		if err != nil {
+			return err
+		}
+		requests, shared := make([]Request, len(items)), newWindow(tokenizer)
+		for i, item := range items {
+			if requests[i], err = jobs[order[item].job].request(order[item].item, shared); err != nil {
+				return fail(i, err)
+			}
+		}
+		weights, err := lead.model.Weights(lead.Context)
+		if err != nil {
+			return err
+		}
+		err = run(weights, lead.Context, requests, func(i int, answer Answer) error {
+			record, err := jobs[order[items[i]].job].record(order[items[i]].item, answer)
+			if err != nil {
+				return fail(i, err)
+			}
+			return put(items[i], record)
+		})
+		if refused, ok := errors.AsType[*runtime.RequestError](err); ok {
+			return fail(refused.Index, refused.Err)
+		}
+		return err
+	}
+
+	lead.Session.BeginStep()
+	all, err := lead.Fill(work)
+	if err != nil {
+		return nil, err
+	}
+	records := make([][]store.Record, len(jobs))
+	for n, j := range jobs {
+		records[n] = make([]store.Record, len(j.Keys))
+	}
+	for i, at := range order {
+		records[at.job][at.item] = all[i]
+	}
+	return records, nil
+}
+
+// failRow reports an error of the run at an attribute, unless it has a closer place already.
+func failRow(a *step.Args, attribute, summary string, over *table.Table, row int, err error) error {
+	at := a.Range(attribute)
+	if placed, ok := errors.AsType[*step.Failure](err); ok {
+		at, err = placed.At, placed.Err
+	}
+	return &step.Failure{Summary: summary, At: at, Err: fmt.Errorf("%s: %w", lang.DescribeRow(over, row), err)}
+}

@@ -1,0 +1,107 @@
+package blocks
+
+import (
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/store"
+	"lmx/internal/table"
+	"lmx/runtime"
+)
+
+var (
+	promptAttribute   = step.Attribute{Name: "prompt", Type: lang.String, PerRow: true, Doc: "Plain text, with no chat template."}
+	messagesAttribute = step.Attribute{Name: "messages", Type: lang.ListOf(lang.Record("role", "content")), PerRow: true, Doc: "A chat, set out by the model's template."}
+)
+
+// prompts are a step's prompt or messages, for each row.
+type prompts struct {
+	attribute string
+	expr      *lang.RowExpr
+	values    []any
+	keys      []store.Key
+}
+
+func readPrompts(a *step.Args, over *table.Table) *prompts {
+	p := &prompts{attribute: "prompt"}
+	if a.Has("prompt") == a.Has("messages") {
+		a.Errorf("", "Invalid prompt", "Give exactly one of \"prompt\" and \"messages\".")
+	} else if a.Has("messages") {
+		p.attribute = "messages"
+	}
+	p.expr = a.Row(p.attribute, over)
+	return p
+}
+
+func (p *prompts) evaluate() (err error) {
+	if p.values, err = p.expr.Present(); err != nil {
+		return err
+	}
+	p.keys = make([]store.Key, len(p.values))
+	for row, value := range p.values {
+		if text, ok := value.(string); ok && row > 0 && p.values[row-1] == text {
+			p.keys[row] = p.keys[row-1]
+		} else {
+			p.keys[row] = store.KeyOf(value)
+		}
+	}
+	return nil
+}
+
+func (p *prompts) encode(row int, shared *window) (in runtime.Input, err error) {
+	if in, ok := shared.inputs[p.keys[row]]; ok {
+		return in, nil
+	}
+	if text, ok := p.values[row].(string); ok {
+		in = shared.tokenizer.Encode(text)
+	} else {
+		var chat []runtime.Message
+		for _, m := range step.Items[map[string]any](p.values[row]) {
+			chat = append(chat, runtime.Message{Role: m["role"].(string), Content: m["content"].(string)})
+		}
+		if in, err = shared.tokenizer.EncodeChat(chat); err != nil {
+			return in, err
+		}
+	}
+	shared.inputs[p.keys[row]] = in
+	return in, nil
+}
+
+// describePrompts returns f of each row's tokens, through the store. Rows with one prompt share one result.
+func describePrompts[T any](a *step.Args, p *prompts, model *step.Model, over *table.Table, version string, f func(runtime.Input, *runtime.Tokenizer) T) ([]*T, error) {
+	label, err := model.Label(a.Context)
+	if err != nil {
+		return nil, err
+	}
+	work := step.Work{Bucket: store.KeyOf(version, "prompts", label.ID), Keys: p.keys, Quiet: true}
+	work.Compute = func(rows []int, put func(int, store.Record) error) error {
+		tokenizer, err := model.Tokenizer(a.Context)
+		if err != nil {
+			return a.Fail("model", "Cannot tokenize", err)
+		}
+		for _, row := range rows {
+			in, err := p.encode(row, newWindow(tokenizer))
+			if err != nil {
+				return failRow(a, p.attribute, "Cannot tokenize", over, row, err)
+			}
+			record, err := step.Pack(f(in, tokenizer), nil)
+			if err == nil {
+				err = put(row, record)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return a.Context.Err()
+	}
+	records, err := a.Fill(work)
+	described, known := make([]*T, len(records)), map[store.Key]*T{}
+	for row, record := range records {
+		if known[p.keys[row]] == nil {
+			if known[p.keys[row]], err = step.Unpack[T](record, nil); err != nil {
+				return nil, err
+			}
+		}
+		described[row] = known[p.keys[row]]
+	}
+	return described, err
+}

@@ -1,0 +1,288 @@
+package blocks
+
+import (
+	"math"
+	"slices"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/progress"
+	"lmx/internal/store"
+	"lmx/internal/table"
+	"lmx/runtime"
+)
+
+const (
+	scoreVersion = "score 1"
+	maxTop       = 256
+)
+
+var (
+	topTokenType = table.RecordOf(field("text", table.String, ""), field("id", table.Int, ""), field("log_prob", table.Float, ""))
+
+	scoreFields = []table.Field{
+		field("log_prob", table.Float, "The sum of the log-probabilities of the continuation's tokens."),
+		field("mean_log_prob", table.Float, "Their mean."),
+		field("tokens", table.Int, "How many were scored."),
+		field("ids", table.TokenIDs, "Those tokens."),
+		field("log_probs", table.TokenFloats, "The terms of `log_prob`."),
+	}
+	scoreChoiceFields = []table.Field{
+		field("text", table.String, "The choice."),
+		field("share", table.Float, "Its probability, over the sum of those of the row's choices."),
+	}
+	scoreTopFields = []table.Field{
+		listField("top", table.ListOf(topTokenType), "For each scored token, the likeliest ones in its place, as `{text, id, log_prob}`. `top[0][0]` is the greedy first token."),
+	}
+	scoreDivergenceFields = []table.Field{
+		field("cross_entropy", table.Float, "Minus `mean_log_prob`."),
+		field("unedited_cross_entropy", table.Float, "The same with no intervention."),
+		field("kl", table.Float, "KL(unedited ‖ edited) over the whole vocabulary, in nats: the mean over the scored tokens."),
+		field("unedited_log_probs", table.TokenFloats, "`log_probs` with no intervention."),
+		field("kls", table.TokenFloats, "The terms of `kl`."),
+	}
+)
+
+var scoreBlock = &step.Schema{
+	Type:  "score",
+	Named: true,
+	Doc: "Measures how likely a continuation of each row's prompt is. Give `prompt` or `messages`; " +
+		"and `continuation`, `choices`, or neither to capture the prompt and no more.",
+	Attributes: []step.Attribute{
+		overAttribute, sweepAttribute,
+		{Name: "model", Type: modelType, Required: true, Doc: "A model that generates."},
+		promptAttribute, messagesAttribute,
+		{Name: "continuation", Type: lang.String, PerRow: true, Doc: "Tokenized together with the prompt, so it usually starts with a space. To score a whole text, give it here after an empty prompt."},
+		{Name: "choices", Type: lang.ListOf(lang.String), PerRow: true, Doc: "Several continuations. The column is then a list, in the same order."},
+		{Name: "max_tokens", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Scores only the first tokens of a continuation."},
+		{Name: "top", Type: lang.Whole, Bound: step.From(1, maxTop), Doc: "Also keeps this many of the likeliest tokens."},
+		{Name: "divergence", Type: lang.Bool, Default: false, Doc: "Also runs the model without the interventions, and compares the two."},
+	},
+	Blocks: []*step.Schema{captureBlock, interventionBlock},
+	Yields: []step.Yield{
+		{Doc: "Adds a column that holds a score, or a list of them. A score has its captures, and if there is a continuation:", Fields: scoreFields},
+		{Doc: "With `choices`:", Fields: scoreChoiceFields},
+		{Doc: "With `top`:", Fields: scoreTopFields},
+		{Doc: "With `divergence`:", Fields: scoreDivergenceFields},
+	},
+	Costly:   true,
+	BuildAll: together((*runtime.Model).Score, planScore),
+}
+
+// scorer is a score block that has been checked.
+type scorer struct {
+	*step.Args
+	over    *table.Table
+	model   *step.Model
+	prompts *prompts
+	hooks   hooks
+	request runtime.ScoreRequest // the settings that all rows share
+	source  string               // the attribute that holds the continuations
+	items   []continuation
+}
+
+type continuation struct {
+	row  int
+	text string
+}
+
+// scored is one continuation as it is stored.
+type scored struct {
+	IDs              []int32         `json:"ids"`
+	LogProbs         []float32       `json:"log_probs"`
+	Top              [][]topToken    `json:"top,omitempty"`
+	UneditedLogProbs []float32       `json:"unedited,omitempty"`
+	KL               []float32       `json:"kl,omitempty"`
+	Captures         []*table.Tensor `json:"captures,omitempty"`
+}
+
+// A topToken is one of the likeliest tokens, as it is stored.
+type topToken struct {
+	Text    string  `json:"text"`
+	ID      int32   `json:"id"`
+	LogProb float32 `json:"log_prob"`
+}
+
+func (s *scored) tensors() []*table.Tensor { return s.Captures }
+
+func planScore(a *step.Args) (_ *job[runtime.ScoreRequest, runtime.Score], outline step.Result, err error) {
+	model, ok := generativeModel(a, "score")
+	if !ok {
+		return nil, outline, nil
+	}
+	s := &scorer{Args: a, model: model, source: "continuation"}
+	if s.over, _, err = sweptInput(a); s.over == nil {
+		return nil, outline, err
+	}
+	s.prompts = readPrompts(a, s.over)
+	fields := s.readSettings()
+	texts := a.Row(s.source, s.over)
+	if s.hooks, err = readHooks(a, model, s.over, fields, "prompt"); err != nil {
+		return nil, outline, err
+	}
+	columnType := table.RecordOf(slices.Concat(fields, s.hooks.fields())...)
+	if s.source == "choices" {
+		columnType = table.ListOf(columnType)
+	}
+	if !a.Ready() {
+		return nil, extended(a, s.over, columnType, nil), nil
+	}
+
+	if err := s.prompts.evaluate(); err != nil {
+		return nil, outline, err
+	}
+	if err := s.listItems(texts); err != nil {
+		return nil, outline, err
+	}
+	j, err := s.job(columnType)
+	return j, outline, err
+}
+
+// readSettings returns the fields of a score.
+func (s *scorer) readSettings() (fields []table.Field) {
+	s.request = runtime.ScoreRequest{MaxTokens: s.Int("max_tokens"), Top: s.Int("top"), Divergence: s.Bool("divergence")}
+	switch {
+	case s.Has("continuation") && s.Has("choices"):
+		s.Errorf("choices", "Invalid score", `Give "continuation" or "choices", not both.`)
+	case s.Has("continuation"):
+		fields = scoreFields
+	case s.Has("choices"):
+		s.source, fields = "choices", slices.Concat(scoreChoiceFields, scoreFields)
+	case len(s.Nested("capture")) == 0 || s.Has("max_tokens") || s.Has("top") || s.request.Divergence:
+		s.Errorf("", "Invalid score", `There is nothing to score: give "continuation" or "choices". Only captures work without them.`)
+	}
+	if s.Has("top") {
+		fields = slices.Concat(fields, scoreTopFields)
+	}
+	if s.request.Divergence || !s.Known("divergence") {
+		fields = slices.Concat(fields, scoreDivergenceFields)
+	}
+	return fields
+}
+
+func (s *scorer) listItems(expr *lang.RowExpr) error {
+	values, err := presentOrNil(expr, s.over)
+	for row, value := range values {
+		texts, isList := value.([]any)
+		if !isList {
+			texts = []any{value}
+		}
+		for _, text := range texts {
+			if text == "" {
+				return lang.Errorf(expr.Range(), "Invalid value", "A continuation is empty for %s, so it has no probability. Filter it out.", lang.DescribeRow(s.over, row))
+			}
+			text, _ := text.(string)
+			s.items = append(s.items, continuation{row, text})
+		}
+	}
+	return err
+}
+
+func (s *scorer) job(columnType table.Type) (*job[runtime.ScoreRequest, runtime.Score], error) {
+	identity, err := s.model.Identity(s.Context)
+	if err != nil {
+		return nil, err
+	}
+	j := &job[runtime.ScoreRequest, runtime.Score]{Args: s.Args, model: s.model}
+	j.Bucket, j.Unit = store.KeyOf(scoreVersion, identity, s.request.MaxTokens, s.request.Top, s.request.Divergence, s.hooks.settings()), progress.Rows
+	for _, c := range s.items {
+		j.Keys = append(j.Keys, store.KeyOf(s.prompts.keys[c.row], c.text, s.hooks.rowSettings(c.row)))
+		j.prompts = append(j.prompts, s.prompts.keys[c.row])
+	}
+	j.request = func(item int, shared *window) (r runtime.ScoreRequest, err error) {
+		r, row := s.request, s.items[item].row
+		r.Continuation = s.items[item].text
+		if r.Prompt, err = s.prompts.encode(row, shared); err == nil {
+			r.Edits, r.Captures, err = s.hooks.requests(row, r.Prompt, shared)
+		}
+		return r, err
+	}
+	j.record = func(item int, score runtime.Score) (store.Record, error) {
+		stored := scored{score.IDs, score.LogProbs, nil, score.UneditedLogProbs, score.KL, capturedTensors(score.Captures, j.Bucket, j.Keys[item])}
+		tokenizer, err := s.model.Tokenizer(s.Context)
+		if err != nil {
+			return nil, err
+		}
+		for _, top := range score.Top {
+			stored.Top = append(stored.Top, spell(top, tokenizer))
+		}
+		return step.Pack(stored, stored.Captures)
+	}
+	j.fail = func(item int, err error) error {
+		return failRow(s.Args, "", "Cannot score", s.over, s.items[item].row, err)
+	}
+	j.finish = func(records []store.Record) (step.Result, error) {
+		values, err := s.values(records)
+		return extended(s.Args, s.over, columnType, values), err
+	}
+	return j, nil
+}
+
+func (s *scorer) values(records []store.Record) ([]any, error) {
+	values := make([]any, s.over.Len())
+	for row := 0; s.source == "choices" && row < len(values); row++ {
+		values[row] = []any{}
+	}
+	for item, record := range records {
+		stored, err := step.Unpack(record, (*scored).tensors)
+		if err != nil {
+			return nil, err
+		}
+		c, score := s.items[item], s.score(stored)
+		if choices, isList := values[c.row].([]any); isList {
+			score["text"], values[c.row] = c.text, append(choices, score)
+		} else {
+			values[c.row] = score
+		}
+	}
+	for _, value := range values {
+		addShares(step.Items[map[string]any](value))
+	}
+	return values, nil
+}
+
+func (s *scorer) score(stored *scored) map[string]any {
+	score := map[string]any{}
+	mean := func(sign float64, terms []float32) any { return table.Number(sign * sum(terms) / float64(len(terms))) }
+	if s.hooks.addTo(score, stored.Captures); len(stored.IDs) == 0 {
+		return score
+	}
+	score["log_prob"], score["mean_log_prob"] = sum(stored.LogProbs), mean(1, stored.LogProbs)
+	score["tokens"], score["ids"], score["log_probs"] = int64(len(stored.IDs)), stored.IDs, stored.LogProbs
+	if s.request.Top > 0 {
+		score["top"] = table.Map(stored.Top, topTokenValues)
+	}
+	if s.request.Divergence {
+		score["cross_entropy"], score["unedited_cross_entropy"] = mean(-1, stored.LogProbs), mean(-1, stored.UneditedLogProbs)
+		score["kl"], score["kls"], score["unedited_log_probs"] = mean(1, stored.KL), stored.KL, stored.UneditedLogProbs
+	}
+	return score
+}
+
+func spell(top []runtime.Candidate, tokenizer *runtime.Tokenizer) []topToken {
+	spelt := make([]topToken, len(top))
+	for i, c := range top {
+		spelt[i] = topToken{tokenizer.TokenText(c.ID), c.ID, c.LogProb}
+	}
+	return spelt
+}
+
+func topTokenValues(top []topToken) []any {
+	return table.Map(top, func(c topToken) map[string]any {
+		return map[string]any{"text": c.Text, "id": int64(c.ID), "log_prob": float64(c.LogProb)}
+	})
+}
+
+func addShares(choices []map[string]any) {
+	most, total := math.Inf(-1), 0.0
+	for _, choice := range choices {
+		most = max(most, table.AsFloat(choice["log_prob"]))
+	}
+	weight := func(choice map[string]any) float64 { return math.Exp(table.AsFloat(choice["log_prob"]) - most) }
+	for _, choice := range choices {
+		total += weight(choice)
+	}
+	for _, choice := range choices {
+		choice["share"] = table.Number(weight(choice) / total)
+	}
+}
