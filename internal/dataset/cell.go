@@ -17,6 +17,7 @@ const (
 	numberKind
 	boolKind
 	listKind // also objects
+	verbatimKind
 )
 
 // kindOf infers a column's kind from its cells that are not empty.
@@ -52,6 +53,8 @@ func (k kind) value(cell string) (any, error) {
 	switch {
 	case cell == "":
 		return nil, nil
+	case k == verbatimKind:
+		return cell, nil
 	case k == numberKind:
 		if number, ok := exactNumber(cell); ok {
 			return number, nil

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 )
 
 // The rows at the start of a file that decide its columns' kinds.
@@ -22,15 +23,16 @@ type csvDecoder struct {
 	afterward error // what ended the sample early
 }
 
-func newCSVDecoder(source io.Reader, names spellings, usualSeparator rune) (decoder, error) {
+func newCSVDecoder(source io.Reader, options Options, usualSeparator rune) (decoder, error) {
 	text := newTextReader(source)
 	start, err := text.Peek(bufferBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	layout := detectLayout(start, names, usualSeparator)
-	d := &csvDecoder{scanner: rowScanner{newCursor(text), layout.separator}}
-	for range layout.titles + 1 {
+	names := newSpellings(options.Columns)
+	layout := detectLayout(start, names, len(options.Header), usualSeparator)
+	d := &csvDecoder{scanner: rowScanner{newCursor(text), layout.separator}, header: row{cells: options.Header}}
+	for i := 0; len(options.Header) == 0 && i <= layout.titles; i++ {
 		if d.header, err = d.scanner.nextRow(); errors.Is(err, io.EOF) {
 			return nil, errorAt(0, "the file has no header and no rows of data")
 		} else if err != nil {
@@ -46,11 +48,11 @@ func newCSVDecoder(source io.Reader, names spellings, usualSeparator rune) (deco
 	if d.columns, err = names.columns(written, d.header.line); err != nil {
 		return nil, err
 	}
-	d.takeSample()
+	d.takeSample(options.Verbatim)
 	return d, nil
 }
 
-func (d *csvDecoder) takeSample() {
+func (d *csvDecoder) takeSample(verbatim []string) {
 	for size := 0; len(d.sample) < sampleRows && size < sampleBytes; {
 		r, err := d.dataRow()
 		if err != nil {
@@ -62,7 +64,11 @@ func (d *csvDecoder) takeSample() {
 			size += len(cell) + 1
 		}
 	}
-	for _, position := range d.positions {
+	for i, position := range d.positions {
+		if slices.Contains(verbatim, d.columns[i]) {
+			d.kinds = append(d.kinds, verbatimKind)
+			continue
+		}
 		var cells []string
 		for _, r := range d.sample {
 			if r.cells[position] != "" {
@@ -75,19 +81,24 @@ func (d *csvDecoder) takeSample() {
 
 // dataRow returns the next row that is as wide as the header and is not, as in joined files, a copy of it.
 func (d *csvDecoder) dataRow() (row, error) {
-	width := d.header.width()
+	width, given := d.header.width(), d.header.line == 0
+	if given {
+		width = len(d.header.cells)
+	}
 	for {
 		r, err := d.scanner.nextRow()
 		switch {
 		case err != nil:
 			return row{}, err
+		case given && (r.width() > width || len(r.cells) < width):
+			return row{}, errorAt(r.line, "the row has %d cells, but the given header has %d: %q", r.width(), width, d.header.cells)
 		case r.width() > width:
 			return row{}, errorAt(r.line, "the row has %d cells, but the header on line %d has %d: name every column, and put double quotes around a cell that contains %q",
 				r.width(), d.header.line, width, d.scanner.separator)
 		case len(r.cells) < width:
 			return row{}, errorAt(r.line, "the row has only %d of the %d cells that the header on line %d names: complete it or remove it",
 				len(r.cells), width, d.header.line)
-		case width == 1 || !slices.Equal(r.cells[:width], d.header.cells[:width]):
+		case width == 1 || !slices.EqualFunc(r.cells[:width], d.header.cells[:width], strings.EqualFold):
 			return r, nil
 		}
 	}

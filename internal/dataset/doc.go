@@ -1,4 +1,5 @@
-// Package dataset streams records from JSON Lines, JSON, CSV and TSV files.
+// Package dataset streams records from JSON Lines, JSON, CSV, TSV and plain text files, which may be
+// compressed (.gz, .zst).
 //
 // It reads files as people save them, and gives either the result of the clean file or an [*Error] that
 // names the file, the line and the cause.
@@ -8,7 +9,11 @@
 // A row may take [MaxRowBytes].
 //
 // JSON: a file holds objects, either in one array or one after another. A whole number that a float64
-// cannot hold exactly is kept as a string.
+// cannot hold exactly is kept as a string. With [Options.Records], the rows are objects inside those, and each
+// also has the members of the objects around it. If that would repeat a name, the outer one gains "outer_".
+//
+// Plain text: each line (txt), or each run of lines between blank ones (paragraphs), is a row with the
+// column "text", less the space around it.
 //
 // CSV and TSV: the separator is a comma, semicolon, tab or bar. Titles above the header and columns with no
 // name are skipped. An empty cell is nil. A column holds numbers only if its cells in the first 1000 rows

@@ -23,8 +23,11 @@ type jsonDecoder struct {
 	columns   []string // those keys, cleaned
 }
 
-func newJSONDecoder(source io.Reader, names spellings) (decoder, error) {
-	d := &jsonDecoder{cursor: newCursor(newTextReader(source)), names: names}
+func newJSONDecoder(source io.Reader, options Options) (decoder, error) {
+	d := &jsonDecoder{cursor: newCursor(newTextReader(source)), names: newSpellings(options.Columns)}
+	if len(options.Records) > 0 {
+		return &nestedDecoder{jsonDecoder: d, path: options.Records}, d.fault
+	}
 	return d, d.fault
 }
 
@@ -32,8 +35,12 @@ func (d *jsonDecoder) next() (Record, error) {
 	if err := d.seekObject(); err != nil {
 		return Record{}, err
 	}
+	return d.readObject()
+}
+
+func (d *jsonDecoder) readObject() (Record, error) {
 	line := d.startRow()
-	d.cutObject()
+	d.cutValue()
 	if !json.Valid(d.object) {
 		return Record{}, d.syntaxError(line)
 	}
@@ -72,12 +79,15 @@ func (d *jsonDecoder) seekObject() error {
 	return nil
 }
 
-// cutObject copies text up to the bracket that closes the current one, or to where that becomes hopeless.
-func (d *jsonDecoder) cutObject() {
+// cutValue copies text up to the end of the value that starts here, or to where that becomes hopeless.
+func (d *jsonDecoder) cutValue() {
 	d.object = d.object[:0]
 	depth, quoted, escaped := 0, false, false
 	for d.char != endOfText {
 		char := d.char
+		if depth == 0 && !quoted && strings.ContainsRune(",:]}", char) {
+			return
+		}
 		d.object = utf8.AppendRune(d.object, char)
 		d.advance()
 		switch {

@@ -17,7 +17,8 @@ type layout struct {
 const layoutRows = 100
 
 // detectLayout tries each separator on the start of a file. usual wins unless another fits better.
-func detectLayout(start []byte, names spellings, usual rune) layout {
+// width is the number of columns if the file has no header, and otherwise 0.
+func detectLayout(start []byte, names spellings, width int, usual rune) layout {
 	var best layout
 	for i, separator := range []rune{usual, ',', ';', '\t', '|'} {
 		scanner := rowScanner{newCursor(bufio.NewReader(bytes.NewReader(start))), separator}
@@ -29,7 +30,12 @@ func detectLayout(start []byte, names spellings, usual rune) layout {
 			}
 			rows = append(rows, r)
 		}
-		l := findHeader(rows, names)
+		var l layout
+		if width == 0 {
+			l = findHeader(rows, names)
+		} else {
+			l.fitting = len(slices.DeleteFunc(rows, func(r row) bool { return len(r.cells) < width || r.width() > width }))
+		}
 		l.separator = separator
 		if i == 0 || l.wanted > best.wanted || l.wanted == best.wanted && l.fitting > best.fitting {
 			best = l

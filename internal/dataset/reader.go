@@ -3,6 +3,7 @@ package dataset
 import (
 	"bufio"
 	"cmp"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -26,12 +28,34 @@ type Record struct {
 	Values  []any    // one for each column: nil, bool, float64, string, []any or map[string]any
 }
 
-// Get returns the value of a column, and whether the record has that column.
+// Get returns the value of a column, and whether the record has that column. A name that no column has may
+// be a path, such as "answers.text", which takes that member of an object, or of each object in a list.
 func (r Record) Get(column string) (value any, ok bool) {
 	if i := slices.Index(r.Columns, column); i >= 0 {
 		return r.Values[i], true
 	}
+	if dot := strings.LastIndexByte(column, '.'); dot > 0 {
+		if value, ok = r.Get(column[:dot]); ok {
+			return member(value, column[dot+1:])
+		}
+	}
 	return nil, false
+}
+
+func member(value any, name string) (_ any, ok bool) {
+	list, isList := value.([]any)
+	if !isList {
+		object, _ := value.(map[string]any)
+		value, ok = object[name]
+		return value, ok
+	}
+	members := make([]any, len(list))
+	for i, item := range list {
+		if members[i], ok = member(item, name); !ok {
+			return nil, false
+		}
+	}
+	return members, true
 }
 
 // Options say how to read a file.
@@ -42,6 +66,12 @@ type Options struct {
 	// name differs from one of them only in letter case or spacing is given that spelling. They also
 	// tell a CSV file's header from the titles above it.
 	Columns []string
+	// Verbatim names columns of a CSV file whose cells are text, whatever they look like.
+	Verbatim []string
+	// Header names the columns of a CSV file that has no header.
+	Header []string
+	// Records are the keys that lead from a JSON file's objects to those that are its rows.
+	Records []string
 }
 
 // An Error is a fault in a file's content.
@@ -65,13 +95,35 @@ func errorAt(line int, format string, args ...any) *Error {
 // A decoder yields a format's records, then io.EOF.
 type decoder interface{ next() (Record, error) }
 
-// formats maps each format, which is also a file extension, to what decodes its bytes.
-var formats = map[string]func(io.Reader, spellings) (decoder, error){
-	"json":   newJSONDecoder,
-	"jsonl":  newJSONDecoder,
-	"ndjson": newJSONDecoder,
-	"csv":    func(r io.Reader, names spellings) (decoder, error) { return newCSVDecoder(r, names, ',') },
-	"tsv":    func(r io.Reader, names spellings) (decoder, error) { return newCSVDecoder(r, names, '\t') },
+type format struct {
+	newDecoder      func(io.Reader, Options) (decoder, error)
+	header, records bool // whether it takes those options
+}
+
+// formats are known by name, which is also a file extension.
+var formats = map[string]format{
+	"json":       {newDecoder: newJSONDecoder, records: true},
+	"jsonl":      {newDecoder: newJSONDecoder, records: true},
+	"ndjson":     {newDecoder: newJSONDecoder, records: true},
+	"csv":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newCSVDecoder(r, o, ',') }, header: true},
+	"tsv":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newCSVDecoder(r, o, '\t') }, header: true},
+	"txt":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newPlainDecoder(r, o, false) }},
+	"paragraphs": {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newPlainDecoder(r, o, true) }},
+}
+
+// decompress undoes the compression that a file's last extension names, and returns the extension under it.
+func decompress(source io.Reader, name string) (_ io.Reader, extension string, err error) {
+	name = strings.ToLower(name)
+	switch extension = filepath.Ext(name); extension {
+	case ".gz":
+		source, err = gzip.NewReader(source)
+	case ".zst":
+		// Without concurrency there is nothing to close. The Pile's files need the 2 GiB window.
+		source, err = zstd.NewReader(source, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(1<<31))
+	default:
+		return source, extension, nil
+	}
+	return source, filepath.Ext(strings.TrimSuffix(name, extension)), err
 }
 
 // Formats lists the formats that can be read.
@@ -100,16 +152,25 @@ func Open(path string, options Options) (*Reader, error) {
 	return r, nil
 }
 
-// NewReader reads records from source. name stands for it in errors, and gives the default format.
+// NewReader reads records from source. name stands for it in errors, and gives the compression and the default format.
 func NewReader(source io.Reader, name string, options Options) (*Reader, error) {
 	r := &Reader{name: name}
-	format := strings.ToLower(cmp.Or(options.Format, strings.TrimPrefix(filepath.Ext(name), ".")))
-	newDecoder, known := formats[format]
-	if !known {
-		return nil, r.locate(errorAt(0, "cannot read the format %q: save the data as one of %s", format, strings.Join(Formats(), ", ")))
+	source, extension, err := decompress(source, name)
+	if err != nil {
+		return nil, r.locate(err)
 	}
-	var err error
-	if r.decoder, err = newDecoder(source, newSpellings(options.Columns)); err != nil {
+	formatName := strings.ToLower(cmp.Or(options.Format, strings.TrimPrefix(extension, ".")))
+	switch f, known := formats[formatName]; {
+	case !known:
+		err = errorAt(0, "cannot read the format %q: save the data as one of %s", formatName, strings.Join(Formats(), ", "))
+	case len(options.Header) > 0 && !f.header:
+		err = errorAt(0, "a header is for csv and tsv, and this file is %s", formatName)
+	case len(options.Records) > 0 && !f.records:
+		err = errorAt(0, "a path to the records is for JSON, and this file is %s", formatName)
+	default:
+		r.decoder, err = f.newDecoder(source, options)
+	}
+	if err != nil {
 		return nil, r.locate(err)
 	}
 	return r, nil

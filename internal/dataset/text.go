@@ -76,6 +76,9 @@ func newSpellings(wanted []string) spellings {
 	s := spellings{}
 	for _, name := range wanted {
 		s[foldName(name)] = append(s[foldName(name)], name)
+		if outer, _, isPath := strings.Cut(name, "."); isPath {
+			s[foldName(outer)] = append(s[foldName(outer)], outer)
+		}
 	}
 	return s
 }

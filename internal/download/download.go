@@ -1,4 +1,4 @@
-// Package download shows the progress of a checkpoint's downloads.
+// Package download fetches a file by its URL, and shows the progress of downloads.
 package download
 
 import (

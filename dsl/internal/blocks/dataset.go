@@ -1,13 +1,16 @@
 package blocks
 
 import (
+	"crypto/rand"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
 	"lmx/internal/dataset"
-	"lmx/internal/store"
 	"lmx/internal/table"
 )
 
@@ -17,8 +20,11 @@ var datasetBlock = &step.Schema{
 	Doc: "Rows from a file. A row's id comes from its content and from how often that content came before. " +
 		"With `reserve` or `limit`, rows are put in a seeded order that does not depend on their order in the file.",
 	Attributes: []step.Attribute{
-		{Name: "source", Type: lang.String, Required: true, Doc: "The file's path."},
-		{Name: "format", Type: lang.String, OneOf: dataset.Formats(), Doc: "By default, the file's extension."},
+		{Name: "source", Type: lang.String, Required: true, Doc: "The file's path, or an https URL, which is downloaded once into the cache. A file named `.gz` or `.zst` is decompressed."},
+		{Name: "sha256", Type: lang.String, Doc: "Refuses a file that has another SHA-256."},
+		{Name: "format", Type: lang.String, OneOf: dataset.Formats(), Doc: "By default, the file's extension. `txt` has a row for each line, and `paragraphs` for each run of lines between blank ones, in the column `text`."},
+		{Name: "header", Type: lang.ListOf(lang.String), Doc: "Names the columns of a CSV file that has no header."},
+		{Name: "records", Type: lang.String, Doc: "Where the rows are in nested JSON, such as `data.paragraphs.qas`. A row also has the members of the objects around it; if that would repeat a name, the outer one gains `outer_`."},
 		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Keeps the rows for which this is true, before `reserve` and `limit`."},
 		{Name: "reserve", Type: lang.Whole, Default: 0, Bound: step.AtLeast(0), Doc: "Sets the first rows aside, for use as few-shot examples. They do not change with `limit`, and neither they nor their copies are among the dataset's rows."},
 		{Name: "limit", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Keeps at most this many of the other rows. Raising it only adds rows."},
@@ -37,11 +43,17 @@ func buildDataset(a *step.Args) (step.Result, error) {
 	if a.Failed() {
 		return step.Result{}, nil
 	}
-	path, options := a.Path("source"), dataset.Options{Format: a.String("format")}
-	for _, c := range columns {
-		options.Columns = append(options.Columns, c.from)
+	cacheDir := a.Session.CacheDir
+	if cacheDir == "" { // a session that only validates has no cache
+		cacheDir = filepath.Join(os.TempDir(), "lmx-"+rand.Text())
+		defer os.RemoveAll(cacheDir)
 	}
-	records, err := dataset.ReadFile(path, options)
+	source, err := locateDataset(a, cacheDir)
+	if err != nil || a.Failed() {
+		return step.Result{}, err
+	}
+	path := source.path
+	records, err := dataset.ReadFile(path, readingOptions(a, columns))
 	if err != nil {
 		a.Errorf("source", "Cannot read the dataset", "%v", err)
 		return step.Result{}, nil
@@ -72,9 +84,22 @@ func buildDataset(a *step.Args) (step.Result, error) {
 	}
 	rest = limitRows(a, rest)
 
-	digest, err := store.Digest(path)
-	a.Session.Datasets = append(a.Session.Datasets, step.Dataset{Step: a.Address, Path: path, SHA256: digest, Rows: len(rest)})
-	return step.Result{Table: all.Select(rest), Parts: map[string]*table.Table{"reserved": all.Select(reserved)}}, err
+	a.Session.Datasets = append(a.Session.Datasets, step.Dataset{Step: a.Address, Path: source.name, SHA256: source.digest, Rows: len(rest)})
+	return step.Result{Table: all.Select(rest), Parts: map[string]*table.Table{"reserved": all.Select(reserved)}}, nil
+}
+
+func readingOptions(a *step.Args, columns []*datasetColumn) dataset.Options {
+	options := dataset.Options{Format: a.String("format"), Header: a.Strings("header")}
+	if path := a.String("records"); path != "" {
+		options.Records = strings.Split(path, ".")
+	}
+	for _, c := range columns {
+		options.Columns = append(options.Columns, c.from)
+		if c.typed && c.typ.Kind == table.String {
+			options.Verbatim = append(options.Verbatim, c.from)
+		}
+	}
+	return options
 }
 
 // tabulate returns the records as a table, and each row's id before copies are
@@ -97,8 +122,8 @@ func tabulate(a *step.Args, path string, records []dataset.Record, columns []*da
 	for _, c := range columns {
 		if c.name == table.IDColumn {
 			c.args.Errorf("", "Reserved name", "%q is the name of lmx's own ids. Choose and rename columns with column blocks.", c.name)
-		} else if !seen[c.from] && !c.optional {
-			c.args.Errorf("from", "Missing column", "%s has no column %q.%s", path, c.from, lang.Suggest(c.from, inFile))
+		} else if !c.optional && !slices.ContainsFunc(records, c.isIn) {
+			c.args.Errorf("from", "Missing column", "%s has no column %q.%s%s", path, c.from, lang.Suggest(c.from, inFile), c.suggestRecords(records[0]))
 		}
 	}
 	if a.Failed() {

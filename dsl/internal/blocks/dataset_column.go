@@ -20,7 +20,7 @@ var columnBlock = &step.Schema{
 	Named: true,
 	Doc:   "Chooses, renames and types a column. With any `column` blocks the dataset has only those columns; with none, all of the file's.",
 	Attributes: []step.Attribute{
-		{Name: "from", Type: lang.String, Doc: "The column's name in the file, in any letter case. By default, the block's name."},
+		{Name: "from", Type: lang.String, Doc: "The column's name in the file, in any letter case, or a path into it: `answers.text` takes `text` from an object, or from each in a list. By default, the block's name."},
 		{Name: "type", Type: lang.TypeConstraint, Literal: true, Doc: "`string`, `number`, `bool`, or a `list(…)` of one. Values are converted, and a single value becomes a list of one."},
 		{Name: "separator", Type: lang.String, Doc: "Splits text into the items of a list, which are trimmed."},
 		{Name: "optional", Type: lang.Bool, Default: false, Doc: "Allows rows that have no value."},
@@ -58,6 +58,21 @@ func declaredColumns(a *step.Args) (columns []*datasetColumn) {
 		columns = append(columns, c)
 	}
 	return columns
+}
+
+func (c *datasetColumn) isIn(record dataset.Record) bool {
+	_, found := record.Get(c.from)
+	return found
+}
+
+// suggestRecords names a list whose objects have the column that the record lacks.
+func (c *datasetColumn) suggestRecords(record dataset.Record) string {
+	for _, name := range record.Columns {
+		if inner, _ := record.Get(name + "." + c.from); len(step.Items[any](inner)) > 0 {
+			return fmt.Sprintf(" The objects in %q have it: to make them the rows, name that list in \"records\".", name)
+		}
+	}
+	return ""
 }
 
 func (c *datasetColumn) read(record dataset.Record) (v any, err error) {
