@@ -6,7 +6,7 @@ PYTHON ?= .venv/bin/python
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 
 .DEFAULT_GOAL := build
-.PHONY: build test test-driver lint bench
+.PHONY: build test test-driver lint bench bench-sweep
 
 build:
 	go build -tags '$(GO_TAGS)' -o bin/lmx ./cmd/lmx
@@ -27,6 +27,9 @@ lint:
 
 bench: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_peers.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
+
+bench-sweep: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
+	$(PYTHON) verify/python/time_sweep.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
 
 .venv/installed: verify/python/requirements.txt
 	python3 -m venv .venv

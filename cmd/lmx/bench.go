@@ -24,16 +24,29 @@ type benchReport struct {
 	LimitBytesPerS float64 `json:"limit_bytes_per_s,omitempty"`
 }
 
+type sweepReport struct {
+	Device string `json:"device"`
+	bench.Sampling
+	Sweep bench.Sweep `json:"sweep"`
+}
+
 func newBenchCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "bench --model M", Short: "Time prefill, decoding and sampling", Args: cobra.NoArgs}
 	source, options := addModelFlag(cmd), addDeviceFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the results as JSON")
 	rounds := cmd.Flags().Int("rounds", 3, "how many times to run each workload")
+	sweep := cmd.Flags().Int("sweep", 0, "time only steering, and a layer × strength sweep over this many prompts")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *rounds < 1 {
 			return wrongCall(errors.New("--rounds must be at least 1"))
 		}
+		if cmd.Flags().Changed("sweep") && (*sweep < 1 || *sweep > bench.MaxSweepPrompts) {
+			return wrongCall(fmt.Errorf("--sweep must be from 1 to %d", bench.MaxSweepPrompts))
+		}
 		return withModel(cmd, *source, *options, func(checkpoint *runtime.Checkpoint, device *runtime.Device, model *runtime.Model) error {
+			if *sweep > 0 {
+				return benchSweep(cmd, checkpoint, model, sweepReport{Device: device.Name()}, *sweep, *rounds, *asJSON)
+			}
 			results, err := bench.Run(cmd.Context(), model, *rounds)
 			if err != nil {
 				return err
@@ -52,16 +65,40 @@ func newBenchCommand() *cobra.Command {
 	return cmd
 }
 
-func (r benchReport) print(out io.Writer) {
-	line := func(name, format string, args ...any) {
+func benchSweep(cmd *cobra.Command, checkpoint *runtime.Checkpoint, model *runtime.Model, report sweepReport, prompts, rounds int, asJSON bool) error {
+	tokenizer, err := checkpoint.Tokenizer(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if report.Sweep, report.Sampling, err = bench.RunSweep(cmd.Context(), model, tokenizer, prompts, rounds); err != nil {
+		return err
+	}
+	if asJSON {
+		return json.NewEncoder(cmd.OutOrStdout()).Encode(report)
+	}
+	line, s := benchLines(cmd.OutOrStdout()), report.Sweep
+	line("device", "%s", report.Device)
+	line("sweep", "%.3g s for %d prompts × %d layers × %d strengths", s.Seconds, len(s.Prompts), len(s.Directions), len(s.Strengths))
+	line("sampling stage", "%.3g s a question", report.SamplingSPerQuestion)
+	line("steering every layer", "%+.1f%%", 100*report.SteeringOverhead)
+	return nil
+}
+
+func benchLines(out io.Writer) func(name, format string, args ...any) {
+	return func(name, format string, args ...any) {
 		fmt.Fprintf(out, "%-22s %s\n", name, fmt.Sprintf(format, args...))
 	}
+}
+
+func (r benchReport) print(out io.Writer) {
+	line := benchLines(out)
 	line("device", "%s", r.Device)
 	line("prefill", "%.0f tokens/s", r.PrefillTokensPerS)
 	line("decode, one stream", "%.1f tokens/s, reading %.1f GB/s of weights", r.DecodeTokensPerS, r.DecodeTokensPerS*float64(r.WeightBytes)/1e9)
 	line(fmt.Sprintf("decode, %d streams", bench.Streams), "%.0f tokens/s", r.BatchDecodeTokensPerS)
 	line("sampling stage", "%.3g s a question", r.SamplingSPerQuestion)
 	line("capturing every layer", "%+.1f%%", 100*r.CaptureOverhead)
+	line("steering every layer", "%+.1f%%", 100*r.SteeringOverhead)
 	if r.LimitFlopsPerS > 0 {
 		line("this machine's limits", "%.0f GFLOP/s, %.1f GB/s", r.LimitFlopsPerS/1e9, r.LimitBytesPerS/1e9)
 	}
