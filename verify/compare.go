@@ -106,8 +106,10 @@ func (r *Reference) compare(output runtime.Output, stacks []stack, precision Pre
 			return Check{}, err
 		}
 		if where != "" && (precision == Full || !check.Passed) {
+			if check.Detail += "; first diverges at " + where; check.Passed {
+				check.Detail += "; as the logits agree, this may be the reference's own rounding: make it again with --float64"
+			}
 			check.Passed = false
-			check.Detail += "; first diverges at " + where
 			return check, nil
 		}
 	}

@@ -46,16 +46,18 @@ def greedy(model: Any, input_ids: torch.Tensor, count: int) -> torch.Tensor:
 
 
 @torch.no_grad()
-def reference(source: str, inputs: dict[str, torch.Tensor], greedy_tokens: int) -> dict[str, torch.Tensor]:
+def reference(
+    source: str, inputs: dict[str, torch.Tensor], greedy_tokens: int, exact: bool = False
+) -> dict[str, torch.Tensor]:
     """The tensors of a reference file, for inputs that each have one row."""
-    model = load(source, torch.float32)
+    model = load(source, torch.float64 if exact else torch.float32)
     output = model(**inputs, output_hidden_states=True)
     tensors = {name: ids[0] for name, ids in inputs.items()} | {"logits": logits_of(output)}
     if model.config.is_encoder_decoder:
-        tensors["hidden_states"] = torch.cat(output.decoder_hidden_states)
-        tensors["encoder_hidden_states"] = torch.cat(output.encoder_hidden_states)
+        tensors["hidden_states"] = torch.cat(output.decoder_hidden_states).float()
+        tensors["encoder_hidden_states"] = torch.cat(output.encoder_hidden_states).float()
     else:
-        tensors["hidden_states"] = torch.cat(output.hidden_states)
+        tensors["hidden_states"] = torch.cat(output.hidden_states).float()
     if greedy_tokens and model.can_generate():
         tensors["greedy_ids"] = greedy(model, inputs["input_ids"], greedy_tokens)
     del model, output
@@ -96,10 +98,13 @@ def main() -> None:
     parser.add_argument("--ids", type=int, nargs="+", help="token ids to use in place of text")
     parser.add_argument("--greedy", type=int, default=64, help="how many tokens to generate (default 64)")
     parser.add_argument("--columns", type=int, help="make a small file, with about this many logits for each token")
+    parser.add_argument(
+        "--float64", action="store_true", help="for a model that magnifies f32 rounding, as Pythia does"
+    )
     args = parser.parse_args()
 
     inputs = {"input_ids": torch.tensor([args.ids])} if args.ids else encode(args.model, args.text, args.second_text)
-    tensors = reference(args.model, inputs, args.greedy)
+    tensors = reference(args.model, inputs, args.greedy, args.float64)
     if args.columns:
         tensors = shrink(tensors, args.columns)
     save_file(tensors, args.output, {"lmx_reference": "1", "transformers": transformers.__version__})

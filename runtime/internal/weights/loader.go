@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"lmx/kernels"
 	"lmx/safetensors"
@@ -92,6 +94,7 @@ func (l *Loader) Differ(first, second string) bool {
 	a, _ := l.find(first)
 	b, _ := l.find(second)
 	l.touched = append(l.touched, a, b)
+	defer l.dropAsRead()()
 	return !bytes.Equal(a.Data, b.Data)
 }
 
@@ -184,13 +187,36 @@ func (l *Loader) Load(m kernels.Matrix) kernels.Weight {
 	if l.Device() == nil {
 		return kernels.Weight{Rows: rows, Cols: cols}
 	}
+	defer l.dropAsRead()()
 	weight, err := l.device.Load(m)
 	l.keep(weight.Buffer, err)
-	for _, t := range l.touched {
-		t.release()
-	}
-	l.touched = l.touched[:0]
 	return weight
+}
+
+// dropAsRead keeps dropping the touched tensors' pages until stop is called, since one embedding
+// can be most of a model. A page dropped too early is just mapped again.
+func (l *Loader) dropAsRead() (stop func()) {
+	touched, done := l.touched, make(chan struct{})
+	l.touched = nil
+	var dropping sync.WaitGroup
+	dropping.Go(func() {
+		ticker := time.NewTicker(20 * time.Millisecond)
+		defer ticker.Stop()
+		for reading := true; reading; {
+			select {
+			case <-ticker.C:
+			case <-done:
+				reading = false
+			}
+			for _, t := range touched {
+				t.release()
+			}
+		}
+	})
+	return func() {
+		close(done)
+		dropping.Wait()
+	}
 }
 
 // Upload puts an f32 tensor on the device. Its values start as zeros, and fill sets them; fill
