@@ -15,7 +15,8 @@ type Reading struct {
 }
 
 // Lens is the logit lens: it applies the final norm and the head to activations captured at a site
-// of the decoder. Those from Head and MLPHidden first go through their layer's output projection.
+// of the decoder. Those from Head and MLPHidden first go through their layer's output projection,
+// and through the norm that Gemma-2 and OLMo-2 have after it.
 // It returns a Reading for each token, layer and head, in the order of the activations' values.
 func (m *Model) Lens(site Site, captured Activations, targets []int32, top int) ([]Reading, error) {
 	if site == AttentionWeights {

@@ -96,8 +96,10 @@ func (m *Model) Lens(p *Pass, point hooks.Point, x kernels.Tensor) kernels.Tenso
 	case hooks.Head:
 		// The bias belongs to no head.
 		x = (&Linear{Weight: block.Attention.Out.Weight}).Apply(p, p.Operand(x), kernels.F32)
+		block.AttentionNorms.Output.inPlace(p, x)
 	case hooks.MLPHidden:
 		x = block.MLP.Down.Apply(p, p.Operand(x), kernels.F32)
+		block.MLPNorms.Output.inPlace(p, x)
 	}
 	stack.FinalNorm.inPlace(p, x)
 	return x
