@@ -9,8 +9,8 @@ import (
 // All lists the block types, in the manual's order.
 var All = []*step.Schema{
 	modelBlock, datasetBlock, tableBlock, splitBlock,
-	tokenizeBlock, generateBlock, scoreBlock, classifyBlock, clusterBlock,
-	probeBlock, metricBlock, plotBlock, reportBlock,
+	tokenizeBlock, generateBlock, scoreBlock, classifyBlock, clusterBlock, lensBlock, bakeBlock,
+	probeBlock, directionBlock, metricBlock, plotBlock, reportBlock,
 }
 
 var (

@@ -17,7 +17,7 @@ type hooks struct {
 }
 
 // readHooks checks a step's nested blocks. The captures' names join the given
-// fields, and spans are sought in the attribute text.
+// fields, and spans are sought in the attribute text, if the step has one.
 func readHooks(a *step.Args, model *step.Model, over *table.Table, fields []table.Field, text string) (h hooks, err error) {
 	if a.Ready() {
 		if h.label, err = model.Label(a.Context); err != nil {
@@ -25,7 +25,7 @@ func readHooks(a *step.Args, model *step.Model, over *table.Table, fields []tabl
 		}
 	}
 	var texts step.Setting
-	if slices.ContainsFunc(a.Blocks, hasSpan) {
+	if text != "" && slices.ContainsFunc(a.Blocks, hasSpan) {
 		texts = a.Setting(text, over)
 	}
 	for _, b := range a.Nested("capture") {

@@ -10,7 +10,10 @@ import (
 	"lmx/runtime"
 )
 
-var editVectorType = lang.Either(lang.Activations, lang.ListOf(lang.Number))
+var (
+	editVectorType      = lang.Either(lang.Activations, lang.ListOf(lang.Number))
+	otherModelAttribute = step.Attribute{Name: "other_model", Type: lang.Bool, Default: false, Doc: "Allows a vector that came from another checkpoint of the same width."}
+)
 
 var interventionBlock = &step.Schema{
 	Type:     "intervention",
@@ -30,7 +33,7 @@ var interventionBlock = &step.Schema{
 		{Name: "where", Type: lang.ListOf(lang.MapOf(lang.Any)), PerRow: true, Doc: "In place of `layers` and `heads`, a list of `{layer, head}`, such as `top` gives."},
 		{Name: "token", Type: lang.Either(lang.Whole, lang.Either(lang.String, lang.ListOf(lang.String))), PerRow: true, Doc: tokenDoc + " Or a list of those names. With no `span`, the default is `all`."},
 		spanAttribute, offsetAttribute, encoderAttribute,
-		{Name: "other_model", Type: lang.Bool, Default: false, Doc: "Allows a vector that came from another checkpoint of the same width."},
+		otherModelAttribute,
 	},
 }
 

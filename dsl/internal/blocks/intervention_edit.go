@@ -110,18 +110,21 @@ func (v *intervention) resolve(row int) (e *edit, m *misfit) {
 
 // checkModel leaves a model that may yet have to be downloaded until the run.
 func (v *intervention) checkModel(t *table.Tensor) *misfit {
-	if t.Model.ID == "" || v.Bool("other_model") || v.Pending && (v.model.Revision() != "" || !v.Known("other_model")) {
+	if v.Pending && (v.model.Revision() != "" || !v.Known("other_model")) {
 		return nil
 	}
 	return checkOrigin(v.Args, v.operation, v.model, t)
 }
 
 func checkOrigin(a *step.Args, attribute string, model *step.Model, t *table.Tensor) *misfit {
+	if t.Model.ID == "" || a.Bool("other_model") {
+		return nil
+	}
 	label, err := model.Label(a.Context)
 	if err != nil {
 		return &misfit{attribute, err.Error()}
 	}
-	if t.Model.ID != "" && t.Model.ID != label.ID {
+	if t.Model.ID != label.ID {
 		return misfitf(attribute, "This vector came from another model: %s, whose files are not those of %s. If that is meant, set other_model = true.",
 			t.Model.Source, model.Source)
 	}

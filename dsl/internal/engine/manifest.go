@@ -59,6 +59,8 @@ type stepEntry struct {
 	Table   string   `json:"table,omitempty"`
 	Tensors string   `json:"tensors,omitempty"`
 	Plots   []string `json:"plots,omitempty"`
+	// Checkpoint is a folder. Unlike the files, it stays when its step is removed.
+	Checkpoint string `json:"checkpoint,omitempty"`
 }
 
 func (m *manifest) files() (paths []string) {

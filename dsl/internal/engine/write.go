@@ -111,6 +111,10 @@ func (f *folder) addStep(n *node, one *instance) []stepEntry {
 	for _, extension := range slices.Sorted(maps.Keys(one.result.Files)) {
 		main.Plots = append(main.Plots, f.addBytes(path.Join(plotsFolder, strings.TrimPrefix(base, "plot.")+extension), one.result.Files[extension]))
 	}
+	if c := one.result.Checkpoint; c != nil {
+		main.Checkpoint = path.Join(checkpointsFolder, strings.TrimPrefix(base, n.root+"."))
+		f.group.Go(func() error { return writeCheckpoint(filepath.Join(f.dir, main.Checkpoint), c) })
+	}
 	entries := []stepEntry{main}
 	for _, name := range slices.Sorted(maps.Keys(one.result.Parts)) {
 		if t := one.result.Parts[name]; t.Len() > 0 {

@@ -17,6 +17,7 @@ type Model struct {
 	// Digests has the SHA-256 of each file, once a step has used the model.
 	Digests map[string]string
 
+	id       string
 	session  *Session
 	loaded   *runtime.Model
 	lastStep int
@@ -55,8 +56,9 @@ func (m *Model) Label(ctx context.Context) (_ table.Model, err error) {
 		if m.Digests, err = m.digestFiles(ctx); err != nil {
 			return table.Model{}, err
 		}
+		m.id = store.KeyOf(m.Digests).String()
 	}
-	return table.Model{ID: store.KeyOf(m.Digests).String(), Source: m.Source}, nil
+	return table.Model{ID: m.id, Source: m.Source}, nil
 }
 
 func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {

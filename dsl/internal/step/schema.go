@@ -6,6 +6,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"lmx/dsl/internal/lang"
+	"lmx/internal/store"
 	"lmx/internal/table"
 )
 
@@ -97,6 +98,16 @@ type Result struct {
 	Handle any
 	// Files are written to the results' plots folder, each under its extension.
 	Files map[string][]byte
+	// Checkpoint is written to the results' checkpoints folder.
+	Checkpoint *Checkpoint
+}
+
+// Checkpoint is a model that a block makes.
+type Checkpoint struct {
+	// Key identifies the content.
+	Key store.Key
+	// Write creates the folder.
+	Write func(dir string) error
 }
 
 // Value returns what a reference to the block gives.
