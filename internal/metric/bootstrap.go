@@ -19,32 +19,87 @@ type Bootstrap struct {
 	Seed      uint64
 }
 
+// A Sample is the rows behind a statistic.
+type Sample struct {
+	Scores []float64
+	// Labels, if not nil, make the statistic an AUROC instead of a mean.
+	Labels []bool
+	// Clusters, if not nil, numbers each row's cluster from 0, with no gaps. A cluster is drawn whole.
+	Clusters []int
+	// The statistic of Times multiplies that of Scores, and then that of Minus is subtracted. Either may be nil.
+	Times, Minus []float64
+}
+
+// Estimate returns a sample's statistic with an interval. A resample that lacks a class is drawn again.
+func (b Bootstrap) Estimate(s Sample) (Estimate, error) {
+	var terms [3]statistic
+	for i, scores := range [][]float64{s.Scores, s.Times, s.Minus} {
+		if i > 0 && scores == nil {
+			continue
+		}
+		var err error
+		if terms[i], err = newStatistic(scores, s.Labels); err != nil {
+			return Estimate{}, err
+		}
+	}
+	units, rowCounts := len(s.Scores), make([]int, len(s.Clusters))
+	if s.Clusters != nil {
+		units = slices.Max(s.Clusters) + 1
+	}
+	return b.estimate(units, func(counts []int) (float64, bool) {
+		if s.Clusters != nil {
+			for row, cluster := range s.Clusters {
+				rowCounts[row] = counts[cluster]
+			}
+			counts = rowCounts
+		}
+		value, defined := terms[0](counts)
+		if terms[1] != nil {
+			factor, _ := terms[1](counts)
+			value = float64(value * factor)
+		}
+		if terms[2] != nil {
+			baseline, _ := terms[2](counts)
+			value -= baseline
+		}
+		return value, defined
+	})
+}
+
+// A statistic is given how often each row was drawn.
+type statistic func(counts []int) (value float64, defined bool)
+
+func newStatistic(scores []float64, labels []bool) (statistic, error) {
+	if labels == nil {
+		_, err := Mean(scores)
+		return func(counts []int) (float64, bool) { return resampledMean(scores, counts), true }, err
+	}
+	r, err := newRanking(scores, labels)
+	if err != nil {
+		return nil, err
+	}
+	return r.area, nil
+}
+
 // MaxResamples is the most resamples that a [Bootstrap] takes.
 const MaxResamples = 1_000_000
 
-// AUROC is [AUROC] with an interval. A resample that lacks a class is drawn again.
+// AUROC is [AUROC] with an interval.
 func (b Bootstrap) AUROC(scores []float64, labels []bool) (Estimate, error) {
-	r, err := newRanking(scores, labels)
-	if err != nil {
-		return Estimate{}, err
-	}
-	return b.estimate(len(scores), r.area)
+	return b.Estimate(Sample{Scores: scores, Labels: append([]bool{}, labels...)})
 }
 
 // Mean is [Mean] with an interval.
 func (b Bootstrap) Mean(values []float64) (Estimate, error) {
-	if _, err := Mean(values); err != nil {
-		return Estimate{}, err
-	}
-	return b.estimate(len(values), func(counts []int) (float64, bool) { return resampledMean(values, counts), true })
+	return b.Estimate(Sample{Scores: values})
 }
 
 // Accuracy is [Accuracy] with an interval.
 func (b Bootstrap) Accuracy(correct []bool) (Estimate, error) { return b.Mean(indicators(correct)) }
 
-// estimate resamples a statistic, which is given how often each row was drawn. The statistic must be
-// defined on the rows themselves and on a fair share of their resamples.
-func (b Bootstrap) estimate(rows int, statistic func(counts []int) (float64, bool)) (Estimate, error) {
+// estimate resamples a statistic, which must be defined
+// on the rows themselves and on a fair share of their resamples.
+func (b Bootstrap) estimate(rows int, statistic statistic) (Estimate, error) {
 	resamples, level := cmp.Or(b.Resamples, 1000), cmp.Or(b.Level, 0.95)
 	if resamples < 1 || resamples > MaxResamples {
 		return Estimate{}, fmt.Errorf("the number of resamples must be from 1 to %d, not %d", MaxResamples, resamples)

@@ -26,11 +26,12 @@ func Mean(values []float64) (float64, error) {
 func Accuracy(correct []bool) (float64, error) { return Mean(indicators(correct)) }
 
 func resampledMean(values []float64, counts []int) float64 {
-	var sum float64
+	sum, drawn := 0.0, 0
 	for i, v := range values {
 		sum += float64(counts[i]) * v
+		drawn += counts[i]
 	}
-	return sum / float64(len(values))
+	return sum / float64(drawn)
 }
 
 func indicators(flags []bool) []float64 {

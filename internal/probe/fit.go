@@ -49,6 +49,34 @@ const (
 	maxSharedRows = 4096
 )
 
+// A Training is some rows of a [Features], to which any number of targets can be fitted.
+type Training struct {
+	features *Features
+	train    []int
+	options  Options
+}
+
+// Training prepares to fit on the rows that train lists.
+func (f *Features) Training(train []int, options Options) *Training {
+	return &Training{f, train, options}
+}
+
+// Fit is [Features.Fit].
+func (t *Training) Fit(labels []bool) (*Model, error) {
+	return t.features.Fit(t.train, labels, t.options)
+}
+
+// All lists every row.
+func (f *Features) All() []int { return upTo(len(f.rows)) }
+
+func upTo(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
 // Fit fits a probe on the rows that train lists. labels has an entry for every row of f, and only those of
 // train are read. If they lack a class, the error is a [*OneClassError].
 func (f *Features) Fit(train []int, labels []bool, options Options) (*Model, error) {

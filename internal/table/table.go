@@ -19,6 +19,8 @@ type Column struct {
 	Values []any
 	// Origin is the step that made the column.
 	Origin string
+	// Label marks a column that says what the row's tensors are, and is saved with them.
+	Label bool
 }
 
 // Table is a set of columns of equal length, the first of which holds the ids.

@@ -73,8 +73,16 @@ func Tensors(columns []*Column) *TensorFile {
 	if len(f.tensors) == 0 {
 		return nil
 	}
+	if labels := slices.DeleteFunc(slices.Clone(columns), func(c *Column) bool { return !c.Label }); len(labels) > 0 {
+		t := &Table{Columns: labels}
+		text, _ := json.Marshal(Map(t.Rows(), t.Row))
+		f.metadata[RowsMetadata] = string(text)
+	}
 	return f
 }
+
+// RowsMetadata is the key under which a TensorFile lists each row's labels, as JSON.
+const RowsMetadata = "lmx.rows"
 
 // gather descends into values, which form an array of the given shape, or of no
 // regular shape if that is nil.

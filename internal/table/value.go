@@ -3,6 +3,9 @@ package table
 import (
 	"cmp"
 	"math"
+	"strconv"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // Number returns x as a value: null if it is NaN or infinite.
@@ -65,4 +68,35 @@ func Compare(a, b any) int {
 		return cmp.Compare(len(a), len(other))
 	}
 	return cmp.Compare(AsFloat(a), AsFloat(b))
+}
+
+// KeyText returns a text that is the same for two lists of keys only if an
+// expression would find them equal.
+func KeyText(keys ...any) string {
+	var text []byte
+	for i, key := range keys {
+		if i > 0 {
+			text = append(text, ", "...)
+		}
+		switch key := key.(type) {
+		case nil:
+			text = append(text, "null"...)
+		case string:
+			text = strconv.AppendQuote(text, norm.NFC.String(key))
+		case bool:
+			text = strconv.AppendBool(text, key)
+		case int64:
+			text = strconv.AppendInt(text, key, 10)
+		case float64:
+			if key == 0 {
+				key = 0 // not -0
+			}
+			text = strconv.AppendFloat(text, key, 'f', -1, 64)
+		case []any:
+			text = append(text, "["+KeyText(key...)+"]"...)
+		default:
+			text = append(text, ContentID(key)...)
+		}
+	}
+	return string(text)
 }

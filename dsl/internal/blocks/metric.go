@@ -40,6 +40,9 @@ var metricBlock = &step.Schema{
 		{Name: "kind", Type: lang.String, Required: true, OneOf: []string{"mean", "auroc"}, Doc: "`auroc` is the chance that a true row outscores a false one, with ties counting half."},
 		{Name: "score", Type: lang.Either(scoreType, lang.MapOf(scoreType)), PerRow: true, Required: true, Doc: "A bool counts as 0 or 1. Several scores by name add the key column `name`."},
 		{Name: "label", Type: lang.Bool, PerRow: true, Doc: "For `auroc`: whether the row should score high."},
+		{Name: "times", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic multiplies each one's, as for a product of two rates."},
+		{Name: "minus", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic is then subtracted. The interval is that of the paired difference."},
+		{Name: "cluster", Type: keysType, PerRow: true, Doc: "Rows with equal values are resampled together, as for the choices of one question."},
 		{Name: "by", Type: lang.MapOf(lang.Key), PerRow: true, Doc: "Key columns: there is a statistic for each combination that occurs."},
 		{Name: "confidence", Type: lang.Number, Default: 0.95, Bound: step.Share(false), Doc: "The interval's coverage."},
 		{Name: "resamples", Type: lang.Whole, Default: 1000, Bound: step.From(1, metric.MaxResamples), Doc: "How many bootstrap resamples."},
@@ -56,11 +59,13 @@ var metricBlock = &step.Schema{
 
 // metricGroup is the rows behind one statistic.
 type metricGroup struct {
-	keys    []any
-	scores  []float64
-	labels  []bool
+	keys []any
+	metric.Sample
 	missing int
 }
+
+// metricExtras are the optional per-row attributes.
+var metricExtras = [...]string{"label", "times", "minus", "cluster"}
 
 // bootstrapped is a statistic as it is stored.
 type bootstrapped struct {
@@ -72,7 +77,11 @@ func buildMetric(a *step.Args) (step.Result, error) {
 	over := a.Table("over")
 	over = over.Select(over.RowsByID())
 	scores, named := a.RowValues("score", over, scoreType)
-	label, by := a.Row("label", over), a.RowObject("by", over, lang.Key)
+	extras := map[string]*lang.RowExpr{}
+	for _, name := range metricExtras {
+		extras[name] = a.Row(name, over)
+	}
+	by := a.RowObject("by", over, lang.Key)
 	if a.Known("kind") && a.Has("label") != (a.String("kind") == "auroc") {
 		a.Errorf("kind", "Invalid metric", "The kind \"auroc\" needs a label, and no other takes one.")
 	}
@@ -81,16 +90,14 @@ func buildMetric(a *step.Args) (step.Result, error) {
 		keyFields = append(keyFields, field(scoreKey, table.String, ""))
 	}
 	for _, e := range by {
-		if _, taken := table.RecordOf(slices.Concat(keyFields, estimateFields)...).Field(e.Name); taken || e.Name == table.IDColumn {
-			a.Report(lang.Errorf(e.Range(), "Name collides with a column", "A metric has a column of its own named %q.", e.Name))
-		}
+		checkOwnName(a, e, slices.Concat(keyFields, estimateFields))
 		keyFields = append(keyFields, table.Field{Name: e.Name, Type: e.Type})
 	}
 	if !a.Ready() {
 		return metricOutline(keyFields, scores, named, len(by) > 0), nil
 	}
 
-	groups, err := groupRows(over, scores, named, label, by, keyFields[len(keyFields)-len(by):])
+	groups, err := groupRows(over, scores, named, extras, by, keyFields[len(keyFields)-len(by):])
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -140,57 +147,67 @@ func metricOutline(keyFields []table.Field, scores []*lang.RowExpr, named, group
 
 // groupRows returns the groups by score as written, then by sorted keys. It sets
 // byFields to the types that the keys turn out to have.
-func groupRows(over *table.Table, scores []*lang.RowExpr, named bool, label *lang.RowExpr, by []*lang.RowExpr, byFields []table.Field) (groups []*metricGroup, err error) {
-	keys := make([]any, over.Len())
-	for k, e := range by {
-		column, err := e.Column()
-		if err != nil {
-			return nil, err
-		}
+func groupRows(over *table.Table, scores []*lang.RowExpr, named bool, extras map[string]*lang.RowExpr, by []*lang.RowExpr, byFields []table.Field) (groups []*metricGroup, err error) {
+	keys, err := columnsOf(by)
+	if err != nil {
+		return nil, err
+	}
+	for k, column := range keys {
 		byFields[k].Type = column.Type
-		for row, key := range column.Values {
-			earlier, _ := keys[row].([]any)
-			keys[row] = append(earlier, key)
-		}
 	}
-	rows := over.Rows()
-	slices.SortStableFunc(rows, func(i, j int) int { return table.Compare(keys[i], keys[j]) })
-	labels := make([]any, over.Len())
-	if label != nil {
-		if labels, err = label.Values(); err != nil {
-			return nil, err
+	given := map[string][]any{}
+	for _, name := range metricExtras {
+		switch e := extras[name]; {
+		case e == nil:
+		case name == "cluster":
+			given[name], err = e.Present()
+		default:
+			given[name], err = e.Values()
 		}
-	}
-
-	for _, score := range scores {
-		values, err := score.Values()
 		if err != nil {
 			return nil, err
 		}
-		open := func(keys any) *metricGroup {
-			g := &metricGroup{}
+	}
+	rowsByKeys := groupsOf(keys, over.Rows())
+	for _, score := range scores {
+		if given["score"], err = score.Values(); err != nil {
+			return nil, err
+		}
+		for _, rows := range rowsByKeys {
+			g := newMetricGroup(given, rows)
 			if named {
 				g.keys = []any{score.Name}
 			}
-			g.keys, groups = append(g.keys, step.Items[any](keys)...), append(groups, g)
-			return g
-		}
-		var g *metricGroup
-		if len(by) == 0 {
-			g = open(nil)
-		}
-		for i, row := range rows {
-			if g == nil || i > 0 && table.Compare(keys[row], keys[rows[i-1]]) != 0 {
-				g = open(keys[row])
+			if len(keys) > 0 {
+				g.keys = append(g.keys, valuesAt(keys, rows[0])...)
 			}
-			if values[row] == nil || label != nil && labels[row] == nil {
-				g.missing++
-				continue
-			}
-			g.scores, g.labels = append(g.scores, table.AsFloat(values[row])), append(g.labels, labels[row] == true)
+			groups = append(groups, g)
 		}
 	}
 	return groups, nil
+}
+
+// newMetricGroup takes the rows for which no given attribute is null.
+func newMetricGroup(given map[string][]any, rows []int) *metricGroup {
+	complete := slices.Clone(rows)
+	for _, values := range given {
+		complete = slices.DeleteFunc(complete, func(row int) bool { return values[row] == nil })
+	}
+	g := &metricGroup{missing: len(rows) - len(complete)}
+	for name, numbers := range map[string]*[]float64{"score": &g.Scores, "times": &g.Times, "minus": &g.Minus} {
+		if values, ok := given[name]; ok {
+			for _, row := range complete {
+				*numbers = append(*numbers, table.AsFloat(values[row]))
+			}
+		}
+	}
+	if labels, ok := given["label"]; ok {
+		g.Labels = append([]bool{}, step.Items[bool](pick(labels, complete))...)
+	}
+	if clusters, ok := given["cluster"]; ok {
+		g.Clusters, _ = numbered(pick(clusters, complete))
+	}
+	return g
 }
 
 func estimateAll(a *step.Args, groups []*metricGroup) ([]map[string]any, error) {
@@ -198,18 +215,12 @@ func estimateAll(a *step.Args, groups []*metricGroup) ([]map[string]any, error) 
 	bootstrap := metric.Bootstrap{Resamples: a.Int("resamples"), Level: a.Float("confidence"), Seed: store.KeyOf("bootstrap", a.Seed()).Uint64()}
 	work := step.Work{Unit: "statistics", Quiet: len(groups)*bootstrap.Resamples < 1e6}
 	for _, g := range groups {
-		work.Keys = append(work.Keys, store.KeyOf(g.scores, g.labels))
+		work.Keys = append(work.Keys, store.KeyOf(g.Sample))
 	}
 	work.Bucket = store.KeyOf(metricVersion, a.String("kind"), bootstrap, work.Keys)
 	work.Compute = func(items []int, put func(int, store.Record) error) error {
 		for _, item := range items {
-			var estimate metric.Estimate
-			var undefined error
-			if g := groups[item]; isAUROC {
-				estimate, undefined = bootstrap.AUROC(g.scores, g.labels)
-			} else {
-				estimate, undefined = bootstrap.Mean(g.scores)
-			}
+			estimate, undefined := bootstrap.Estimate(groups[item].Sample)
 			stored := bootstrapped{Estimate: &estimate}
 			if undefined != nil {
 				stored = bootstrapped{Undefined: undefined.Error()}
@@ -247,10 +258,10 @@ func estimateAll(a *step.Args, groups []*metricGroup) ([]map[string]any, error) 
 }
 
 func (g *metricGroup) record(result *bootstrapped, isAUROC bool) map[string]any {
-	record := map[string]any{"rows": int64(len(g.scores)), "missing": int64(g.missing)}
+	record := map[string]any{"rows": int64(len(g.Scores)), "missing": int64(g.missing)}
 	if isAUROC {
-		positives := len(slices.DeleteFunc(slices.Clone(g.labels), func(label bool) bool { return !label }))
-		record["positives"], record["negatives"] = int64(positives), int64(len(g.labels)-positives)
+		positives := len(slices.DeleteFunc(slices.Clone(g.Labels), func(label bool) bool { return !label }))
+		record["positives"], record["negatives"] = int64(positives), int64(len(g.Labels)-positives)
 	}
 	if e := result.Estimate; e != nil {
 		record["value"], record["low"], record["high"] = table.Number(e.Value), table.Number(e.Low), table.Number(e.High)
@@ -260,7 +271,7 @@ func (g *metricGroup) record(result *bootstrapped, isAUROC bool) map[string]any 
 		if note != "" {
 			note += "; "
 		}
-		note += fmt.Sprintf("%d of %d rows have no score or label, and are left out", g.missing, g.missing+len(g.scores))
+		note += fmt.Sprintf("%d of %d rows have no score or label, and are left out", g.missing, g.missing+len(g.Scores))
 	}
 	if note != "" {
 		record["note"] = note

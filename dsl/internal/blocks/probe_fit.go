@@ -2,153 +2,147 @@ package blocks
 
 import (
 	"errors"
-	"fmt"
-	"math"
-	"sync"
+	"slices"
 
-	"golang.org/x/sync/errgroup"
-
-	"lmx/dsl/internal/step"
 	"lmx/internal/metric"
 	"lmx/internal/probe"
 	"lmx/internal/store"
 	"lmx/internal/table"
 )
 
-const probeVersion = "probe 1"
+const probeVersion = "probe 2"
 
 // fits is one candidate's probes as they are stored.
 type fits struct {
-	Folds []foldFit `json:"folds"`
-	// Logits has each row's out-of-fold prediction, where its fold has a fit.
-	Logits []float64 `json:"logits"`
+	Folds [][]foldFit `json:"folds"` // by fold, then class
+	// Logits has each row's highest out-of-fold logit, and Classes whose that is: -1 if the fold has no fit.
+	Logits  []float64 `json:"logits"`
+	Classes []int     `json:"classes"`
 }
 
 type foldFit struct {
-	Weights    *table.Tensor `json:"weights"` // nil if a class was missing
+	Weights    *table.Tensor `json:"weights"` // nil if there is no fit
 	Intercept  float64       `json:"intercept"`
-	Validation *float64      `json:"validation_auroc"`
+	Validation probeScores   `json:"validation"`
+	Test       probeScores   `json:"test"`
+}
+
+// probeScores are nil where they are undefined.
+type probeScores struct {
+	AUROC    *float64 `json:"auroc"`
+	Accuracy *float64 `json:"accuracy"`
 }
 
 func (f *fits) tensors() (tensors []*table.Tensor) {
-	for _, fold := range f.Folds {
-		if fold.Weights != nil {
-			tensors = append(tensors, fold.Weights)
+	for _, fit := range slices.Concat(f.Folds...) {
+		if fit.Weights != nil {
+			tensors = append(tensors, fit.Weights)
 		}
 	}
 	return tensors
 }
 
-func (p *prober) fitAll() error {
-	labels := table.Map(p.targets, func(t foldTarget) []bool { return t.labels })
-	work := step.Work{Bucket: store.KeyOf(probeVersion, p.options, p.split, labels), Unit: "layers"}
-	contents := map[string]store.Key{}
-	for _, c := range p.candidates {
-		if _, ok := contents[c.feature]; !ok {
-			contents[c.feature] = store.KeyOf(table.Map(c.tensors, func(t *table.Tensor) string { return t.Key }))
-		}
-		if c.head != nil {
-			work.Unit = "heads"
-		}
-		work.Keys = append(work.Keys, store.KeyOf(contents[c.feature], c.vector))
+func (f foldFit) addTo(record map[string]any, features *table.Tensor) {
+	if f.Weights == nil {
+		return
 	}
-	work.Compute = func(items []int, put func(int, store.Record) error) error {
-		group, ctx := errgroup.WithContext(p.Context)
-		group.SetLimit(p.Session.Threads())
-		var putting sync.Mutex
-		for _, item := range items {
-			group.Go(func() error {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				c := p.candidates[item]
-				record, err := p.fit(c, store.KeyOf(work.Bucket, work.Keys[item]))
-				if err != nil {
-					return fmt.Errorf("%s, layer %v: %w", c.feature, c.layer, err)
-				}
-				putting.Lock()
-				defer putting.Unlock()
-				return put(item, record)
-			})
+	f.Weights.Site, f.Weights.Model = features.Site, features.Model
+	record["weights"], record["intercept"] = f.Weights, f.Intercept
+	for name, score := range map[string]*float64{
+		"validation_auroc": f.Validation.AUROC, "validation_accuracy": f.Validation.Accuracy,
+		"test_auroc": f.Test.AUROC, "test_accuracy": f.Test.Accuracy,
+	} {
+		if score != nil {
+			record[name] = *score
 		}
-		return group.Wait()
 	}
-	records, err := p.Fill(work)
-	for i := 0; i < len(records) && err == nil; i++ {
-		p.candidates[i].fits, err = step.Unpack(records[i], (*fits).tensors)
-	}
-	return err
 }
 
-func (p *prober) fit(c *candidate, identity store.Key) (store.Record, error) {
-	vectors := make([][]float32, len(c.tensors))
-	for row, t := range c.tensors {
-		vectors[row] = t.Vector(c.vector)
+// tally averages a probe's scores over the folds where they are defined.
+type tally struct{ aurocs, accuracies []float64 }
+
+func (t *tally) add(logits []float64, labels []bool) {
+	if auroc, undefined := metric.AUROC(logits, labels); undefined == nil {
+		t.aurocs = append(t.aurocs, auroc)
+	}
+	correct := make([]bool, len(logits))
+	for i, logit := range logits {
+		correct[i] = logit > 0 == labels[i]
+	}
+	if accuracy, undefined := metric.Accuracy(correct); undefined == nil {
+		t.accuracies = append(t.accuracies, accuracy)
+	}
+}
+
+func (t *tally) scores() (s probeScores) {
+	if mean, undefined := metric.Mean(t.aurocs); undefined == nil {
+		s.AUROC = &mean
+	}
+	if mean, undefined := metric.Mean(t.accuracies); undefined == nil {
+		s.Accuracy = &mean
+	}
+	return s
+}
+
+func (p *prober) fit(c *candidate, identity store.Key) (*fits, error) {
+	vectors, err := c.vectors()
+	if err != nil {
+		return nil, err
 	}
 	features, err := probe.NewFeatures(vectors)
 	if err != nil {
 		return nil, err
 	}
-	// heldOut fits a probe without one fold of an assignment, and scores that fold.
-	// The model is nil if the other folds lack a class.
-	heldOut := func(assignment []int, fold int, labels []bool) (model *probe.Model, rows []int, logits []float64, err error) {
+	// heldOut fits each class without one fold of an assignment, and scores that fold.
+	// It passes over a class that the other folds lack.
+	heldOut := func(assignment []int, fold int, targets []foldTarget, use func(class int, model *probe.Model, rows []int, logits []float64)) error {
 		train, rows := probe.Partition(assignment, fold)
-		model, err = features.Fit(train, labels, p.options)
-		if _, oneClass := errors.AsType[*probe.OneClassError](err); oneClass {
-			return nil, nil, nil, nil
+		training := features.Training(train, p.options)
+		for class, target := range targets {
+			if target.skipped {
+				continue
+			}
+			model, err := training.Fit(target.labels)
+			if _, oneClass := errors.AsType[*probe.OneClassError](err); oneClass {
+				continue
+			}
+			if err != nil {
+				return err
+			}
+			logits := make([]float64, len(rows))
+			for i, row := range rows {
+				logits[i] = model.Logit(vectors[row])
+			}
+			use(class, model, rows, logits)
 		}
-		for i := 0; i < len(rows) && err == nil; i++ {
-			logits = append(logits, model.Logit(vectors[rows[i]]))
-		}
-		return model, rows, logits, err
+		return nil
 	}
 
-	result := fits{Folds: make([]foldFit, len(p.targets)), Logits: make([]float64, len(vectors))}
-	for fold, target := range p.targets {
-		model, rows, logits, err := heldOut(p.split.Outer, fold, target.labels)
+	result := &fits{Logits: make([]float64, len(vectors)), Classes: slices.Repeat([]int{-1}, len(vectors))}
+	for fold, targets := range c.cohort.targets {
+		byClass, validations := make([]foldFit, len(targets)), make([]tally, len(targets))
+		err := heldOut(c.cohort.split.Outer, fold, targets, func(class int, model *probe.Model, rows []int, logits []float64) {
+			var test tally
+			test.add(logits, pick(targets[class].labels, rows))
+			byClass[class] = foldFit{Weights: vectorTensor(model.Weights, identity, fold, class), Intercept: model.Intercept, Test: test.scores()}
+			for i, row := range rows {
+				if result.Classes[row] < 0 || logits[i] > result.Logits[row] {
+					result.Logits[row], result.Classes[row] = logits[i], class
+				}
+			}
+		})
+		for inner := 0; inner < p.innerFolds && err == nil; inner++ {
+			err = heldOut(c.cohort.split.Inner[fold], inner, targets, func(class int, _ *probe.Model, rows []int, logits []float64) {
+				validations[class].add(logits, pick(targets[class].labels, rows))
+			})
+		}
 		if err != nil {
 			return nil, err
 		}
-		if model == nil {
-			continue
+		for class := range byClass {
+			byClass[class].Validation = validations[class].scores()
 		}
-		for i, row := range rows {
-			result.Logits[row] = logits[i]
-		}
-		fit := &result.Folds[fold]
-		fit.Weights, fit.Intercept = weightTensor(model, store.KeyOf(identity, fold)), model.Intercept
-
-		var aurocs []float64
-		for inner := range p.innerFolds {
-			_, rows, logits, err := heldOut(p.split.Inner[fold], inner, target.labels)
-			if err != nil {
-				return nil, err
-			}
-			if auroc, undefined := metric.AUROC(logits, pick(target.labels, rows)); undefined == nil {
-				aurocs = append(aurocs, auroc)
-			}
-		}
-		if mean, undefined := metric.Mean(aurocs); undefined == nil {
-			fit.Validation = &mean
-		}
+		result.Folds = append(result.Folds, byClass)
 	}
-	return step.Pack(result, result.tensors())
-}
-
-func weightTensor(model *probe.Model, identity store.Key) *table.Tensor {
-	weights := make([]float32, len(model.Weights))
-	for i, w := range model.Weights {
-		weights[i] = float32(w)
-	}
-	return &table.Tensor{Key: identity.String(), Shape: []int{len(weights)}, Data: table.Float32Bytes(weights)}
-}
-
-func sigmoid(logit float64) float64 { return 1 / (1 + math.Exp(-logit)) }
-
-func pick[T any](values []T, rows []int) []T {
-	picked := make([]T, len(rows))
-	for i, row := range rows {
-		picked[i] = values[row]
-	}
-	return picked
+	return result, nil
 }

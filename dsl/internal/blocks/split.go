@@ -8,7 +8,7 @@ import (
 )
 
 var splitFields = []table.Field{
-	field("fold", table.Int, "The fold that tests the row, from 0."),
+	field("fold", table.Int, "The fold that tests the row, from 0; null if there is only one."),
 	listField("inner", table.Int.Type(), "For each outer fold, the inner fold that validates the row while that one is held out; null for the row's own."),
 }
 
@@ -16,11 +16,13 @@ var splitBlock = &step.Schema{
 	Type:  "split",
 	Named: true,
 	Doc: "Deals rows into the folds of a nested cross-validation. Steps that fit or choose share one split, " +
-		"and find a row in it by id, so no test row can leak into a threshold or a layer.",
+		"so no test row can leak into a threshold or a layer. They find a row in it by its id, or else by its `group`: " +
+		"so rows that `cross` made from a question share its fold.",
 	Attributes: []step.Attribute{
 		overAttribute,
-		{Name: "folds", Type: lang.Whole, Default: 5, Bound: step.From(2, 100), Doc: "Outer folds, each of which is tested once."},
+		{Name: "folds", Type: lang.Whole, Default: 5, Bound: step.From(1, 100), Doc: "Outer folds, each of which is tested once. With 1, every row trains fold 0 and none is tested, as for a final fit."},
 		{Name: "inner_folds", Type: lang.Whole, Default: 3, Bound: step.From(2, 100), Doc: "Folds of each outer fold's training rows, on which choices are made."},
+		{Name: "validation", Type: lang.Number, Bound: step.Share(false), Doc: "In place of `inner_folds`: choices are made once, on this share of the training groups. They are inner fold 0, and the rest 1."},
 		{Name: "group", Type: lang.Key, PerRow: true, Doc: "Rows with equal values stay together. By default each row is its own group."},
 		seedAttribute,
 	},
@@ -33,6 +35,9 @@ type folds struct {
 	address      string
 	outer, inner int
 	rows         map[string]int // from a row's id to its place in the assignments
+	groups       map[string]int // likewise, from a group's key
+	// groupsOf finds the group of each row of any table, if the split has groups.
+	groupsOf func(*table.Table) ([]any, error)
 	*probe.Split
 }
 
@@ -41,7 +46,21 @@ var splitType = lang.Handle[*folds]("split")
 func buildSplit(a *step.Args) (step.Result, error) {
 	over := input(a)
 	group := a.Row("group", over)
-	f := &folds{address: a.Address, outer: a.Int("folds"), inner: a.Int("inner_folds"), rows: map[string]int{}}
+	f := &folds{address: a.Address, outer: a.Int("folds"), inner: a.Int("inner_folds"), rows: map[string]int{}, groups: map[string]int{}}
+	if a.Has("validation") {
+		if f.inner = 1; a.Expr("inner_folds") != nil {
+			a.Errorf("validation", "Invalid split", "Give at most one of \"inner_folds\" and \"validation\".")
+		}
+	}
+	if group != nil {
+		f.groupsOf = func(t *table.Table) ([]any, error) {
+			e, diags := lang.NewRowExpr("group", a.Expr("group"), a.Scope, t, lang.Key)
+			if diags.HasErrors() {
+				return nil, diags
+			}
+			return e.Values()
+		}
+	}
 	var values []any
 	if a.Ready() {
 		keys, err := presentOrNil(group, over)
@@ -53,9 +72,18 @@ func buildSplit(a *step.Args) (step.Result, error) {
 			f.rows[over.ID(row)] = row
 			if groups[row] = over.ID(row); key != nil {
 				groups[row] = table.ContentID(key)
+				f.groups[table.KeyText(key)] = row
 			}
 		}
-		if f.Split, err = probe.NewSplit(groups, f.outer, f.inner, a.Stream()); err != nil {
+		switch {
+		case len(groups) == 0:
+			f.Split = &probe.Split{Inner: make([][]int, f.outer)}
+		case a.Has("validation"):
+			f.Split, err = probe.NewHoldout(groups, f.outer, a.Float("validation"), a.Stream())
+		default:
+			f.Split, err = probe.NewSplit(groups, f.outer, f.inner, a.Stream())
+		}
+		if err != nil {
 			a.Errorf("folds", "Cannot split the rows", "%v", err)
 			return step.Result{}, nil
 		}
@@ -73,22 +101,33 @@ func (f *folds) record(row int) map[string]any {
 		}
 		return int64(assignment[row])
 	})
+	if f.outer == 1 {
+		return map[string]any{"inner": inner}
+	}
 	return map[string]any{"fold": int64(f.Outer[row]), "inner": inner}
 }
 
 // of returns the folds of another table's rows, in that table's order.
 func (f *folds) of(a *step.Args, t *table.Table) (*probe.Split, error) {
-	split := &probe.Split{Inner: make([][]int, f.outer)}
-	for row := range t.Len() {
+	places := make([]int, t.Len())
+	var groups []any
+	for row := range places {
 		at, ok := f.rows[t.ID(row)]
+		if !ok && f.groupsOf != nil {
+			var err error
+			if groups == nil {
+				if groups, err = f.groupsOf(t); err != nil {
+					return nil, lang.Errorf(a.Range("split"), "Row is not in the split",
+						"%s lacks the id of %s, and its \"group\" cannot be read from this table: %v", f.address, lang.DescribeRow(t, row), err)
+				}
+			}
+			at, ok = f.groups[table.KeyText(groups[row])]
+		}
 		if !ok {
 			return nil, lang.Errorf(a.Range("split"), "Row is not in the split",
-				"%s lacks %s. Make the split over the same rows as this step.", f.address, lang.DescribeRow(t, row))
+				"%s lacks %s. Make the split over the same rows as this step, or give it a \"group\" that these rows share.", f.address, lang.DescribeRow(t, row))
 		}
-		split.Outer = append(split.Outer, f.Outer[at])
-		for fold := range split.Inner {
-			split.Inner[fold] = append(split.Inner[fold], f.Inner[fold][at])
-		}
+		places[row] = at
 	}
-	return split, nil
+	return f.Select(places), nil
 }

@@ -13,20 +13,29 @@ import (
 // maxCrossedRows bounds what a sweep may expand to.
 const maxCrossedRows = 5_000_000
 
+var keysType = lang.Either(lang.Key, lang.ListOf(lang.Key))
+
 var tableBlock = &step.Schema{
 	Type:  "table",
 	Named: true,
 	Doc:   "Reshapes a table. The attributes apply in the order below, and each sees the columns that those above it made.",
 	Attributes: []step.Attribute{
 		{Name: "over", Type: lang.Table, Doc: "The table to start from. By default, one row with no columns, for `cross` to multiply."},
+		{Name: "concat", Type: lang.ListOf(lang.Table), Doc: "Tables whose rows follow those of `over`, if it is given. A column that one lacks is null there. A row whose id is taken gets a new one."},
 		{Name: "cross", Type: lang.MapOf(lang.ListOf(lang.Any)), PerRow: true, Doc: "Repeats each row for every combination of the lists' items, which become columns. A constant list makes a sweep; a list from the row explodes it. The rows get new ids."},
 		{Name: "derive", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "New columns, each of which may use those written before it."},
 		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Keeps the rows for which this is true."},
-		{Name: "sort_by", Type: lang.Either(lang.Key, lang.ListOf(lang.Key)), PerRow: true, Doc: "Sorts rows in ascending order, with nulls last and ties in order of id."},
+		{Name: "sort_by", Type: keysType, PerRow: true, Doc: "Sorts rows in ascending order, with nulls last and ties in order of id."},
 		{Name: "limit", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Keeps the first rows: of the sorted order, or without `sort_by` of a seeded one."},
+		{Name: "limit_by", Type: keysType, PerRow: true, Doc: "Applies `limit` to each set of rows with equal values."},
+		{Name: "group_by", Type: lang.MapOf(lang.Key), PerRow: true, Doc: "Key columns. The table becomes one row for each combination that occurs, in ascending order, with only these and the aggregates."},
+		{Name: "aggregate", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Columns of each group, or of the whole table without `group_by`. Here `row.x` and `row.step.x` are lists over the group's rows, in the order of `sort_by` or else of their ids: `{ n = length(row.x), total = sum(row.step.x) }`. Keys and earlier aggregates are single values."},
+		{Name: "having", Type: lang.Bool, PerRow: true, Doc: "Keeps the groups for which this is true."},
+		{Name: "select", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Replaces all the columns with these. Rows keep their ids."},
 		seedAttribute,
 	},
-	Build: buildTable,
+	Blocks: []*step.Schema{joinBlock, reassignBlock},
+	Build:  buildTable,
 }
 
 func buildTable(a *step.Args) (step.Result, error) {
@@ -37,7 +46,9 @@ func buildTable(a *step.Args) (step.Result, error) {
 	if a.Pending {
 		t = t.Outline()
 	}
-	for _, stage := range []func(*step.Args, *table.Table) (*table.Table, error){crossTable, deriveColumns, arrangeRows} {
+	for _, stage := range []func(*step.Args, *table.Table) (*table.Table, error){
+		concatTables, joinTables, crossTable, deriveColumns, arrangeRows, reassignColumns, aggregateRows, selectColumns,
+	} {
 		var err error
 		if t, err = stage(a, t); err != nil || a.Failed() {
 			return step.Result{}, err
@@ -50,6 +61,35 @@ func checkNewColumn(a *step.Args, t *table.Table, e *lang.RowExpr) {
 	if t.Column(e.Name) != nil {
 		a.Report(lang.Errorf(e.Range(), "Name collides with a column", "The table already has a column named %q.", e.Name))
 	}
+}
+
+// checkNewName checks a nested block that adds a column under its own name.
+func checkNewName(b *step.Args, t *table.Table) {
+	if b.CheckName(); t.Column(b.Name) != nil {
+		b.Errorf("", "Name collides with a column", "The table already has a column named %q.", b.Name)
+	}
+}
+
+// checkOwnName checks a column for a new table that has ids and the given fields.
+func checkOwnName(a *step.Args, e *lang.RowExpr, fields []table.Field) {
+	if _, taken := table.RecordOf(fields...).Field(e.Name); taken || e.Name == table.IDColumn {
+		a.Report(lang.Errorf(e.Range(), "Name collides with a column", "A %s has a column of its own named %q.", a.Type(), e.Name))
+	}
+}
+
+func selectColumns(a *step.Args, t *table.Table) (*table.Table, error) {
+	if !a.Has("select") {
+		return t, nil
+	}
+	exprs := a.RowObject("select", t, lang.Any)
+	for _, e := range exprs {
+		checkOwnName(a, e, nil)
+	}
+	if a.Failed() {
+		return nil, nil
+	}
+	columns, err := columnsOf(exprs)
+	return &table.Table{Columns: slices.Concat(t.Columns[:1], columns), Pending: t.Pending}, err
 }
 
 func crossTable(a *step.Args, t *table.Table) (*table.Table, error) {
@@ -126,7 +166,10 @@ func arrangeRows(a *step.Args, t *table.Table) (*table.Table, error) {
 		return nil, err
 	}
 	t = t.Select(rows)
-	sortBy := a.Row("sort_by", t)
+	sortBy, limitBy := a.Row("sort_by", t), a.Row("limit_by", t)
+	if limitBy != nil && !a.Has("limit") {
+		a.Errorf("limit_by", "Missing required argument", "\"limit_by\" needs a \"limit\".")
+	}
 	if a.Failed() {
 		return nil, nil
 	}
@@ -141,7 +184,16 @@ func arrangeRows(a *step.Args, t *table.Table) (*table.Table, error) {
 	} else if a.Has("limit") {
 		seededOrder(t, rows, a.Seed())
 	}
-	return t.Select(limitRows(a, rows)), nil
+	if limitBy == nil {
+		return t.Select(limitRows(a, rows)), nil
+	}
+	keys, err := limitBy.Values()
+	if err != nil {
+		return nil, err
+	}
+	groups, distinct := numbered(keys)
+	kept, limit := make([]int, len(distinct)), a.Int("limit")
+	return t.Select(slices.DeleteFunc(rows, func(row int) bool { kept[groups[row]]++; return kept[groups[row]] > limit })), nil
 }
 
 // filterRows returns the rows that pass the block's filter.

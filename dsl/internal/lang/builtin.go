@@ -1,34 +1,17 @@
 package lang
 
 import (
-	"cmp"
 	"errors"
-	"slices"
+	"math/bits"
+	"math/rand/v2"
 
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/function"
 	"github.com/zclconf/go-cty/cty/function/stdlib"
 
+	"lmx/internal/store"
 	"lmx/internal/table"
 )
-
-var rowsFunc = function.New(&function.Spec{
-	Params: []function.Parameter{{Name: "table", Type: cty.DynamicPseudoType}},
-	Type: func(args []cty.Value) (cty.Type, error) {
-		t, ok := AsTable(args[0])
-		if !ok {
-			return cty.NilType, function.NewArgErrorf(0, "a table is required")
-		}
-		return cty.List(CtyType(t.RowType())), nil
-	},
-	Impl: func(args []cty.Value, result cty.Type) (cty.Value, error) {
-		t, _ := AsTable(args[0])
-		if t.Pending {
-			return cty.UnknownVal(result), nil
-		}
-		return ToCty(table.Map(t.Rows(), t.Row), table.ListOf(t.RowType())), nil
-	},
-})
 
 var lengthFunc = function.New(&function.Spec{
 	Params: []function.Parameter{{Name: "value", Type: cty.DynamicPseudoType, AllowDynamicType: true}},
@@ -83,16 +66,12 @@ func mathFunc(f func(...float64) float64, names ...string) function.Function {
 }
 
 func totalFunc(finish func(sum, count float64) float64) function.Function {
-	params := []function.Parameter{{Name: "list", Type: cty.List(cty.Number)}}
-	return ofKnown(params, function.StaticReturnType(cty.Number), func(args []cty.Value) (cty.Value, error) {
+	return listFunc(table.Float.Type(), func(xs []float64) any {
 		sum := 0.0
-		for _, item := range args[0].Elements() {
-			if item.IsNull() {
-				return cty.NullVal(cty.Number), nil
-			}
-			sum += float(item)
+		for _, x := range xs {
+			sum += x
 		}
-		return numberOrNull(finish(sum, float64(args[0].LengthInt()))), nil
+		return table.Number(finish(sum, float64(len(xs))))
 	})
 }
 
@@ -132,32 +111,33 @@ var choiceFunc = ofKnown(seededParams,
 		if args[0].LengthInt() == 0 {
 			return cty.NilVal, errors.New("the list is empty")
 		}
-		list, err := shuffle(args)
+		draw, err := drawer(args[1])
 		if err != nil {
 			return cty.NilVal, err
 		}
-		return list.Index(cty.Zero), nil
+		return args[0].Index(cty.NumberIntVal(int64(draw(args[0].LengthInt())))), nil
 	})
 
-// shuffle ranks positions by a hash, so that the order owes nothing to the
-// random generator of one Go release.
 func shuffle(args []cty.Value) (cty.Value, error) {
-	seed, err := FromCty(args[1])
+	draw, err := drawer(args[1])
 	if err != nil || args[0].LengthInt() == 0 {
 		return args[0], err
 	}
-	type ranked struct {
-		rank string
-		item cty.Value
-	}
 	items := args[0].AsValueSlice()
-	order := make([]ranked, len(items))
-	for i, item := range items {
-		order[i] = ranked{table.ContentID("shuffle", seed, i), item}
-	}
-	slices.SortStableFunc(order, func(a, b ranked) int { return cmp.Compare(a.rank, b.rank) })
-	for i := range order {
-		items[i] = order[i].item
+	for i := range items {
+		j := i + draw(len(items)-i)
+		items[i], items[j] = items[j], items[i]
 	}
 	return cty.ListVal(items), nil
+}
+
+// drawer returns a source of numbers below n. It uses only PCG's raw output,
+// which no Go release may change.
+func drawer(seed cty.Value) (func(n int) int, error) {
+	v, err := FromCty(seed)
+	source := rand.NewPCG(store.KeyOf("shuffle", v).Uint64(), 0)
+	return func(n int) int {
+		below, _ := bits.Mul64(source.Uint64(), uint64(n))
+		return int(below)
+	}, err
 }

@@ -29,7 +29,11 @@ type FunctionGroup struct {
 // Functions lists everything that an expression may call.
 var Functions = []FunctionGroup{
 	{"Experiments", []Function{
-		{"rows(table)", "A table's rows, as a list of objects. Meant for small tables.", rowsFunc},
+		{"rows(table, keys)", "A table's rows, as a list of objects. With `keys`, such as `{ fold = 0 }`, only those whose columns have these values.", rowsFunc},
+		{"lookup(table, keys, default)", "The one row with these keys. Several are an error, and so is none, unless there is a `default`; a null one gives a row of nulls. Given a map and a key instead, the map's value or the default.", lookupFunc},
+		{"highest(table, column, keys)", "The first row with the highest number in a column, as in `highest(metric.flips, \"value\").layer`; a row of nulls if there is none. `keys` is optional.", highestFunc},
+		{"top(probe, k, keys)", "The `k` probes of best rank, as a list of `{ layer, head }`. `keys` picks one ranking, as in `{ fold = row.cv.fold }`.", topFunc},
+		{"project(activations, direction, layer, head)", "The length of one token's activations along a direction, at one layer. `head` is for the sites that have heads.", projectFunc},
 		{"token_f1(answer, golds)", "SQuAD's F1, from 0 to 1, between an answer and the best of a list of gold answers.",
 			answerFunc(cty.Number, func(answer string, golds []string) cty.Value {
 				return cty.NumberFloatVal(metric.TokenF1(answer, golds))
@@ -54,6 +58,11 @@ var Functions = []FunctionGroup{
 		{"sqrt(x)", "The square root.", mathFunc(func(x ...float64) float64 { return math.Sqrt(x[0]) }, "x")},
 		{"sum(list)", "The sum of a list of numbers.", totalFunc(func(sum, _ float64) float64 { return sum })},
 		{"mean(list)", "The mean of a list of numbers; null if it is empty.", totalFunc(func(sum, n float64) float64 { return sum / n })},
+		{"median(list)", "The median of a list of numbers; null if it is empty.", medianFunc},
+		{"count(list)", "How many of a list of bools are true.", countFunc},
+		{"argmax(list)", "The index of the first greatest number; null if the list is empty.", argmaxFunc},
+		{"logsumexp(list)", "`ln` of the sum of `exp` of each number, without underflow.", logSumExpFunc},
+		{"softmax(list)", "`exp` of each number, as a share of their sum.", softmaxFunc},
 	}},
 	{"Strings", []Function{
 		{"format(pattern, value, …)", "Formats values as `printf` does, as in `format(\"%.2f\", x)`.", stdlib.FormatFunc},
@@ -94,7 +103,6 @@ var Functions = []FunctionGroup{
 		{"contains(list, value)", "Whether a list holds a value.", stdlib.ContainsFunc},
 		{"keys(map)", "A map's keys, sorted.", stdlib.KeysFunc},
 		{"values(map)", "A map's values, in the order of its keys.", stdlib.ValuesFunc},
-		{"lookup(map, key, default)", "A map's value for a key, or the default.", stdlib.LookupFunc},
 		{"merge(map, …)", "Merges maps; later ones win.", stdlib.MergeFunc},
 		{"zipmap(keys, values)", "A map from a list of keys and a list of values.", stdlib.ZipmapFunc},
 		{"setproduct(list, …)", "Every combination of one item from each list.", stdlib.SetProductFunc},

@@ -14,7 +14,7 @@ import (
 // Expressions pass these on, but never look inside: tables and activations are
 // too large for cty, and it would normalise a model's text.
 var (
-	tableType  = cty.Capsule("table", reflect.TypeFor[table.Table]())
+	tableType  = cty.Capsule("table", reflect.TypeFor[indexed]())
 	handleType = cty.Capsule("handle", reflect.TypeFor[any]())
 
 	opaqueTypes = map[table.Kind]cty.Type{
@@ -30,7 +30,9 @@ const (
 )
 
 // TableValue wraps a table.
-func TableValue(t *table.Table) cty.Value { return cty.CapsuleVal(tableType, t) }
+func TableValue(t *table.Table) cty.Value {
+	return cty.CapsuleVal(tableType, &indexed{t, t.RowType(), map[string]map[string][]int{}, map[question]cty.Value{}})
+}
 
 // StepValue is what a reference to a block gives: its attributes, with its table
 // and its handle, either of which may be nil.
@@ -61,8 +63,15 @@ func capsule(v cty.Value, attribute string, want cty.Type) (any, bool) {
 
 // AsTable unwraps a table, or the table of a step.
 func AsTable(v cty.Value) (*table.Table, bool) {
+	if t, ok := asIndexed(v); ok {
+		return t.Table, true
+	}
+	return nil, false
+}
+
+func asIndexed(v cty.Value) (*indexed, bool) {
 	inside, _ := capsule(v, tableAttribute, tableType)
-	t, ok := inside.(*table.Table)
+	t, ok := inside.(*indexed)
 	return t, ok
 }
 

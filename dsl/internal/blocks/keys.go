@@ -1,0 +1,61 @@
+package blocks
+
+import (
+	"slices"
+	"strings"
+
+	"lmx/dsl/internal/lang"
+	"lmx/internal/table"
+)
+
+// columnsOf evaluates expressions, such as those of a by attribute.
+func columnsOf(exprs []*lang.RowExpr) (_ []*table.Column, err error) {
+	columns := make([]*table.Column, len(exprs))
+	for i := 0; i < len(exprs) && err == nil; i++ {
+		columns[i], err = exprs[i].Column()
+	}
+	return columns, err
+}
+
+func valuesAt(columns []*table.Column, row int) []any {
+	return table.Map(columns, func(c *table.Column) any { return c.Values[row] })
+}
+
+func describeKeys(columns []*table.Column, row int) string {
+	parts := make([]string, len(columns))
+	for i, c := range columns {
+		parts[i] = c.Name + " = " + table.KeyText(c.Values[row])
+	}
+	return strings.Join(parts, ", ")
+}
+
+// groupsOf divides rows by their keys. Groups are in the order of their keys, and
+// rows stay in order within each. With no keys there is one group, even of no rows.
+func groupsOf(keys []*table.Column, rows []int) (groups [][]int) {
+	if len(keys) == 0 {
+		return [][]int{rows}
+	}
+	place := map[string]int{}
+	for _, row := range rows {
+		key := table.KeyText(valuesAt(keys, row)...)
+		if _, seen := place[key]; !seen {
+			place[key], groups = len(groups), append(groups, nil)
+		}
+		groups[place[key]] = append(groups[place[key]], row)
+	}
+	slices.SortFunc(groups, func(a, b []int) int { return table.Compare(valuesAt(keys, a[0]), valuesAt(keys, b[0])) })
+	return groups
+}
+
+// numbered returns for each key how many distinct ones first appear before it.
+func numbered(keys []any) (numbers []int, byText map[string]int) {
+	numbers, byText = make([]int, len(keys)), map[string]int{}
+	for i, key := range keys {
+		text := table.KeyText(key)
+		if _, seen := byText[text]; !seen {
+			byText[text] = len(byText)
+		}
+		numbers[i] = byText[text]
+	}
+	return numbers, byText
+}

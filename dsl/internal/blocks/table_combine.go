@@ -1,0 +1,172 @@
+package blocks
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/zclconf/go-cty/cty"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/table"
+)
+
+var joinBlock = &step.Schema{
+	Type:  "join",
+	Named: true,
+	Doc: "Adds a column with the block's name, which holds the matching row of another table. " +
+		"A row with several matches is repeated, with new ids. Joins apply after `concat`.",
+	Attributes: []step.Attribute{
+		{Name: "table", Type: lang.Table, Required: true, Doc: "The other table."},
+		{Name: "on", Type: lang.MapOf(lang.Key), PerRow: true, Required: true, Doc: "Columns of the other table, each with the value that it must have: `{ row_id = row.row_id }`."},
+		{Name: "unmatched", Type: lang.String, Default: "error", OneOf: []string{"error", "drop", "keep"}, Doc: "What becomes of a row with no match. With `keep`, the other table's fields are null."},
+	},
+}
+
+// concatTables appends the rows of further tables to those of over.
+func concatTables(a *step.Args, t *table.Table) (*table.Table, error) {
+	if !a.Has("concat") {
+		return t, nil
+	}
+	var tables []*table.Table
+	if a.Has("over") {
+		tables = append(tables, t)
+	}
+	var items []cty.Value
+	if a.Value("concat").IsKnown() {
+		items = a.Value("concat").AsValueSlice()
+	}
+	for _, item := range items {
+		if other, ok := lang.AsTable(item); ok {
+			tables = append(tables, other)
+		}
+	}
+	if !a.Value("concat").IsKnown() || len(tables) < len(items) {
+		a.Errorf("concat", "Unknown before the run", "Which blocks \"concat\" names must not depend on the results of the run.")
+		return nil, nil
+	}
+
+	var ids []string
+	var columns []*table.Column
+	taken := map[string]bool{}
+	for i, part := range tables {
+		before := len(ids)
+		for row := range part.Len() {
+			id := part.ID(row)
+			for taken[id] {
+				id = table.ContentID(id, "concat", i)
+			}
+			ids, taken[id] = append(ids, id), true
+		}
+		for _, c := range part.Columns[1:] {
+			at := slices.IndexFunc(columns, func(earlier *table.Column) bool { return earlier.Name == c.Name })
+			if at < 0 {
+				at, columns = len(columns), append(columns, &table.Column{Name: c.Name, Origin: c.Origin, Values: make([]any, before)})
+			}
+			var err error
+			if columns[at].Type, err = commonType(columns[at].Type, c.Type); err != nil {
+				a.Errorf("concat", "Wrong type", "The tables disagree on the column %q: %v.", c.Name, err)
+				return nil, nil
+			}
+			columns[at].Values = append(columns[at].Values, c.Values...)
+		}
+		for _, c := range columns {
+			c.Values = append(c.Values, make([]any, len(ids)-len(c.Values))...)
+		}
+	}
+	if t = table.New(ids).With(columns...); a.Pending {
+		t = t.Outline()
+	}
+	return t, nil
+}
+
+// commonType returns the narrowest type that holds the values of two others.
+func commonType(a, b table.Type) (_ table.Type, err error) {
+	switch {
+	case b.Kind == table.Unknown, a.Kind == table.Float && b.Kind == table.Int:
+		return a, nil
+	case a.Kind == table.Unknown, a.Kind == table.Int && b.Kind == table.Float:
+		return b, nil
+	case a.Kind != b.Kind:
+		return a, fmt.Errorf("it mixes %s and %s values", a.Kind, b.Kind)
+	case a.Kind == table.List:
+		elem, err := commonType(*a.Elem, *b.Elem)
+		return table.ListOf(elem), err
+	}
+	a.Fields = slices.Clone(a.Fields)
+	for _, f := range b.Fields {
+		if i := slices.Index(a.FieldNames(), f.Name); i < 0 {
+			a.Fields = append(a.Fields, f)
+		} else if a.Fields[i].Type, err = commonType(a.Fields[i].Type, f.Type); err != nil {
+			break
+		}
+	}
+	return a, err
+}
+
+func joinTables(a *step.Args, t *table.Table) (_ *table.Table, err error) {
+	for _, b := range a.Nested("join") {
+		if t, err = joinTable(b, t); err != nil || a.Failed() {
+			break
+		}
+	}
+	return t, err
+}
+
+func joinTable(b *step.Args, t *table.Table) (*table.Table, error) {
+	checkNewName(b, t)
+	other, on := b.Table("table"), b.RowObject("on", t, lang.Key)
+	var theirs []*table.Column
+	for _, e := range on {
+		c := other.Column(e.Name)
+		if c == nil {
+			b.Report(lang.Errorf(e.Range(), "Missing column", "The other table has no column %q.%s", e.Name, lang.Suggest(e.Name, other.RowType().FieldNames())))
+		} else if _, err := commonType(c.Type, e.Type); err != nil {
+			b.Report(lang.Errorf(e.Range(), "Wrong type", "The other table's %q is a %s, and this is a %s.", e.Name, c.Type, e.Type))
+		}
+		theirs = append(theirs, c)
+	}
+	if b.Failed() {
+		return nil, nil
+	}
+	ours, err := columnsOf(on)
+	if err != nil {
+		return nil, err
+	}
+	index := map[string][]int{}
+	for row := range other.Len() {
+		key := table.KeyText(valuesAt(theirs, row)...)
+		index[key] = append(index[key], row)
+	}
+	matches, total := make([][]int, t.Len()), 0
+	for row := range matches {
+		matches[row] = index[table.KeyText(valuesAt(ours, row)...)]
+		total += len(matches[row])
+	}
+	if total > maxCrossedRows {
+		b.Errorf("on", "Too many rows", "This would make %d rows, and the limit is %d.", total, maxCrossedRows)
+		return nil, nil
+	}
+
+	column := &table.Column{Name: b.Name, Type: other.RowType()}
+	var rows []int
+	var ids []string
+	records := table.Map(other.Rows(), other.Row)
+	for row, found := range matches {
+		switch unmatched := b.String("unmatched"); {
+		case len(found) == 0 && unmatched == "error":
+			return nil, lang.Errorf(b.Range("on"), "No matching row", "The other table has no row with %s, for %s. To go on, set unmatched to \"drop\" or \"keep\".",
+				describeKeys(ours, row), lang.DescribeRow(t, row))
+		case len(found) == 0 && unmatched == "keep":
+			rows, ids, column.Values = append(rows, row), append(ids, t.ID(row)), append(column.Values, map[string]any{})
+		}
+		for _, match := range found {
+			id := t.ID(row)
+			if len(found) > 1 {
+				id = table.ContentID(id, b.Name, other.ID(match))
+			}
+			rows, ids, column.Values = append(rows, row), append(ids, id), append(column.Values, records[match])
+		}
+	}
+	return t.Select(rows).WithIDs(ids).With(column), nil
+}

@@ -1,0 +1,164 @@
+package blocks
+
+import (
+	"slices"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/matching"
+	"lmx/internal/table"
+)
+
+var reassignBlock = &step.Schema{
+	Type:  "reassign",
+	Named: true,
+	Doc: "Adds a column with the block's name: a seeded permutation of `value`, in which no group gets a value that it has, or one twice. " +
+		"It makes false pairs from true ones. Where no permutation serves every row, the fewest possible rows repeat another value, " +
+		"or get null if none is allowed. It applies after `limit`.",
+	Attributes: []step.Attribute{
+		{Name: "value", Type: lang.Key, PerRow: true, Required: true, Doc: "What is dealt out again, such as a fact's object."},
+		{Name: "group", Type: keysType, PerRow: true, Doc: "Such as the fact's subject. By default each row is its own group."},
+		{Name: "avoid", Type: lang.ListOf(lang.Key), PerRow: true, Doc: "Further values that the row's group must not get."},
+	},
+}
+
+func reassignColumns(a *step.Args, t *table.Table) (*table.Table, error) {
+	for _, b := range a.Nested("reassign") {
+		checkNewName(b, t)
+		order := t.RowsByID()
+		sorted := t.Select(order)
+		value, group, avoid := b.Row("value", sorted), b.Row("group", sorted), b.Row("avoid", sorted)
+		if a.Failed() {
+			return nil, nil
+		}
+		values, err := value.Present()
+		if err != nil {
+			return nil, err
+		}
+		groups := sorted.Columns[0].Values
+		if group != nil {
+			if groups, err = group.Present(); err != nil {
+				return nil, err
+			}
+		}
+		avoided, err := presentOrNil(avoid, sorted)
+		if err != nil {
+			return nil, err
+		}
+
+		groupNumbers, _ := numbered(groups)
+		valueNumbers, numberOf := numbered(values)
+		rows, distinct := make([]matching.Row, len(order)), make([]any, len(numberOf))
+		column := &table.Column{Name: b.Name, Type: value.Type, Values: make([]any, len(order))}
+		for i := range rows {
+			if column.Type, err = column.Type.Widen(values[i]); err != nil {
+				return nil, lang.Errorf(value.Range(), "Wrong type", "\"value\" cannot be a column: %v.", err)
+			}
+			rows[i], distinct[valueNumbers[i]] = matching.Row{Group: groupNumbers[i], Value: valueNumbers[i]}, values[i]
+			for _, v := range step.Items[any](avoided[i]) {
+				if number, occurs := numberOf[table.KeyText(v)]; occurs {
+					rows[i].Avoid = append(rows[i].Avoid, number)
+				}
+			}
+		}
+		for i, number := range matching.Reassign(rows, a.Stream(b.Name)) {
+			if number >= 0 {
+				column.Values[order[i]] = distinct[number]
+			}
+		}
+		t = t.With(column)
+	}
+	return t, nil
+}
+
+func aggregateRows(a *step.Args, t *table.Table) (*table.Table, error) {
+	if !a.Has("group_by") && !a.Has("aggregate") {
+		if a.Has("having") {
+			a.Errorf("having", "Nothing is grouped", "\"having\" filters the groups of \"group_by\". For rows, use \"filter\".")
+		}
+		return t, nil
+	}
+	by := a.RowObject("group_by", t, lang.Key)
+	for _, e := range by {
+		checkOwnName(a, e, nil)
+	}
+	if a.Failed() {
+		return nil, nil
+	}
+	keys, err := columnsOf(by)
+	if err != nil {
+		return nil, err
+	}
+	rows := t.RowsByID()
+	if a.Has("sort_by") {
+		rows = t.Rows()
+	}
+	groups := groupsOf(keys, rows)
+	if t.Pending {
+		groups = nil
+	}
+
+	ids := make([]string, len(groups))
+	for i, group := range groups {
+		if ids[i] = table.ContentID(); len(keys) > 0 {
+			ids[i] = table.ContentID(valuesAt(keys, group[0])...)
+		}
+	}
+	result := table.New(ids)
+	for _, key := range keys {
+		result = result.With(&table.Column{Name: key.Name, Type: key.Type, Values: table.Map(groups, func(group []int) any { return key.Values[group[0]] })})
+	}
+	lists := table.New(ids)
+	for _, c := range t.Columns[1:] {
+		lists = lists.With(&table.Column{Name: c.Name, Type: gatheredType(c.Type), Values: table.Map(groups, func(group []int) any {
+			return gathered(c.Type, pick(c.Values, group))
+		})})
+	}
+	lists = lists.With(result.Columns...)
+	result.Pending, lists.Pending = t.Pending, t.Pending
+
+	for _, part := range a.Parts("aggregate", lists) {
+		e := a.Bind(part, lists, lang.Any)
+		if checkNewColumn(a, result, e); a.Failed() {
+			return nil, nil
+		}
+		column, err := e.Column()
+		if err != nil {
+			return nil, err
+		}
+		result, lists = result.With(column), lists.With(column)
+	}
+	having := a.Row("having", result)
+	if having == nil || a.Failed() {
+		return result, nil
+	}
+	keep, err := having.Present()
+	if err != nil {
+		return nil, err
+	}
+	return result.Select(slices.DeleteFunc(result.Rows(), func(row int) bool { return keep[row] == false })), nil
+}
+
+// gathered turns a group's values into a list, or its records into a record of
+// lists, so that row.step.field reads as it does for one row.
+func gathered(t table.Type, values []any) any {
+	if t.Kind != table.Record {
+		return values
+	}
+	record := make(map[string]any, len(t.Fields))
+	for _, f := range t.Fields {
+		record[f.Name] = gathered(f.Type, table.Map(values, func(v any) any { fields, _ := v.(map[string]any); return fields[f.Name] }))
+	}
+	return record
+}
+
+func gatheredType(t table.Type) table.Type {
+	if t.Kind != table.Record {
+		return table.ListOf(t)
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for i, f := range t.Fields {
+		t.Fields[i].Type = gatheredType(f.Type)
+	}
+	return t
+}
