@@ -43,7 +43,7 @@ func (s *scene) logits(rows, cols int) [][]float32 {
 func from(x [][]float32) filler { return func(row, col int) float32 { return x[row][col] } }
 
 var logitShapes = []shape{
-	{Tiny, 4, 70, dense}, {Normal, 0, 8, dense}, {Normal, 6, 1, dense}, {Normal, 6, 3, odd}, {Normal, 6, 256, strided},
+	{Tiny, 4, 70, dense}, {Tiny, 2, 2100, dense}, {Normal, 0, 8, dense}, {Normal, 6, 1, dense}, {Normal, 6, 3, odd}, {Normal, 6, 256, strided},
 	{Normal, 6, 1101, odd}, {Wide, 6, 49152, dense}, {Wide, 3, 151937, odd},
 }
 

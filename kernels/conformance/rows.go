@@ -35,6 +35,7 @@ func (c *catalog) normCases() {
 	rms, layer := variant{runs: 1, mean: 1, deviation: 3}, variant{runs: 1, center: true, bias: true, mean: 1, deviation: 3}
 	for _, v := range []variant{rms, layer} {
 		add(shape{Tiny, 2, 88, dense}, kernels.F32, c.compute, v)
+		add(shape{Tiny, 1, 264, dense}, kernels.F32, c.compute, v)
 		for _, sh := range []shape{{Normal, 0, 8, dense}, {Normal, 2, 1, dense}, {Normal, 1, 1030, strided}, {Wide, 70, 576, dense}, {Wide, 33, 4096, dense}, {Wide, 2, 16384, dense}} {
 			add(sh, kernels.F32, c.compute, v)
 		}
@@ -42,6 +43,8 @@ func (c *catalog) normCases() {
 			for _, out := range c.floats() {
 				add(shape{Normal, 3, 64, dense}, in, out, v)
 				add(shape{Normal, 5, 37, odd}, in, out, v)
+				add(shape{Normal, 2, 260, dense}, in, out, v)
+				add(shape{Normal, 2, 301, odd}, in, out, v)
 			}
 		}
 		c.add("Norm", SameBits, fmt.Sprint("center=", v.center), func(s *scene) {
