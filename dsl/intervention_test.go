@@ -98,11 +98,25 @@ func TestInterventionsAgreeWithTheRuntime(t *testing.T) {
 		`replace = local.first.low; token = -1`: func(int) edits {
 			return edits{{Site: runtime.Residual, Layers: []int{0}, Position: runtime.LastPrompt, Action: runtime.Replace, From: low, Scale: 1}}
 		},
+		`replace = lookup(direction.mean, {}).vector; heads = [2]`: func(int) edits {
+			mean := d.capture(1, runtime.Capture{Site: runtime.Head, Position: runtime.LastPrompt})
+			for i, x := range heads.Values {
+				mean.Values[i] = (mean.Values[i] + x) / 2
+			}
+			return edits{{Site: runtime.Head, Heads: []int{2}, Position: runtime.All, Action: runtime.Replace, From: mean, Scale: 1}}
+		},
 		`add = local.first.low; layers = [1]`: func(int) edits {
 			return edits{{Site: runtime.Residual, Layers: []int{1}, Position: runtime.All, Action: runtime.Add, Vector: low.Values, Scale: 1}}
 		},
 	}
-	spec, names := withStates, map[string]string{}
+	spec := withStates + `
+direction "mean" {
+  kind     = "mean"
+  over     = score.clean
+  features = row.clean.heads
+}
+`
+	names := map[string]string{}
 	for short := range cases {
 		names[short] = fmt.Sprintf("s%d", len(names))
 		spec += editedScore(names[short], "", short)

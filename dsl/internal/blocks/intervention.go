@@ -28,7 +28,7 @@ var interventionBlock = &step.Schema{
 		{Name: "zero", Type: lang.Bool, PerRow: true, Doc: "If true, x becomes 0."},
 		{Name: "scale", Type: lang.Number, PerRow: true, Default: 1, Doc: "Goes with a vector."},
 		{Name: "site", Type: lang.String, OneOf: siteNames(), Doc: "Where in the model. By default the vector's own site, or else `residual`, or `head` if heads are named."},
-		{Name: "layers", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "From 0, or from the end if negative. By default the vector's own, or else all. Each takes its own part of the vector; a vector of one layer serves any."},
+		{Name: "layers", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "From 0, or from the end if negative. By default the vector's own, or else all. Each takes its own part of the vector; a vector of one layer serves any. An empty list edits nothing."},
 		{Name: "heads", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "Likewise, for the sites that have heads."},
 		{Name: "where", Type: lang.ListOf(lang.MapOf(lang.Any)), PerRow: true, Doc: "In place of `layers` and `heads`, a list of `{layer, head}`, such as `top` gives."},
 		{Name: "token", Type: lang.Either(lang.Whole, lang.Either(lang.String, lang.ListOf(lang.String))), PerRow: true, Doc: tokenDoc + " Or a list of those names. With no `span`, the default is `all`."},
