@@ -26,6 +26,47 @@ report {
   }
 }`
 
+func TestPlotsAndSectionsReadMetrics(t *testing.T) {
+	l := newLab(t)
+	r := l.apply(l.spec(`
+table "t" { cross = { n = range(8) } }
+metric "m" {
+  over  = table.t
+  kind  = "mean"
+  by    = { half = row.n < 4 ? "first" : "second" }
+  score = row.n
+}
+plot "short" {
+  for_each = ["first", "second"]
+  over     = metric.m
+  filter   = row.half == each.key
+  kind     = "bar"
+  x        = row.half
+  y        = row
+}
+table "first" {
+  over   = metric.m
+  filter = row.half == "first"
+}
+plot "long" {
+  over = table.first
+  kind = "bar"
+  x    = row.half
+  y    = row.value
+  low  = row.low
+  high = row.high
+}
+report {
+  section "Plots" { plot = values(plot.short) }
+  section "Table" { over = metric.m }
+}`))
+	equal(t, "a filtered plot of estimates", string(r.file("plots/short@first.svg")), string(r.file("plots/long.svg")))
+	page := string(r.file("report.html"))
+	equal(t, "plots in the section", strings.Count(page, "<figure"), 2)
+	equal(t, "headings", regexp.MustCompile(`\w+</th>`).FindAllString(page, -1), []string{"half</th>", "value</th>", "rows</th>", "missing</th>"})
+	equal(t, "an interval after the value", strings.Contains(page, `1.500</bdi> <span class="interval">`), true)
+}
+
 func TestHeatmap(t *testing.T) {
 	l := newLab(t)
 	r := l.apply(l.spec(heatmapSpec))

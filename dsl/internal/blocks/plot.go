@@ -20,9 +20,10 @@ var plotBlock = &step.Schema{
 	Doc:   "Draws a table, as SVG and PNG. Null values are left out, and a plot with no values says so.",
 	Attributes: []step.Attribute{
 		overAttribute,
+		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Draws only the rows for which this is true."},
 		{Name: "kind", Type: lang.String, Default: string(plot.Line), OneOf: plotKinds(), Doc: "How to draw."},
 		{Name: "x", Type: lang.Key, PerRow: true, Required: true, Doc: "A number; for `bar`, the category; for `histogram`, what is counted; for `heatmap`, the column. There, numbers are sorted, and text keeps the order of the rows."},
-		{Name: "y", Type: lang.Key, PerRow: true, Doc: "A number; for `heatmap`, the row, ordered as `x` is. Every kind but `histogram` needs it."},
+		{Name: "y", Type: lang.Either(lang.Key, lang.Estimate), PerRow: true, Doc: "A number, or an estimate with its interval, such as a metric's `row`; for `heatmap`, the row, ordered as `x` is. Every kind but `histogram` needs it."},
 		{Name: "low", Type: lang.Number, PerRow: true, Doc: "The lower end of an interval around `y`."},
 		{Name: "high", Type: lang.Number, PerRow: true, Doc: "The upper end."},
 		{Name: "series", Type: lang.String, PerRow: true, Doc: "Rows with equal values share a colour and an entry in the legend."},
@@ -66,6 +67,13 @@ func plotKinds() (names []string) {
 
 func buildPlot(a *step.Args) (step.Result, error) {
 	over := a.Table("over")
+	if filter := a.Row("filter", over); filter != nil && a.Ready() {
+		keep, err := filter.Present()
+		if err != nil {
+			return step.Result{}, err
+		}
+		over = over.Select(slices.DeleteFunc(over.Rows(), func(row int) bool { return keep[row] == false }))
+	}
 	figure := &plot.Figure{
 		Kind: plot.Kind(a.String("kind")), Title: a.String("title"), XLabel: a.String("x_label"), YLabel: a.String("y_label"),
 		Bins: a.Int("bins"), Densities: a.Bool("densities"), YMin: optionalFloat(a, "y_min"), YMax: optionalFloat(a, "y_max"),
@@ -78,10 +86,15 @@ func buildPlot(a *step.Args) (step.Result, error) {
 	}
 	if a.Known("kind") && !a.Failed() {
 		checkPlot(a, figure.Kind)
-		for _, name := range []string{"x", "y"} {
-			if exprs[name] != nil && figure.Kind != plot.Heatmap && (figure.Kind != plot.Bar || name == "y") {
-				exprs[name] = a.Bind(lang.Part{Name: name, Expr: a.Expr(name)}, over, lang.Number)
-			}
+		x, y := lang.Number, lang.Estimate
+		switch figure.Kind {
+		case plot.Bar:
+			x = lang.Key
+		case plot.Heatmap:
+			x, y = lang.Key, lang.Key
+		}
+		if exprs["x"] = a.Bind(lang.Part{Name: "x", Expr: a.Expr("x")}, over, x); exprs["y"] != nil {
+			exprs["y"] = a.Bind(lang.Part{Name: "y", Expr: a.Expr("y")}, over, y)
 		}
 	}
 	if !a.Ready() {
@@ -100,6 +113,8 @@ func buildPlot(a *step.Args) (step.Result, error) {
 	add := addSeries
 	if figure.Kind == plot.Heatmap {
 		add = addGrid
+	} else {
+		unpackEstimates(columns)
 	}
 	if err := add(a, figure, over, columns); err != nil {
 		return step.Result{}, err
@@ -152,6 +167,21 @@ func estimateOf(v any) (value, low, high float64) {
 		record = map[string]any{"value": v}
 	}
 	return table.AsFloat(record["value"]), table.AsFloat(record["low"]), table.AsFloat(record["high"])
+}
+
+// unpackEstimates leaves numbers in y, and their intervals in low and high unless those are given.
+func unpackEstimates(columns map[string][]any) {
+	ys := columns["y"]
+	values, lows, highs := make([]any, len(ys)), make([]any, len(ys)), make([]any, len(ys))
+	for row, y := range ys {
+		values[row], lows[row], highs[row] = estimateOf(y)
+	}
+	if ys == nil {
+		return
+	}
+	if columns["y"] = values; columns["low"] == nil {
+		columns["low"], columns["high"] = lows, highs
+	}
 }
 
 // addSeries gives series and categories the order in which they first appear.

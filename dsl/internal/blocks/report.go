@@ -2,7 +2,10 @@ package blocks
 
 import (
 	"math"
+	"slices"
 	"strings"
+
+	"github.com/zclconf/go-cty/cty"
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
@@ -24,12 +27,12 @@ var headlineBlock = &step.Schema{
 var sectionBlock = &step.Schema{
 	Type:  "section",
 	Named: true,
-	Doc:   "A section with the block's name as its heading. It shows its text, then its plot, then its table.",
+	Doc:   "A section with the block's name as its heading. It shows its text, then its plots, then its table.",
 	Attributes: []step.Attribute{
 		{Name: "text", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them. They may depend on results, as in `length(table.kept) == 0 ? \"No row was kept.\" : \"\"`."},
-		{Name: "plot", Type: plotType, Doc: "A plot."},
+		{Name: "plot", Type: lang.Either(plotType, lang.ListOf(plotType)), Doc: "A plot, or several, such as `values(plot.NAME)` for a `for_each`."},
 		{Name: "over", Type: lang.Table, Doc: "A table."},
-		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns. An object with `value`, `low` and `high` is shown with its interval, and a list of lists as groups."},
+		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns, less those that are wholly null. An object with `value`, `low` and `high` is shown with its interval, and a list of lists as groups."},
 		{Name: "limit", Type: lang.Whole, Bound: step.From(1, report.MaxTableRows), Doc: "Shows only the table's first rows."},
 	},
 }
@@ -59,8 +62,11 @@ func buildReport(a *step.Args) (step.Result, error) {
 	}
 	for _, b := range a.Nested("section") {
 		section := report.Section{Title: b.Name, Text: b.String("text")}
-		if b.Has("plot") {
-			section.Plot, _ = step.Handle[*plot.Figure](b, "plot")
+		for i, figure := range sectionPlots(b.Value("plot")) {
+			if i > 0 { // each further plot continues under the same heading
+				page.Sections, section = append(page.Sections, section), report.Section{}
+			}
+			section.Plot = figure
 		}
 		if b.Has("over") {
 			var err error
@@ -75,6 +81,38 @@ func buildReport(a *step.Args) (step.Result, error) {
 	return step.Result{Handle: page}, nil
 }
 
+// sectionPlots returns the plots that are known.
+func sectionPlots(v cty.Value) (figures []*plot.Figure) {
+	if figure, ok := lang.AsHandle[*plot.Figure](v); ok {
+		return []*plot.Figure{figure}
+	}
+	if v.IsKnown() && !v.IsNull() && v.CanIterateElements() {
+		for _, item := range v.AsValueSlice() {
+			figures = append(figures, sectionPlots(item)...)
+		}
+	}
+	return figures
+}
+
+// defaultColumns shows a metric's value, low and high as one column, and leaves out what is wholly null.
+func defaultColumns(t *table.Table) (columns []*table.Column) {
+	value, low, high := t.Column("value"), t.Column("low"), t.Column("high")
+	isEstimate := !slices.ContainsFunc([]*table.Column{value, low, high}, func(c *table.Column) bool { return c == nil || c.Type.Kind != table.Float })
+	for _, c := range t.Columns[1:] {
+		switch {
+		case isEstimate && c == value:
+			estimates := table.Map(t.Rows(), func(row int) any {
+				return map[string]any{"value": value.Values[row], "low": low.Values[row], "high": high.Values[row]}
+			})
+			columns = append(columns, &table.Column{Name: c.Name, Type: table.RecordOf(estimateFields[:3]...), Values: estimates})
+		case isEstimate && (c == low || c == high):
+		case t.Len() == 0 || slices.ContainsFunc(c.Values, func(v any) bool { return v != nil }):
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
 func reportTable(b *step.Args) (*report.Table, error) {
 	over := b.Table("over")
 	over = over.Select(limitRows(b, over.Rows()))
@@ -82,7 +120,7 @@ func reportTable(b *step.Args) (*report.Table, error) {
 	if !b.Ready() {
 		return nil, nil
 	}
-	columns := over.Columns[1:]
+	columns := defaultColumns(over)
 	if len(exprs) > 0 {
 		columns = make([]*table.Column, len(exprs))
 		for i, e := range exprs {
