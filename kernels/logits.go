@@ -6,6 +6,12 @@ type LogSoftmax struct {
 	X Tensor // F32
 }
 
+// Entropy is −Σ x·eˣ over each row of log-probabilities, in nats. A probability of 0 adds nothing.
+type Entropy struct {
+	Out Tensor // F32 [n, 1]
+	X   Tensor // F32 [n, vocabulary]
+}
+
 // MaxTopK is the most that TopK selects.
 const MaxTopK = 256
 
@@ -36,5 +42,6 @@ type Draw struct {
 }
 
 func (*LogSoftmax) op() {}
+func (*Entropy) op()    {}
 func (*TopK) op()       {}
 func (*Draw) op()       {}

@@ -29,6 +29,7 @@ type GenerateRequest struct {
 	Seeds []uint64
 
 	IgnoreEOS bool // treat end tokens as any others
+	Entropies bool // fill in each Generation's Entropies
 	Edits     []Edit
 	Captures  []Capture
 }
@@ -40,6 +41,7 @@ type Generation struct {
 	IDs              []int32
 	LogProbs         []float32 // of each token under the model itself
 	SamplingLogProbs []float32 // after temperature and truncation
+	Entropies        []float32 // in nats, of the model's own distribution in each token's place
 	Finish           string    // "stop", "eos" or "length"
 	Captures         []Activations
 }
@@ -58,7 +60,7 @@ func (m *Model) Generate(ctx context.Context, requests []GenerateRequest, done f
 	return m.runner.Generate(ctx, prepared, func(index int, samples []scheduler.Sample) error {
 		generations := make([]Generation, len(samples))
 		for i, s := range samples {
-			generations[i] = Generation{s.Text, s.IDs, s.LogProbs, s.SamplingLogProbs, s.Finish, activations(s.Captures)}
+			generations[i] = Generation{s.Text, s.IDs, s.LogProbs, s.SamplingLogProbs, s.Entropies, s.Finish, activations(s.Captures)}
 		}
 		return done(index, generations)
 	})
@@ -87,7 +89,7 @@ func (m *Model) prepareGeneration(r *GenerateRequest) (prepared scheduler.Reques
 		return prepared, err
 	}
 	prepared = scheduler.Request{
-		Prompt: r.Prompt.IDs, MaxTokens: r.MaxTokens, Seeds: r.Seeds, Tokenizer: r.Prompt.tokenizer, Stops: r.Stop,
+		Prompt: r.Prompt.IDs, MaxTokens: r.MaxTokens, Seeds: r.Seeds, Tokenizer: r.Prompt.tokenizer, Stops: r.Stop, Entropies: r.Entropies,
 		Sampling: sampler.Settings{Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP},
 	}
 	if m.net.Encoder != nil {

@@ -68,6 +68,23 @@ func TestSamplesFollowTemperatureThenTopKThenTopP(t *testing.T) {
 	}
 }
 
+func TestEntropiesAreOfTheModelsOwnDistribution(t *testing.T) {
+	r := openFixture(t, "llama")
+	sample := r.generate(runtime.GenerateRequest{
+		Prompt: runtime.Input{IDs: counting(4)}, MaxTokens: 3, IgnoreEOS: true, Temperature: 0.5, TopK: 2, Entropies: true,
+	})[0][0]
+	logits := r.forward(append(counting(4), sample.IDs...)).Logits
+	for i := range 3 {
+		want := 0.0
+		for _, logProb := range logSoftmax(logits[(3+i)*320:][:320], 1) {
+			want -= math.Exp(logProb) * logProb
+		}
+		if got := float64(sample.Entropies[i]); !(math.Abs(got-want) < 1e-5) {
+			t.Errorf("token %d: %g, want %g", i, got, want)
+		}
+	}
+}
+
 func TestAnyEndTokenEndsAnAnswer(t *testing.T) {
 	request := runtime.GenerateRequest{Prompt: runtime.Input{IDs: counting(6)}, MaxTokens: 8}
 	plain := openFixture(t, "llama").generate(request)[0][0]

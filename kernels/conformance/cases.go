@@ -45,6 +45,7 @@ func Cases(compute kernels.DType, classes ...Class) []Case {
 	c.hookCases()
 	c.attentionCases()
 	c.logSoftmaxCases()
+	c.entropyCases()
 	c.topKCases()
 	c.drawCases()
 	return c.cases

@@ -72,6 +72,17 @@ func (c *catalog) logSoftmaxCases() {
 	})
 }
 
+func (c *catalog) entropyCases() {
+	for _, sh := range logitShapes {
+		c.add("Entropy", sh.class, sh.String(), func(s *scene) {
+			s.layout = sh.layout
+			x := s.output("X", kernels.F32, sh.rows, sh.cols, from(s.logits(sh.rows, sh.cols)), within(5e-6))
+			out := s.output("Out", kernels.F32, sh.rows, 1, constant(nan), within(5e-6))
+			s.run(&kernels.LogSoftmax{X: x}, &kernels.Entropy{Out: out, X: x})
+		})
+	}
+}
+
 func (c *catalog) topKCases() {
 	add := func(sh shape, name string, k int, fill func(*scene) filler, indices acceptance) {
 		c.add("TopK", sh.class, fmt.Sprintf("%s,%v,k=%d", name, sh, k), func(s *scene) {

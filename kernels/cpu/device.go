@@ -224,6 +224,8 @@ func (d *device) run(op kernels.Op) error {
 		return d.attentionWeights(op)
 	case *kernels.LogSoftmax:
 		return d.logSoftmax(op)
+	case *kernels.Entropy:
+		return d.entropy(op)
 	case *kernels.TopK:
 		return d.topK(op)
 	case *kernels.Draw:

@@ -42,6 +42,27 @@ func logSoftmaxRow(w *worker, o kernels.Op, row int) {
 	w.affine(x, x, float32(logTotal), 1)
 }
 
+func (d *device) entropy(op *kernels.Entropy) error {
+	var c checker
+	c.floats("X", &op.X, op.X.Rows, op.X.Cols)
+	c.floats("Out", &op.Out, op.X.Rows, 1)
+	return d.eachRow(c, op, op.X.Rows, 20*op.X.Cols, entropyRow)
+}
+
+func entropyRow(w *worker, o kernels.Op, row int) {
+	op := o.(*kernels.Entropy)
+	x, sum := floatRow(&op.X, row), 0.0
+	for block := range ceilDiv(len(x), logitBlock) {
+		probabilities, _ := w.blockWeights(x, block, 0, 1)
+		for i, probability := range probabilities {
+			if probability != 0 {
+				sum -= float64(probability * x[block*logitBlock+i])
+			}
+		}
+	}
+	floatRow(&op.Out, row)[0] = float32(sum)
+}
+
 func (d *device) topK(op *kernels.TopK) error {
 	var c checker
 	rows, k := op.X.Rows, op.Values.Cols

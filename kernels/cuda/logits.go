@@ -18,6 +18,10 @@ func (d *device) logSoftmax(op *kernels.LogSoftmax) error {
 	return d.launch(ptx.LogSoftmax{Vocabulary: vocabulary(op.X)}, grid{op.X.Rows, 1, 1}, op.X, op.X.Cols)
 }
 
+func (d *device) entropy(op *kernels.Entropy) error {
+	return d.launch(ptx.Entropy{Vocabulary: vocabulary(op.X)}, grid{op.X.Rows, 1, 1}, op.Out, op.X, op.X.Cols)
+}
+
 func (d *device) topK(op *kernels.TopK) error {
 	x, k := op.X, op.Values.Cols
 	if k == 0 {

@@ -88,6 +88,8 @@ func (d device) Run(ops []kernels.Op) error {
 			hook(op)
 		case *kernels.LogSoftmax:
 			logSoftmax(op)
+		case *kernels.Entropy:
+			entropy(op)
 		case *kernels.TopK:
 			topK(op)
 		case *kernels.Draw:

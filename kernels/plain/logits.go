@@ -26,6 +26,18 @@ func logSoftmax(op *kernels.LogSoftmax) {
 	}
 }
 
+func entropy(op *kernels.Entropy) {
+	for i := range op.X.Rows {
+		sum := 0.0
+		for _, logProb := range getRow(op.X, i) {
+			if probability := math.Exp(logProb); probability != 0 {
+				sum -= probability * logProb
+			}
+		}
+		put(op.Out, i, 0, sum)
+	}
+}
+
 func topK(op *kernels.TopK) {
 	for i := range op.X.Rows {
 		x := getRow(op.X, i)

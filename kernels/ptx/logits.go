@@ -21,6 +21,12 @@ type LogSoftmax struct{ Vocabulary }
 func (LogSoftmax) file() string   { return "log_softmax.ptx" }
 func (k LogSoftmax) Name() string { return fmt.Sprintf("log_softmax_%d", k.Threads()) }
 
+// Entropy is entropy.ptx.
+type Entropy struct{ Vocabulary }
+
+func (Entropy) file() string   { return "entropy.ptx" }
+func (k Entropy) Name() string { return fmt.Sprintf("entropy_%d", k.Threads()) }
+
 // TopK is top_k.ptx.
 type TopK struct{ Vocabulary }
 

@@ -22,9 +22,11 @@ var generateFields = []table.Field{
 	field("log_prob", table.Float, "The sum of their log-probabilities under the model itself."),
 	field("mean_log_prob", table.Float, "Their mean; 0 for an answer of no tokens."),
 	field("mean_sampling_log_prob", table.Float, "The same after temperature, top-k and top-p."),
+	field("mean_entropy", table.Float, "With `entropy`: the mean over its tokens of the entropy, in nats, of the model's own distribution in that place; 0 for no tokens."),
 	field("ids", table.TokenIDs, "The answer's tokens."),
 	field("log_probs", table.TokenFloats, "The terms of `log_prob`."),
 	field("sampling_log_probs", table.TokenFloats, "The terms of `mean_sampling_log_prob`."),
+	field("entropies", table.TokenFloats, "The terms of `mean_entropy`."),
 	field("prompt", table.String, "The prompt, after any chat template."),
 	field("prompt_ids", table.TokenIDs, "Its tokens."),
 }
@@ -52,6 +54,7 @@ var generateBlock = &step.Schema{
 		{Name: "max_tokens", Type: lang.Whole, Default: 64, Bound: step.AtLeast(1), Doc: "The most tokens in an answer."},
 		{Name: "stop", Type: lang.ListOf(lang.String), Doc: "Ends an answer where any of these first appears in its text, even inside a token."},
 		{Name: "ignore_eos", Type: lang.Bool, Default: false, Doc: "Treats end tokens as any others."},
+		{Name: "entropy", Type: lang.Bool, Default: false, Doc: "Also works out `mean_entropy`, which is otherwise null."},
 		seedAttribute,
 	},
 	Blocks:   []*step.Schema{samplingBlock, captureBlock, interventionBlock},
@@ -89,6 +92,7 @@ type sample struct {
 	IDs              []int32         `json:"ids"`
 	LogProbs         []float32       `json:"log_probs"`
 	SamplingLogProbs []float32       `json:"sampling_log_probs"`
+	Entropies        []float32       `json:"entropies,omitempty"`
 	Finish           string          `json:"finish"`
 	Captures         []*table.Tensor `json:"captures,omitempty"`
 }
@@ -139,7 +143,7 @@ func planGenerate(a *step.Args) (_ *job[runtime.GenerateRequest, []runtime.Gener
 }
 
 func (g *generator) readSettings() {
-	g.request = runtime.GenerateRequest{MaxTokens: g.Int("max_tokens"), Stop: g.Strings("stop"), IgnoreEOS: g.Bool("ignore_eos")}
+	g.request = runtime.GenerateRequest{MaxTokens: g.Int("max_tokens"), Stop: g.Strings("stop"), IgnoreEOS: g.Bool("ignore_eos"), Entropies: g.Bool("entropy")}
 	if g.Known("stop") && slices.Contains(g.request.Stop, "") {
 		g.Errorf("stop", "Invalid value", "A stop must not be empty.")
 	}
@@ -164,7 +168,7 @@ func (g *generator) job(columnType table.Type) (*job[runtime.GenerateRequest, []
 	}
 	r := g.request
 	j := &job[runtime.GenerateRequest, []runtime.Generation]{Args: g.Args, model: g.model, prompts: g.prompts.keys}
-	j.Bucket = store.KeyOf(generateVersion, identity, r.MaxTokens, r.Stop, r.IgnoreEOS, r.Temperature, r.TopK, r.TopP, g.hooks.settings())
+	j.Bucket = store.KeyOf(generateVersion, identity, r.MaxTokens, r.Stop, r.IgnoreEOS, r.Entropies, r.Temperature, r.TopK, r.TopP, g.hooks.settings())
 	j.Unit = progress.Rows
 	for row, prompt := range g.prompts.keys {
 		j.Keys = append(j.Keys, store.KeyOf(prompt, g.seeds(row), g.hooks.rowSettings(row)))
@@ -181,7 +185,7 @@ func (g *generator) job(columnType table.Type) (*job[runtime.GenerateRequest, []
 		var stored generated
 		for n, s := range samples {
 			tensors := capturedTensors(s.Captures, j.Bucket, j.Keys[row], n)
-			stored.Samples = append(stored.Samples, sample{s.Text, s.IDs, s.LogProbs, s.SamplingLogProbs, s.Finish, tensors})
+			stored.Samples = append(stored.Samples, sample{s.Text, s.IDs, s.LogProbs, s.SamplingLogProbs, s.Entropies, s.Finish, tensors})
 		}
 		return step.Pack(stored, stored.tensors())
 	}
@@ -223,6 +227,9 @@ func (g *generator) answer(prompt *storedPrompt, s sample) map[string]any {
 		"log_prob": sum(s.LogProbs), "mean_log_prob": sum(s.LogProbs) / count, "mean_sampling_log_prob": sum(s.SamplingLogProbs) / count,
 		"ids": s.IDs, "log_probs": s.LogProbs, "sampling_log_probs": s.SamplingLogProbs,
 		"prompt": prompt.Text, "prompt_ids": prompt.IDs,
+	}
+	if g.request.Entropies {
+		record["mean_entropy"], record["entropies"] = sum(s.Entropies)/count, s.Entropies
 	}
 	g.hooks.addTo(record, s.Captures)
 	return record

@@ -21,12 +21,14 @@ type Settings struct {
 type Row struct {
 	Settings
 	Uniforms []float32
+	Entropy  bool // work out each Choice's Entropy
 }
 
 // A Choice is a token with its log-probability under the model, and under the distribution sampled from.
 type Choice struct {
 	Token                    int32
 	LogProb, SamplingLogProb float32
+	Entropy                  float32 // of the model's own distribution
 }
 
 // Uniform is a sample's random number for its nth token: SplitMix64's nth output from a scrambled
@@ -75,7 +77,7 @@ func (s Settings) truncatesByMass() bool { return s.TopP > 0 && s.TopP < 1 }
 func Choose(p *nn.Pass, logits kernels.Tensor, rows []Row) ([][]Choice, error) {
 	p.Add(&kernels.LogSoftmax{X: logits})
 	choices := make([][]Choice, len(rows))
-	for _, choose := range []func(*nn.Pass, kernels.Tensor, []Row, [][]Choice) error{chooseFromTop, chooseOnDevice, chooseFromSorted} {
+	for _, choose := range []func(*nn.Pass, kernels.Tensor, []Row, [][]Choice) error{chooseFromTop, chooseOnDevice, chooseFromSorted, addEntropies} {
 		if err := choose(p, logits, rows, choices); err != nil {
 			return nil, err
 		}
@@ -134,7 +136,7 @@ func chooseOnDevice(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][
 	}
 	for draw, token := range tokens {
 		row := table[draw*kernels.DrawColumns+kernels.DrawRow]
-		choices[row] = append(choices[row], Choice{token, values[2*draw], values[2*draw+1]})
+		choices[row] = append(choices[row], Choice{Token: token, LogProb: values[2*draw], SamplingLogProb: values[2*draw+1]})
 	}
 	return nil
 }
@@ -155,6 +157,21 @@ func chooseFromSorted(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [
 		choices[i] = row.chooseAmong(row.likeliest(values, k))
 	}
 	return nil
+}
+
+func addEntropies(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]Choice) error {
+	if !slices.ContainsFunc(rows, func(row Row) bool { return row.Entropy }) {
+		return nil
+	}
+	op := &kernels.Entropy{Out: p.Temp(kernels.F32, len(rows), 1), X: logProbs}
+	p.Add(op)
+	entropies, err := nn.Read[float32](p, op.Out)
+	for i, entropy := range entropies {
+		for sample := range choices[i] {
+			choices[i][sample].Entropy = entropy
+		}
+	}
+	return err
 }
 
 // Top returns the k likeliest tokens of each row and their values, row after row.

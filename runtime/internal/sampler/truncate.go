@@ -53,7 +53,7 @@ func (r Row) chooseAmong(tokens []int32, logProbs []float32, rest float64) []Cho
 	choices := make([]Choice, len(r.Uniforms))
 	for sample, uniform := range r.Uniforms {
 		i := max(0, slices.IndexFunc(running, func(sum float64) bool { return sum > float64(uniform)*total }))
-		choices[sample] = Choice{tokens[i], logProbs[i], float32(math.Log(r.weight(logProbs[i], logProbs[0]) / total))}
+		choices[sample] = Choice{Token: tokens[i], LogProb: logProbs[i], SamplingLogProb: float32(math.Log(r.weight(logProbs[i], logProbs[0]) / total))}
 	}
 	return choices
 }

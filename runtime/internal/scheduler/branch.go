@@ -115,6 +115,9 @@ func (b *branch) sample() Sample {
 	for _, choice := range b.choices {
 		sample.LogProbs = append(sample.LogProbs, choice.LogProb)
 		sample.SamplingLogProbs = append(sample.SamplingLogProbs, choice.SamplingLogProb)
+		if b.Entropies {
+			sample.Entropies = append(sample.Entropies, choice.Entropy)
+		}
 	}
 	return sample
 }

@@ -87,7 +87,7 @@ func (g *generation) step() error {
 		branches := choosing[first:][:logits.Rows]
 		asked := make([]sampler.Row, len(branches))
 		for i, b := range branches {
-			asked[i] = sampler.Row{Settings: b.Sampling, Uniforms: b.uniforms()}
+			asked[i] = sampler.Row{Settings: b.Sampling, Uniforms: b.uniforms(), Entropy: b.Entropies}
 		}
 		choices, err := sampler.Choose(g.pass, logits, asked)
 		for i := range choices {

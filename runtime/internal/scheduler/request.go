@@ -14,6 +14,7 @@ type Request struct {
 	Prompt    []int32 // for the decoder; not empty
 	MaxTokens int     // at least 1
 	Sampling  sampler.Settings
+	Entropies bool
 	Seeds     []uint64 // one for each sample
 	EndTokens []int32
 	Tokenizer *tokenizer.Tokenizer // nil gives no text
@@ -34,6 +35,7 @@ type Sample struct {
 	Text                       string
 	IDs                        []int32
 	LogProbs, SamplingLogProbs []float32
+	Entropies                  []float32
 	Finish                     string
 	Captures                   []hooks.Result
 }
