@@ -1,0 +1,8 @@
+# SVAMP's word problems. Each question follows its story.
+#
+#   lmx apply experiments/semantic_entropy.hcl --var-file experiments/paper/svamp.vars.hcl
+
+dataset        = "https://raw.githubusercontent.com/arkilpatel/SVAMP/689d7ccac74b/SVAMP.json"
+answers_column = "Answer"
+context_column = "Body"
+use_context    = true

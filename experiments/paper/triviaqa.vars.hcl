@@ -1,0 +1,7 @@
+# The 2,000 questions of TriviaQA that EVOUNA chose (Wang et al., 2023).
+#
+#   lmx apply experiments/semantic_entropy.hcl --var-file experiments/paper/triviaqa.vars.hcl
+
+dataset           = "https://raw.githubusercontent.com/wangcunxiang/QA-Eval/5e82f3cb5b7e/EVOUNA/TQ.json"
+answers_column    = "golden_answer"
+answers_separator = "/"
