@@ -22,7 +22,6 @@ func NewFeatures(rows [][]float32) (*Features, error) {
 	if len(rows) == 0 || len(rows[0]) == 0 {
 		return nil, errors.New("there are no features to fit a probe on")
 	}
-	all := make([]int, len(rows))
 	for i, row := range rows {
 		if len(row) != len(rows[0]) {
 			return nil, fmt.Errorf("row %d has %d features, but row 1 has %d", i+1, len(row), len(rows[0]))
@@ -32,12 +31,22 @@ func NewFeatures(rows [][]float32) (*Features, error) {
 				return nil, fmt.Errorf("feature %d of row %d is %v, not a finite number", j, i+1, v)
 			}
 		}
-		all[i] = i
 	}
 	return &Features{rows: rows, shared: sync.OnceValues(func() (*design, *mat.SymDense) {
-		d := newDesign(rows, all, false)
+		d := newDesign(rows, upTo(len(rows)), false)
 		return d, d.gram()
 	})}, nil
+}
+
+// All lists every row.
+func (f *Features) All() []int { return upTo(len(f.rows)) }
+
+func upTo(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
 }
 
 // A design is a choice of rows, centred and perhaps scaled. The intercept is free, so it absorbs any
@@ -64,9 +73,8 @@ func newDesign(rows [][]float32, chosen []int, standardize bool) *design {
 	squares := make([]float64, width)
 	for i := range n {
 		x := d.x.RawRowView(i)
-		floats.Sub(x, d.centre)
-		for j, v := range x {
-			squares[j] += v * v
+		if floats.Sub(x, d.centre); standardize {
+			addSquaresPlain(squares, 1, x)
 		}
 	}
 	for j, sum := range squares {
@@ -87,6 +95,15 @@ func (d *design) gram() *mat.SymDense {
 	var gram mat.SymDense
 	gram.SymOuterK(1, d.x)
 	return &gram
+}
+
+// combine returns a weighted sum of some of the design's rows.
+func (d *design) combine(rows []int, coefficients []float64) []float64 {
+	sum := make([]float64, len(d.centre))
+	for i, row := range rows {
+		floats.AddScaled(sum, coefficients[i], d.x.RawRowView(row))
+	}
+	return sum
 }
 
 // model turns weights on the design's columns into a model of the original features.

@@ -4,89 +4,110 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
-	"gonum.org/v1/gonum/mat"
 )
 
-// A featureSpace holds the weights themselves, and solves Newton's equations by conjugate gradients with
-// the Hessian's diagonal as preconditioner. It needs no memory beyond the rows, so it suits many of them.
-// Its vectors have one entry for each feature, then one for the intercept.
+// A matrix is rows whose trailing zeros may be left out.
+type matrix struct {
+	rows    [][]float64
+	width   int
+	squares []float64 // each row's squared length
+	// lead is how many of the first columns are worth preconditioning together.
+	lead int
+}
+
+func newMatrix(rows [][]float64, width, lead int) *matrix {
+	m := &matrix{rows: rows, width: width, lead: lead, squares: make([]float64, len(rows))}
+	for i, row := range rows {
+		m.squares[i] = dot(row, row)
+	}
+	return m
+}
+
+// A featureSpace holds the weights themselves, and solves Newton's equations by conjugate gradients.
+// It needs little memory beyond the rows. Its vectors have one entry for the intercept, then one for each feature.
 type featureSpace struct {
-	x             *mat.Dense
+	*matrix
 	weights       []float64
 	change        []float64
 	firstGradient float64
+
+	curved         []int // the rows that count in the Hessian
+	preconditioner *preconditioner
+	stale          bool
 }
 
-func newFeatureSpace(x *mat.Dense) *featureSpace {
-	_, width := x.Dims()
-	return &featureSpace{x: x, weights: make([]float64, width), change: make([]float64, width+1)}
+func newFeatureSpace(x *matrix) *featureSpace {
+	return &featureSpace{
+		matrix: x, weights: make([]float64, x.width), change: make([]float64, x.width+1),
+		preconditioner: newPreconditioner(x), stale: true,
+	}
 }
 
 func (s *featureSpace) propose(residuals, curvatures []float64) step {
-	width := len(s.weights)
-	descent, diagonal := make([]float64, width+1), make([]float64, width+1)
-	floats.ScaleTo(descent[:width], -1, s.weights)
-	floats.AddConst(1, diagonal[:width])
+	// A row far from the boundary adds next to nothing to the Hessian. Leaving it
+	// out changes the path a little, and the optimum not at all.
+	const negligible = 1e-3
+	least := negligible * floats.Sum(curvatures) / float64(len(curvatures))
+	descent := make([]float64, s.width+1)
+	floats.ScaleTo(descent[1:], -1, s.weights)
+	s.curved = s.curved[:0]
 	for i, curvature := range curvatures {
 		s.addRow(descent, residuals[i], i)
-		for j, v := range s.x.RawRowView(i) {
-			diagonal[j] += curvature * v * v
+		if curvature >= least || curvature*s.squares[i] >= negligible {
+			s.curved = append(s.curved, i)
 		}
-		diagonal[width] += curvature
 	}
-	s.conjugateGradients(descent, diagonal, curvatures)
+	if s.stale {
+		s.preconditioner.update(s.curved, curvatures)
+	}
+	const quick = 6
+	s.stale = s.conjugateGradients(descent, curvatures) > quick
 
 	logits := make([]float64, len(residuals))
 	for i := range logits {
 		logits[i] = s.logit(i, s.change)
 	}
-	return step{
-		logits:      logits,
-		intercept:   s.change[width],
-		alongWeight: floats.Dot(s.weights, s.change[:width]),
-		squaredNorm: floats.Dot(s.change[:width], s.change[:width]),
-	}
+	return step{logits: logits, intercept: s.change[0], alongWeight: dot(s.weights, s.change[1:]), squaredNorm: dot(s.change[1:], s.change[1:])}
 }
 
 // conjugateGradients solves Hessian·change = remainder, more exactly as the optimum nears.
-func (s *featureSpace) conjugateGradients(remainder, diagonal, curvatures []float64) {
+func (s *featureSpace) conjugateGradients(remainder, curvatures []float64) (iterations int) {
 	size := len(remainder)
 	scaled, direction, product := make([]float64, size), make([]float64, size), make([]float64, size)
-	floats.DivTo(direction, remainder, diagonal)
-	squaredNorm := floats.Dot(remainder, direction)
+	s.preconditioner.solve(direction, remainder)
+	squaredNorm := dot(remainder, direction)
 	if s.firstGradient == 0 {
 		s.firstGradient = squaredNorm
 	}
 	target := squaredNorm * min(1e-2, max(1e-6, math.Sqrt(squaredNorm/s.firstGradient)))
 
 	clear(s.change)
-	for iteration := 0; squaredNorm > target && iteration < 10*size; iteration++ {
+	for ; squaredNorm > target && iterations < 10*size; iterations++ {
 		copy(product, direction)
-		product[size-1] = 0 // the intercept is not penalised
-		for i, curvature := range curvatures {
-			s.addRow(product, curvature*s.logit(i, direction), i)
+		product[0] = 0 // the intercept is not penalised
+		for _, i := range s.curved {
+			s.addRow(product, curvatures[i]*s.logit(i, direction), i)
 		}
-		length := squaredNorm / floats.Dot(direction, product)
-		floats.AddScaled(s.change, length, direction)
-		floats.AddScaled(remainder, -length, product)
-		floats.DivTo(scaled, remainder, diagonal)
+		length := squaredNorm / dot(direction, product)
+		addScaled(s.change, length, direction)
+		addScaled(remainder, -length, product)
+		s.preconditioner.solve(scaled, remainder)
 		previous := squaredNorm
-		squaredNorm = floats.Dot(remainder, scaled)
+		squaredNorm = dot(remainder, scaled)
 		floats.AddScaledTo(direction, scaled, squaredNorm/previous, direction)
 	}
+	return iterations
 }
 
 func (s *featureSpace) logit(row int, v []float64) float64 {
-	width := len(s.weights)
-	return floats.Dot(s.x.RawRowView(row), v[:width]) + v[width]
+	x := s.rows[row]
+	return v[0] + dot(x, v[1:][:len(x)])
 }
 
 func (s *featureSpace) addRow(v []float64, times float64, row int) {
-	width := len(s.weights)
-	floats.AddScaled(v[:width], times, s.x.RawRowView(row))
-	v[width] += times
+	x := s.rows[row]
+	v[0] += times
+	addScaled(v[1:][:len(x)], times, x)
 }
 
-func (s *featureSpace) advance(length float64) {
-	floats.AddScaled(s.weights, length, s.change[:len(s.weights)])
-}
+func (s *featureSpace) advance(length float64) { addScaled(s.weights, length, s.change[1:]) }

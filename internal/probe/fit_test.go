@@ -25,11 +25,17 @@ func firstRows(n int) []int {
 
 func mustFit(t testing.TB, x [][]float32, train []int, labels []bool, options Options) *Model {
 	t.Helper()
+	return mustFitAmong(t, 1, x, train, labels, options)
+}
+
+// mustFitAmong uses the solver for a number of targets.
+func mustFitAmong(t testing.TB, targets int, x [][]float32, train []int, labels []bool, options Options) *Model {
+	t.Helper()
 	features, err := NewFeatures(x)
 	if err != nil {
 		t.Fatal(err)
 	}
-	model, err := features.Fit(train, labels, options)
+	model, err := features.Training(train, targets, options).Fit(labels)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -71,10 +77,12 @@ func TestLogitsMatchScikitLearn(t *testing.T) {
 	for _, c := range cases {
 		for _, fit := range c.Fits {
 			t.Run(fmt.Sprintf("%s %+v", c.Name, fit.Options), func(t *testing.T) {
-				model := mustFit(t, c.Features, firstRows(c.Train), c.Labels, fit.Options)
-				for i, want := range fit.Logits {
-					if got := model.Logit(c.Features[i]); !(math.Abs(got-want) <= 1e-6) {
-						t.Fatalf("row %d: logit %v, want %v", i, got, want)
+				for _, targets := range []int{1, 2} {
+					model := mustFitAmong(t, targets, c.Features, firstRows(c.Train), c.Labels, fit.Options)
+					for i, want := range fit.Logits {
+						if got := model.Logit(c.Features[i]); !(math.Abs(got-want) <= 1e-6) {
+							t.Fatalf("one of %d targets, row %d: logit %v, want %v", targets, i, got, want)
+						}
 					}
 				}
 			})
@@ -84,12 +92,14 @@ func TestLogitsMatchScikitLearn(t *testing.T) {
 
 // At the optimum w = C Σ (y − p) x and Σ (y − p) = 0, whichever solver found it.
 func TestGradientVanishes(t *testing.T) {
-	for _, shape := range [][2]int{{2, 5}, {160, 576}, {100, 60}, {600, 40}, {500, 210}, {40, 1}} {
+	for _, shape := range [][3]int{ // rows, width, targets
+		{2, 5, 1}, {160, 576, 1}, {100, 60, 1}, {600, 40, 1}, {500, 210, 1}, {40, 1, 1}, {2, 5, 2}, {160, 576, 2}, {100, 60, 2},
+	} {
 		for _, scale := range []float64{1e-3, 1, 50} {
 			for _, c := range []float64{1e-4, 1, 100} {
 				x, labels := residualStates(1, shape[0], shape[1], scale)
 				labels[0], labels[1] = true, false
-				model := mustFit(t, x, firstRows(len(x)), labels, Options{C: c})
+				model := mustFitAmong(t, shape[2], x, firstRows(len(x)), labels, Options{C: c})
 				gradient := append(slices.Clone(model.Weights), 0)
 				size := make([]float64, len(gradient))
 				for i, row := range x {
@@ -117,8 +127,10 @@ func TestIdenticalRowsPredictTheBaseRate(t *testing.T) {
 		x := slices.Repeat([][]float32{slices.Repeat([]float32{12345.678}, width)}, 8)
 		labels := []bool{true, true, false, false, false, false, false, false}
 		for options, want := range map[Options]float64{{}: 0.25, {Standardize: true}: 0.25, {Balanced: true}: 0.5} {
-			if got := mustFit(t, x, firstRows(8), labels, options).Probability(x[0]); !(math.Abs(got-want) < 1e-12) {
-				t.Errorf("width %d, %+v: probability %v, want %v", width, options, got, want)
+			for _, targets := range []int{1, 2} {
+				if got := mustFitAmong(t, targets, x, firstRows(8), labels, options).Probability(x[0]); !(math.Abs(got-want) < 1e-12) {
+					t.Errorf("width %d, %+v: probability %v, want %v", width, options, got, want)
+				}
 			}
 		}
 	}

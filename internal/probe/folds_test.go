@@ -47,7 +47,7 @@ func TestSplitIsGroupedBalancedAndNested(t *testing.T) {
 
 func TestSplitRefusesTooFewGroups(t *testing.T) {
 	for want, folds := range map[string][2]int{
-		"at least 2 folds": {1, 0}, "at least 2 inner folds": {2, 1}, "3 groups of rows cannot fill 4 folds": {4, 0},
+		"at least 1 fold": {0, 0}, "at least 2 inner folds": {2, 1}, "3 groups of rows cannot fill 4 folds": {4, 0},
 		"2 groups of rows outside fold 0 cannot fill 3 inner folds": {3, 3},
 	} {
 		if _, err := NewSplit([]string{"a", "b", "c", "a"}, folds[0], folds[1], 0); err == nil || !strings.Contains(err.Error(), want) {

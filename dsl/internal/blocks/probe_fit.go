@@ -97,7 +97,7 @@ func (p *prober) fit(c *candidate, identity store.Key) (*fits, error) {
 	// It passes over a class that the other folds lack.
 	heldOut := func(assignment []int, fold int, targets []foldTarget, use func(class int, model *probe.Model, rows []int, logits []float64)) error {
 		train, rows := probe.Partition(assignment, fold)
-		training := features.Training(train, p.options)
+		training := features.Training(train, len(targets), p.options)
 		for class, target := range targets {
 			if target.skipped {
 				continue
