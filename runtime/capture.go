@@ -54,7 +54,8 @@ type Activations struct {
 	Heads  []int // at Head and AttentionWeights
 	// Shape is [tokens, layers, width], or [tokens, layers, heads, width] at Head and
 	// AttentionWeights. The width of attention weights is the most keys that any of the tokens sees.
-	Shape  []int
+	Shape []int
+	// Values may be shared between the samples of a request, so copy them before changing them.
 	Values []float32
 }
 

@@ -34,6 +34,8 @@ func (c *Capture) Parts() []int {
 type Token struct {
 	Position int
 	Values   []float32
+	// Shared says that another sequence may hold the Values too.
+	Shared bool
 }
 
 // Keeps reports whether a position is kept if the sequence ends up length tokens long.
@@ -46,9 +48,13 @@ func (c *Capture) Keeps(position, length int) bool {
 
 func (c *Capture) last(length int) int { return max(c.First, length-1-c.Back) }
 
-// Trim drops the tokens that are of no use once the sequence is known to reach length.
-func (c *Capture) Trim(tokens []Token, length int) []Token {
+// Trim drops the tokens that are of no use once the sequence is known to reach length, and adds to
+// spare the memory that this frees.
+func (c *Capture) Trim(tokens []Token, length int, spare *[][]float32) []Token {
 	for c.FromEnd && len(tokens) > 0 && tokens[0].Position < c.last(length) {
+		if !tokens[0].Shared {
+			*spare = append(*spare, tokens[0].Values)
+		}
 		tokens[0] = Token{}
 		tokens = tokens[1:]
 	}
@@ -78,6 +84,10 @@ func (c *Capture) Finish(seen []Token, length int) Result {
 	result.Shape = []int{len(kept), len(c.Layers), width}
 	if c.Site.Headed() {
 		result.Shape = []int{len(kept), len(c.Layers), len(c.Heads), width}
+	}
+	if len(kept) == 1 {
+		result.Values = kept[0].Values
+		return result
 	}
 	result.Values = make([]float32, len(kept)*parts*width)
 	for i, token := range kept {

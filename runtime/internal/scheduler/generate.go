@@ -47,6 +47,7 @@ type generation struct {
 // room is left with new prompts. It calls done as each request completes.
 func (r *Runner) Generate(ctx context.Context, requests []Request, done func(index int, samples []Sample) error) (err error) {
 	defer r.resetOn(&err)
+	defer func() { r.spare = nil }()
 	r.begin()
 	g := &generation{Runner: r, requests: requests, done: done, decode: step{stack: r.model.Decoder}, encode: step{stack: r.model.Encoder}}
 	for len(g.branches) > 0 || g.waiting != nil || g.next < len(requests) {
@@ -91,7 +92,7 @@ func (g *generation) step() error {
 		}
 		choices, err := sampler.Choose(g.pass, logits, asked)
 		for i := range choices {
-			successors[branches[i]] = branches[i].split(g.pool, choices[i])
+			successors[branches[i]] = branches[i].split(g.Runner, choices[i])
 		}
 		return err
 	})

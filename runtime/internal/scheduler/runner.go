@@ -26,6 +26,8 @@ type Runner struct {
 	caches      map[*nn.Stack][]nn.KV // the stacks number their pages alike
 	capacity    int
 	chains      chains
+	// spare is the memory of captured tokens that turned out not to be an answer's last.
+	spare [][]float32
 
 	// TokensComputed counts the tokens that have gone through a stack.
 	TokensComputed int64
@@ -145,13 +147,23 @@ func (r *Runner) run(s *step) (kernels.Tensor, error) {
 
 	for _, d := range s.deliveries {
 		// Each token gets its own memory, so that keeping one does not keep the whole step's.
-		values := make([]float32, d.end-d.start)
+		values := r.captureMemory(d.end - d.start)
 		if err := nn.ReadInto(r.pass, values, batch.Captured.SliceCols(d.start, len(values))); err != nil {
 			return kernels.Tensor{}, err
 		}
 		*d.to = append(*d.to, hooks.Token{Position: d.position, Values: values})
 	}
 	return states, nil
+}
+
+func (r *Runner) captureMemory(length int) (values []float32) {
+	if last := len(r.spare) - 1; last >= 0 {
+		values, r.spare = r.spare[last], r.spare[:last]
+	}
+	if len(values) != length {
+		return make([]float32, length)
+	}
+	return values
 }
 
 // eachLogits records the head on the chosen rows of states, a bounded number at a time, and calls

@@ -74,6 +74,8 @@ func newWorkloads(ctx context.Context, model *runtime.Model) (*workloads, error)
 		return nil, errors.New("the model's context is too short to generate")
 	}
 	w.seconds(ctx, w.steered(w.streams(2, 2))) // compiles a GPU's kernels
+	// Otherwise the first workload would pay for growing the KV cache, and look slow beside the next.
+	w.seconds(ctx, w.questions(true))
 	return w, w.failure
 }
 
