@@ -29,7 +29,7 @@ var layers = []layer{
 	{"verify", []string{"runtime", "safetensors"}},
 
 	// Only the top of the runtime chooses a back end. Models, nn and the scheduler see the Device interface alone.
-	{"runtime", []string{"runtime/...", "kernels/...", "safetensors"}},
+	{"runtime", []string{"runtime/...", "kernels/...", "safetensors", "internal/hub"}},
 	{"runtime/...", []string{"runtime/internal/...", "kernels", "safetensors"}},
 
 	{"kernels/cuda/driver", []string{"verify/ptxsim"}},

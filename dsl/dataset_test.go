@@ -72,6 +72,78 @@ func TestDatasetFromAURL(t *testing.T) {
 	equal(t, "rows after damage", must(try(moved, right)).column("dataset.d", "word"), []any{"one", "two"})
 }
 
+func TestSeveralFilesByPattern(t *testing.T) {
+	l := newLab(t)
+	l.write("set [1]/b.jsonl", `{"word": "two"}`)
+	l.write("set [1]/a.csv", "Word\none\n")
+	l.write("set [1]/._a.csv", "\x00")
+	l.write("set [1]/folder/c.csv", "word\nthree\n")
+	try := func(source string) (*run, error) {
+		return l.try(l.write("set [1]/spec.hcl.d/spec.hcl", fmt.Sprintf("dataset \"d\" {\n source = %q\n column \"word\" { type = string }\n}", source)))
+	}
+	equal(t, "words", must(try("../*")).column("d", "word"), []any{"one", "two"})
+	equal(t, "words in folders", must(try("../f*/?.csv")).column("d", "word"), []any{"three"})
+	_, err := try("../*.tsv")
+	mentions(t, err, "no file matches")
+	l.write("set [1]/b.jsonl", "{\"word\": \"two\"}\n{\"other\": 1}")
+	_, err = try("../*")
+	mentions(t, err, "b.jsonl:2:")
+}
+
+func TestDatasetFromHuggingFace(t *testing.T) {
+	const commit = "0123456789abcdef0123456789abcdef01234567"
+	files := map[string]string{"data/test-0.csv": "word\none\n", "data/test-1.csv": "word\ntwo\n", "data/train-0.csv": "word\nthree\n"}
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		rest, isFile := strings.CutPrefix(r.URL.EscapedPath(), "/datasets/a/b/resolve/")
+		_, name, _ := strings.Cut(rest, "/")
+		switch {
+		case r.Header.Get("Authorization") != "Bearer made-up":
+			w.Header().Set("X-Error-Code", "GatedRepo")
+			w.WriteHeader(http.StatusUnauthorized)
+		case r.URL.Path == "/api/datasets/a/b/revision/"+commit:
+			fmt.Fprint(w, `{"siblings": [{"rfilename": "data/test-1.csv"}, {"rfilename": "data/train-0.csv"}, {"rfilename": "data/test-0.csv"}]}`)
+		case !isFile:
+			w.Header().Set("X-Error-Code", "RepoNotFound")
+			w.WriteHeader(http.StatusNotFound)
+		case files[name] == "":
+			w.Header().Set("X-Repo-Commit", commit)
+			w.WriteHeader(http.StatusNotFound)
+		default:
+			w.Header().Set("X-Repo-Commit", commit)
+			w.Header().Set("ETag", fmt.Sprintf(`"%x"`, sha256.Sum256([]byte(files[name]))))
+			fmt.Fprint(w, files[name])
+		}
+	}))
+	defer server.Close()
+	l := newLab(t)
+	for name, value := range map[string]string{"HF_ENDPOINT": server.URL, "HF_HOME": l.dir, "HF_HUB_CACHE": l.dir, "HF_HUB_OFFLINE": "0", "HF_TOKEN": "other"} {
+		t.Setenv(name, value)
+	}
+	try := func(source string) (*run, error) {
+		return l.try(l.spec(fmt.Sprintf("dataset \"d\" { source = %q }", source)))
+	}
+	_, err := try("hf://datasets/a/b/data/test-0.csv")
+	mentions(t, err, "the dataset is gated", "huggingface.co/datasets/a/b")
+
+	t.Setenv("HF_TOKEN", "made-up")
+	for source, message := range map[string]string{
+		"hf://datasets/a/c/x.csv":       "no such dataset",
+		"hf://datasets/a/b/x.csv":       "no such file",
+		"hf://datasets/a/b/*.csv":       `they include ["data/test-0.csv"`,
+		"hf://datasets/a/b":             "hf://datasets/OWNER/NAME/FILE",
+		"hf://datasets/a/b/../../x.csv": "hf://datasets/OWNER/NAME/FILE",
+	} {
+		_, err := try(source)
+		mentions(t, err, message)
+	}
+	for _, offline := range []string{"0", "1"} {
+		t.Setenv("HF_HUB_OFFLINE", offline)
+		equal(t, "a pattern", must(try("hf://datasets/a/b/data/test-*.csv")).column("d", "word"), []any{"one", "two"})
+		equal(t, "a revision", must(try("hf://datasets/a/b@refs/convert/parquet/data/train-0.csv")).column("d", "word"), []any{"three"})
+	}
+	equal(t, "the standard cache", string(must(os.ReadFile(filepath.Join(l.dir, "datasets--a--b", "snapshots", commit, "data", "test-1.csv")))), files["data/test-1.csv"])
+}
+
 func TestNestedRowsAreSuggested(t *testing.T) {
 	l := newLab(t)
 	l.write("facts.json", `{"samples": [{"subject": "a"}]}`)
@@ -96,6 +168,10 @@ func TestPublishedFiles(t *testing.T) {
 		{"relations/factual/company_hq.json", `records = "samples"`, 674},
 		{"squad/xquad.en.json", "records = \"data.paragraphs.qas\"\ncolumn \"title\" {}\ncolumn \"answers\" { from = \"answers.text\" }", 1190},
 		{"wikitext2/test.txt.gz", "", 2891},
+		{"squad/*.json", "records = \"data.paragraphs.qas\"\ncolumn \"question\" {}", 1190 + 501},
+		{"triviaqa/triviaqa_sample.json", "records = \"data\"\ncolumn \"answers\" { from = \"answer.Aliases\" }", 1},
+		{"svamp/SVAMP.json", `column "answer" { type = list(string) }`, 1000},
+		{"parquet/*.parquet", "", 3000},
 	} {
 		l := newLab(t)
 		r := l.apply(l.spec(fmt.Sprintf("dataset \"d\" {\n source = %q\n%s\n}", filepath.Join(dir, c.file), c.body)))

@@ -51,15 +51,20 @@ type Output struct {
 }
 
 // Validate checks the spec at path as far as is possible without running a
-// model. It reads datasets and models' configs, but no weights.
+// model. It reads datasets and models' configs, and weights only to identify the
+// model of a saved probe or direction.
 func Validate(ctx context.Context, path string, options Options) error {
 	spec, err := engine.Load(path, options.VarFiles, options.Vars)
 	if err != nil {
 		return err
 	}
+	cacheDir, err := options.cacheDir()
+	if err != nil {
+		return err
+	}
 	display := options.display()
 	defer display.Close()
-	return spec.Validate(ctx, step.Options{Display: display})
+	return spec.Validate(ctx, step.Options{CacheDir: cacheDir, Device: options.Device, Display: display})
 }
 
 // Apply validates the spec at path, runs what is not cached, and writes the

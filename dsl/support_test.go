@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -109,6 +110,30 @@ func (l *lab) apply(spec string, vars ...string) *run {
 }
 
 func (r *run) file(name string) []byte { return must(os.ReadFile(filepath.Join(r.dir, name))) }
+
+// rows returns a step's table.
+func (r *run) rows(step string) []map[string]any {
+	t := must(table.ReadParquet(must(dsl.TablePath(r.dir, step))))
+	rows := make([]map[string]any, t.Len())
+	for i := range rows {
+		rows[i] = t.Row(i)
+	}
+	return rows
+}
+
+// at follows a dotted path through objects and lists.
+func at(v any, path string) any {
+	for name := range strings.SplitSeq(path, ".") {
+		if list, isList := v.([]any); isList {
+			v = list[must(strconv.Atoi(name))]
+		} else {
+			v = v.(map[string]any)[name]
+		}
+	}
+	return v
+}
+
+func number(v any, path string) float64 { return table.AsFloat(at(v, path)) }
 
 // results returns every file that must not depend on how a run was carried out.
 func (r *run) results() map[string]string {

@@ -18,6 +18,7 @@ variable "samples" { default = 10 }
 variable "max_tokens" { default = 16 }
 variable "slt_offset" { default = 0 } # the authors' code reads 2 tokens earlier: -2
 variable "probe_c" { default = 1 }
+variable "concatenate" { default = 1 } # the least number of layers that a probe joins; the paper has 5
 
 experiment { seed = var.seed }
 
@@ -96,20 +97,24 @@ split "cv" {
 }
 
 probe "sep" {
-  over     = table.graded
-  split    = split.cv
-  features = { TBG = row.answer.tbg, SLT = row.answer.slt }
-  target   = row.meanings.discrete_entropy
-  binarize = "best_split"
-  c        = var.probe_c
+  over        = table.graded
+  split       = split.cv
+  features    = { TBG = row.answer.tbg, SLT = row.answer.slt }
+  target      = row.meanings.discrete_entropy
+  binarize    = "best_split"
+  c           = var.probe_c
+  concatenate = var.concatenate
+
+  save { question = row.question } # for lmx ask
 }
 
 probe "supervised" {
-  over     = probe.sep.best
-  split    = split.cv
-  features = { TBG = row.answer.tbg, SLT = row.answer.slt }
-  target   = row.wrong
-  c        = var.probe_c
+  over        = probe.sep.best
+  split       = split.cv
+  features    = { TBG = row.answer.tbg, SLT = row.answer.slt }
+  target      = row.wrong
+  c           = var.probe_c
+  concatenate = var.concatenate
 }
 
 # 4. How well does each score pick out the wrong answers?

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"sync"
 
+	"lmx/internal/hub"
 	"lmx/runtime/internal/config"
 	"lmx/runtime/internal/hooks"
-	"lmx/runtime/internal/hub"
 	"lmx/runtime/internal/models"
 	"lmx/runtime/internal/nn"
 	"lmx/runtime/internal/weights"

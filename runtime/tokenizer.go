@@ -2,12 +2,13 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
 
+	"lmx/internal/hub"
 	"lmx/runtime/internal/chat"
-	"lmx/runtime/internal/hub"
 	"lmx/runtime/internal/tokenizer"
 )
 
@@ -40,6 +41,12 @@ func (c *Checkpoint) Tokenizer(ctx context.Context) (_ *Tokenizer, err error) {
 		c.tokenizer, err = loadTokenizer(ctx, c.source, c.repo)
 	}
 	return c.tokenizer, err
+}
+
+// HasChatTemplate reports whether the checkpoint has a template for EncodeChat. It does not check the template.
+func (c *Checkpoint) HasChatTemplate(ctx context.Context) (bool, error) {
+	_, err := chat.Load(filesOf(ctx, c.repo))
+	return !errors.Is(err, chat.ErrNoTemplate), ctx.Err()
 }
 
 // OpenTokenizer loads a tokenizer alone. Its model need not be one that lmx can run.

@@ -62,7 +62,7 @@ func TestFilesThatPandasWrote(t *testing.T) {
 	} {
 		var want []Record
 		for i, line := range lines {
-			want = append(want, Record{Line: line, Columns: columns, Values: values[i]})
+			want = append(want, Record{File: "testdata/" + name, Line: line, Columns: columns, Values: values[i]})
 		}
 		got, err := ReadFile("testdata/"+name, Options{})
 		if diff := cmp.Diff(want, got); err != nil || diff != "" {

@@ -1,5 +1,5 @@
 // Package dataset streams records from JSON Lines, JSON, CSV, TSV and plain text files, which may be
-// compressed (.gz, .zst).
+// compressed (.gz, .zst), and from Parquet.
 //
 // It reads files as people save them, and gives either the result of the clean file or an [*Error] that
 // names the file, the line and the cause.
@@ -11,6 +11,9 @@
 // JSON: a file holds objects, either in one array or one after another. A whole number that a float64
 // cannot hold exactly is kept as a string. With [Options.Records], the rows are objects inside those, and each
 // also has the members of the objects around it. If that would repeat a name, the outer one gains "outer_".
+//
+// Parquet: lists, structs and maps are read as in JSON, and dates and timestamps as ISO 8601 text in UTC.
+// NaN is nil. A column of another logical type, such as decimals, is an error only if it is wanted.
 //
 // Plain text: each line (txt), or each run of lines between blank ones (paragraphs), is a row with the
 // column "text", less the space around it.

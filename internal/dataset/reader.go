@@ -23,7 +23,8 @@ const MaxRowBytes = 16 << 20
 
 // A Record is one row of a file. Records of a JSON file may differ in their columns.
 type Record struct {
-	Line    int      // where the record starts, from 1
+	File    string
+	Line    int      // where the record starts, from 1; in Parquet, its number
 	Columns []string // in the file's order; shared between records, so not to be changed
 	Values  []any    // one for each column: nil, bool, float64, string, []any or map[string]any
 }
@@ -105,6 +106,7 @@ var formats = map[string]format{
 	"json":       {newDecoder: newJSONDecoder, records: true},
 	"jsonl":      {newDecoder: newJSONDecoder, records: true},
 	"ndjson":     {newDecoder: newJSONDecoder, records: true},
+	"parquet":    {newDecoder: newParquetDecoder},
 	"csv":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newCSVDecoder(r, o, ',') }, header: true},
 	"tsv":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newCSVDecoder(r, o, '\t') }, header: true},
 	"txt":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newPlainDecoder(r, o, false) }},
@@ -188,7 +190,7 @@ func (r *Reader) Next() (Record, error) {
 	if err != nil {
 		return Record{}, r.locate(err)
 	}
-	r.started = true
+	r.started, record.File = true, r.name
 	return record, nil
 }
 

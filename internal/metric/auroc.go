@@ -18,6 +18,9 @@ func (e *OneClassError) Error() string {
 // tie counting half. If a class is missing, the error is a [*OneClassError].
 func AUROC(scores []float64, labels []bool) (float64, error) {
 	r, err := newRanking(scores, labels)
+	if err == nil {
+		err = r.checkClasses()
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -44,20 +47,26 @@ func newRanking(scores []float64, labels []bool) (*ranking, error) {
 		r.order[i] = i
 	}
 	slices.SortFunc(r.order, func(a, b int) int { return cmp.Compare(scores[a], scores[b]) })
-	positives := 0
 	for rank, row := range r.order {
 		if labels[row] {
 			r.positive[rank] = 1
-			positives++
 		}
 		if rank+1 == len(scores) || scores[r.order[rank+1]] != scores[row] {
 			r.tieEnds = append(r.tieEnds, rank+1)
 		}
 	}
-	if positives == 0 || positives == len(labels) {
-		return nil, &OneClassError{Positives: positives, Negatives: len(labels) - positives}
-	}
 	return r, nil
+}
+
+func (r *ranking) checkClasses() error {
+	positives := 0
+	for _, positive := range r.positive {
+		positives += positive
+	}
+	if positives == 0 || positives == len(r.order) {
+		return &OneClassError{Positives: positives, Negatives: len(r.order) - positives}
+	}
+	return nil
 }
 
 // area returns the AUROC when row i occurs counts[i] times. It counts in integers, so it rounds once.

@@ -24,13 +24,15 @@ type Sample struct {
 	Scores []float64
 	// Labels, if not nil, make the statistic an AUROC instead of a mean.
 	Labels []bool
+	// Coverages, with Labels, make it the mean rejection accuracy at these shares of the rows instead.
+	Coverages []float64
 	// Clusters, if not nil, numbers each row's cluster from 0, with no gaps. A cluster is drawn whole.
 	Clusters []int
 	// The statistic of Times multiplies that of Scores, and then that of Minus is subtracted. Either may be nil.
 	Times, Minus []float64
 }
 
-// Estimate returns a sample's statistic with an interval. A resample that lacks a class is drawn again.
+// Estimate returns a sample's statistic with an interval. For an AUROC, a resample that lacks a class is drawn again.
 func (b Bootstrap) Estimate(s Sample) (Estimate, error) {
 	var terms [3]statistic
 	for i, scores := range [][]float64{s.Scores, s.Times, s.Minus} {
@@ -38,7 +40,7 @@ func (b Bootstrap) Estimate(s Sample) (Estimate, error) {
 			continue
 		}
 		var err error
-		if terms[i], err = newStatistic(scores, s.Labels); err != nil {
+		if terms[i], err = s.statistic(scores); err != nil {
 			return Estimate{}, err
 		}
 	}
@@ -69,16 +71,21 @@ func (b Bootstrap) Estimate(s Sample) (Estimate, error) {
 // A statistic is given how often each row was drawn.
 type statistic func(counts []int) (value float64, defined bool)
 
-func newStatistic(scores []float64, labels []bool) (statistic, error) {
-	if labels == nil {
+func (s Sample) statistic(scores []float64) (statistic, error) {
+	if s.Labels == nil {
 		_, err := Mean(scores)
 		return func(counts []int) (float64, bool) { return resampledMean(scores, counts), true }, err
 	}
-	r, err := newRanking(scores, labels)
-	if err != nil {
+	r, err := newRanking(scores, s.Labels)
+	switch {
+	case err != nil:
 		return nil, err
+	case s.Coverages == nil:
+		return r.area, r.checkClasses()
+	case len(scores) == 0:
+		return nil, ErrNoRows
 	}
-	return r.area, nil
+	return func(counts []int) (float64, bool) { return r.rejectionAccuracy(s.Coverages, counts), true }, nil
 }
 
 // MaxResamples is the most resamples that a [Bootstrap] takes.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -38,6 +39,23 @@ type Headline struct {
 // An Estimate is a number with the ends of its interval.
 type Estimate struct{ Value, Low, High float64 }
 
+// A Passage is running text whose parts are shaded.
+type Passage []Shaded
+
+// Shaded is a part of a Passage. Shade is from 0 to 1, or NaN for a part that has none.
+type Shaded struct {
+	Text, Note string
+	Shade      float64
+}
+
+// Percent is the Shade as the page uses it, or -1 if there is none.
+func (s Shaded) Percent() int {
+	if math.IsNaN(s.Shade) {
+		return -1
+	}
+	return int(math.Round(100 * min(max(s.Shade, 0), 1)))
+}
+
 // A Section shows its text, then its plot, then its table.
 type Section struct {
 	Title string
@@ -48,7 +66,7 @@ type Section struct {
 
 // A Table is rows of cells, of which the first [MaxTableRows] are shown.
 //
-// A cell is nil, a string, a bool, an int, an int64, a float64, an [Estimate], a map[string]any, or a slice.
+// A cell is nil, a string, a bool, an int, an int64, a float64, an [Estimate], a [Passage], a map[string]any, or a slice.
 // A slice is shown as chips. A slice of slices is shown as groups of chips, such as a question's clusters,
 // in which equal chips are merged and counted.
 type Table struct {

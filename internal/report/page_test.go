@@ -55,6 +55,17 @@ func TestCells(t *testing.T) {
 	}
 }
 
+func TestAPassageIsShadedText(t *testing.T) {
+	const hostile = `"><script>x</script>`
+	passage := Passage{{Text: "Calm.", Shade: -1}, {Text: hostile, Note: hostile, Shade: 0.754}, {Text: "Unscored.", Shade: math.NaN()}}
+	page := render(t, Page{Sections: []Section{{Table: &Table{Columns: []string{"x"}, Rows: [][]any{{passage}}}}}})
+	for _, want := range []string{`<bdi style="--shade: 0">Calm.`, `<bdi style="--shade: 75" title="&#34;&gt;`, `<bdi class="unshaded">Unscored.`} {
+		if !strings.Contains(page, want) || strings.Contains(page, "<script") {
+			t.Errorf("the page lacks %s, or has a script:\n%s", want, page[strings.Index(page, "<td"):])
+		}
+	}
+}
+
 func TestEveryStringStaysText(t *testing.T) {
 	const s = `"></text></title><script>x</script>`
 	page := Page{

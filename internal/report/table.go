@@ -22,12 +22,13 @@ type column struct {
 	Numeric bool
 }
 
-// A cell shows Text, with an Interval after it, or else Chips, or else Groups.
+// A cell shows Text, with an Interval after it, or else Chips, Groups or a Passage.
 type cell struct {
 	Text      string
 	Interval  string
 	Chips     []chip
 	Groups    [][]chip
+	Passage   Passage
 	Numeric   bool
 	Undefined bool
 }
@@ -119,6 +120,8 @@ func newCell(value any, decimals int) cell {
 			c.Interval = "[" + formatNumber(v.Low, decimals) + ", " + formatNumber(v.High, decimals) + "]"
 		}
 		return c
+	case Passage:
+		return cell{Passage: v}
 	case map[string]any:
 		value = members(v)
 	}

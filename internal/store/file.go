@@ -63,16 +63,18 @@ func (s *Store) FileDigest(path string) (string, error) {
 	return string(record[0]), nil
 }
 
-// Digest reads a file and returns its SHA-256 in hex.
-func Digest(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
+// Digest reads files one after another, and returns their SHA-256 in hex.
+func Digest(paths ...string) (string, error) {
 	hash := sha256.New()
-	if _, err := io.Copy(hash, file); err != nil {
-		return "", err
+	for _, path := range paths {
+		file, err := os.Open(path)
+		if err != nil {
+			return "", err
+		}
+		_, err = io.Copy(hash, file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return "", err
+		}
 	}
 	return hex.EncodeToString(hash.Sum(nil)), nil
 }

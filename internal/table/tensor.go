@@ -23,6 +23,8 @@ type Tensor struct {
 	// Site and Model say where activations, or what was made from them, belong. Either may be empty.
 	Site  string `json:"site,omitempty"`
 	Model Model  `json:"model,omitzero"`
+	// Maker is what the step that made the tensor wants later steps of the run to know.
+	Maker any `json:"-"`
 	// Data is little-endian and row-major.
 	Data []byte `json:"-"`
 }
@@ -42,12 +44,19 @@ func Float32Bytes(values []float32) []byte {
 
 // Vector returns the i-th run along the last axis.
 func (t *Tensor) Vector(i int) []float32 {
-	vector := make([]float32, t.Shape[len(t.Shape)-1])
-	data := t.Data[4*i*len(vector):]
-	for j := range vector {
-		vector[j] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*j:]))
+	size := 4 * t.Shape[len(t.Shape)-1]
+	return float32s(t.Data[i*size:][:size])
+}
+
+// Values returns all of the tensor's numbers.
+func (t *Tensor) Values() []float32 { return float32s(t.Data) }
+
+func float32s(data []byte) []float32 {
+	values := make([]float32, len(data)/4)
+	for i := range values {
+		values[i] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:]))
 	}
-	return vector
+	return values
 }
 
 // TensorFile is the tensors of some columns, ready to be written as safetensors.
@@ -132,7 +141,7 @@ func (f *TensorFile) add(path string, values []any, places []string, shape []int
 		if first == nil {
 			first = t
 		}
-		if !ok || !t.stacksOn(first) {
+		if !ok || !t.StacksOn(first) {
 			shape = nil
 		}
 	}
@@ -156,7 +165,8 @@ func (f *TensorFile) add(path string, values []any, places []string, shape []int
 	f.label(path, first)
 }
 
-func (t *Tensor) stacksOn(other *Tensor) bool {
+// StacksOn reports whether two tensors have the same shape, layers, heads, site and model.
+func (t *Tensor) StacksOn(other *Tensor) bool {
 	return slices.Equal(t.Shape, other.Shape) && slices.Equal(t.Layers, other.Layers) && slices.Equal(t.Heads, other.Heads) &&
 		t.Site == other.Site && t.Model.ID == other.Model.ID
 }

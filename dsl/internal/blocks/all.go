@@ -10,7 +10,7 @@ import (
 var All = []*step.Schema{
 	modelBlock, datasetBlock, tableBlock, splitBlock,
 	tokenizeBlock, generateBlock, scoreBlock, classifyBlock, clusterBlock, lensBlock, bakeBlock,
-	probeBlock, directionBlock, metricBlock, plotBlock, reportBlock,
+	probeBlock, predictBlock, askBlock, directionBlock, distanceBlock, metricBlock, plotBlock, reportBlock,
 }
 
 var (

@@ -69,21 +69,15 @@ type classifier struct {
 	title  string // of the progress bar, if not the step's address
 }
 
-func readClassifier(a *step.Args, modelAttribute, source string) (*classifier, bool) {
-	model, ok := step.Handle[*step.Model](a, modelAttribute)
-	if ok && !model.Info().Classifies {
-		a.Errorf(modelAttribute, "Wrong kind of model", "%s is a %s model for %s, and cannot classify.",
-			model.Source, model.Info().Family, model.Info().Task)
-		ok = false
-	}
-	return &classifier{Args: a, over: input(a), model: model, source: source, unit: progress.Rows}, ok
-}
-
 func buildClassify(a *step.Args) (step.Result, error) {
-	c, ok := readClassifier(a, "model", "text")
-	if !ok {
+	model, ok := step.Handle[*step.Model](a, "model")
+	if ok && !model.Info().Classifies {
+		a.Errorf("model", "Wrong kind of model", "%s is a %s model for %s, and cannot classify.", model.Source, model.Info().Family, model.Info().Task)
+	}
+	if a.Failed() {
 		return step.Result{}, nil
 	}
+	c := &classifier{Args: a, over: input(a), model: model, source: "text", unit: progress.Rows}
 	labels := c.model.Info().Labels
 	if len(slices.Compact(slices.Sorted(slices.Values(labels)))) < len(labels) {
 		a.Errorf("model", "Ambiguous labels", "%s has the labels %q. Make them distinct in id2label in its config.json.", c.model.Source, labels)
@@ -170,13 +164,5 @@ func (c *classifier) run(passages []passage) ([]*classified, error) {
 	if err != nil {
 		return nil, err
 	}
-	records := filled[0]
-	verdicts := make([]*classified, len(records))
-	for i := 0; i < len(records) && err == nil; i++ {
-		verdicts[i], err = step.Unpack(records[i], (*classified).tensors)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return verdicts, nil
+	return step.UnpackAll(filled[0], (*classified).tensors)
 }

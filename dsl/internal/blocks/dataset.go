@@ -1,10 +1,7 @@
 package blocks
 
 import (
-	"crypto/rand"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,11 +14,11 @@ import (
 var datasetBlock = &step.Schema{
 	Type:  "dataset",
 	Named: true,
-	Doc: "Rows from a file. A row's id comes from its content and from how often that content came before. " +
+	Doc: "Rows from files. A row's id comes from its content and from how often that content came before. " +
 		"With `reserve` or `limit`, rows are put in a seeded order that does not depend on their order in the file.",
 	Attributes: []step.Attribute{
-		{Name: "source", Type: lang.String, Required: true, Doc: "The file's path, or an https URL, which is downloaded once into the cache. A file named `.gz` or `.zst` is decompressed."},
-		{Name: "sha256", Type: lang.String, Doc: "Refuses a file that has another SHA-256."},
+		{Name: "source", Type: lang.String, Required: true, Doc: "A path, an https URL, or `hf://datasets/OWNER/NAME[@REVISION]/FILE`. Downloads are cached. In a path or a Hugging Face file, `*`, `?` and `[…]` match several files, which are read in order of name. A file named `.gz` or `.zst` is decompressed."},
+		{Name: "sha256", Type: lang.String, Doc: "Refuses a file that has another SHA-256. Several files are hashed as one, end to end."},
 		{Name: "format", Type: lang.String, OneOf: dataset.Formats(), Doc: "By default, the file's extension. `txt` has a row for each line, and `paragraphs` for each run of lines between blank ones, in the column `text`."},
 		{Name: "header", Type: lang.ListOf(lang.String), Doc: "Names the columns of a CSV file that has no header."},
 		{Name: "records", Type: lang.String, Doc: "Where the rows are in nested JSON, such as `data.paragraphs.qas`. A row also has the members of the objects around it; if that would repeat a name, the outer one gains `outer_`."},
@@ -43,20 +40,19 @@ func buildDataset(a *step.Args) (step.Result, error) {
 	if a.Failed() {
 		return step.Result{}, nil
 	}
-	cacheDir := a.Session.CacheDir
-	if cacheDir == "" { // a session that only validates has no cache
-		cacheDir = filepath.Join(os.TempDir(), "lmx-"+rand.Text())
-		defer os.RemoveAll(cacheDir)
-	}
-	source, err := locateDataset(a, cacheDir)
+	source, err := locateDataset(a)
 	if err != nil || a.Failed() {
 		return step.Result{}, err
 	}
-	path := source.path
-	records, err := dataset.ReadFile(path, readingOptions(a, columns))
-	if err != nil {
-		a.Errorf("source", "Cannot read the dataset", "%v", err)
-		return step.Result{}, nil
+	path := source.name
+	var records []dataset.Record
+	for _, file := range source.paths {
+		more, err := dataset.ReadFile(file, readingOptions(a, columns))
+		if err != nil {
+			a.Errorf("source", "Cannot read the dataset", "%v", err)
+			return step.Result{}, nil
+		}
+		records = append(records, more...)
 	}
 	all, contents := tabulate(a, path, records, columns)
 	if a.Failed() {
@@ -138,7 +134,7 @@ func tabulate(a *step.Args, path string, records []dataset.Record, columns []*da
 		for _, c := range columns {
 			v, err := c.read(record)
 			if err != nil {
-				c.args.Errorf("", "Invalid data", "%s:%d: column %q: %v.", path, record.Line, c.from, err)
+				c.args.Errorf("", "Invalid data", "%s:%d: column %q: %v.", record.File, record.Line, c.from, err)
 				return nil, nil
 			}
 			if v != nil {

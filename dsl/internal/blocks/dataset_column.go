@@ -21,7 +21,7 @@ var columnBlock = &step.Schema{
 	Doc:   "Chooses, renames and types a column. With any `column` blocks the dataset has only those columns; with none, all of the file's.",
 	Attributes: []step.Attribute{
 		{Name: "from", Type: lang.String, Doc: "The column's name in the file, in any letter case, or a path into it: `answers.text` takes `text` from an object, or from each in a list. By default, the block's name."},
-		{Name: "type", Type: lang.TypeConstraint, Literal: true, Doc: "`string`, `number`, `bool`, or a `list(…)` of one. Values are converted, and a single value becomes a list of one."},
+		{Name: "type", Type: lang.TypeConstraint, Literal: true, Doc: "`string`, `number`, `bool`, or a `list(…)` of one. Values are converted: a single value becomes a list of one, and lists inside a list are flattened."},
 		{Name: "separator", Type: lang.String, Doc: "Splits text into the items of a list, which are trimmed."},
 		{Name: "optional", Type: lang.Bool, Default: false, Doc: "Allows rows that have no value."},
 	},
@@ -106,10 +106,18 @@ func coerce(v any, want table.Type) (_ any, err error) {
 		if !ok {
 			items = []any{v}
 		}
-		converted := make([]any, len(items))
-		for i, item := range items {
-			if converted[i], err = coerce(item, *want.Elem); err != nil {
+		converted := make([]any, 0, len(items))
+		for _, item := range items {
+			if _, isList := item.([]any); isList && want.Elem.Kind != table.List {
+				inner, err := coerce(item, want)
+				if err != nil {
+					return nil, err
+				}
+				converted = append(converted, inner.([]any)...)
+			} else if item, err = coerce(item, *want.Elem); err != nil {
 				return nil, err
+			} else {
+				converted = append(converted, item)
 			}
 		}
 		return converted, nil

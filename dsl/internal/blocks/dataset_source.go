@@ -3,13 +3,16 @@ package blocks
 import (
 	"fmt"
 	"net/url"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"lmx/dsl/internal/step"
 	"lmx/internal/download"
+	"lmx/internal/hub"
 	"lmx/internal/store"
 )
 
@@ -19,44 +22,83 @@ var (
 	unsafeFileName = regexp.MustCompile(`[^A-Za-z0-9._-]|\.$`)
 )
 
-// datasetSource is a file on this machine, and the name that the spec knows it by.
-type datasetSource struct{ name, path, digest string }
+// datasetSource is some files on this machine, and the name that the spec knows them by.
+type datasetSource struct {
+	name  string
+	paths []string
+	// digest is the SHA-256 of the files, one after another.
+	digest string
+}
 
-func locateDataset(a *step.Args, cacheDir string) (s datasetSource, err error) {
+func locateDataset(a *step.Args) (s datasetSource, err error) {
 	want := strings.ToLower(a.String("sha256"))
 	if a.Has("sha256") && !isSHA256.MatchString(want) {
 		a.Errorf("sha256", "Invalid value", "A SHA-256 is 64 hexadecimal digits.")
 		return s, nil
 	}
-	if startsURL.MatchString(a.String("source")) {
-		return fetchDataset(a, cacheDir, want)
+	switch s.name = a.String("source"); {
+	case strings.HasPrefix(s.name, hub.DatasetScheme):
+		if s.paths, err = hub.DatasetFiles(a.Context, s.name, download.Progress(a.Session.Display)); err != nil {
+			return s, a.Fail("source", "Cannot download the dataset", fmt.Errorf("%s: %w", s.name, err))
+		}
+	case startsURL.MatchString(s.name):
+		return fetchDataset(a, want)
+	default:
+		s.name = a.Path("source")
+		s.paths, err = matchFiles(s.name, a.String("source"))
 	}
-	s.path = a.Path("source")
-	s.name = s.path
-	if s.digest, err = store.Digest(s.path); err != nil {
+	if err == nil {
+		s.digest, err = store.Digest(s.paths...)
+	}
+	if err != nil {
 		a.Errorf("source", "Cannot read the dataset", "%v", err)
 	} else if want != "" && s.digest != want {
-		a.Errorf("sha256", "Another file", "The SHA-256 of %s is %s.", s.path, s.digest)
+		a.Errorf("sha256", "Another file", "The SHA-256 of %s is %s.", s.name, s.digest)
 	}
 	return s, nil
 }
 
+// matchFiles returns the file at a path or, if there is none, those that it matches as a pattern.
+func matchFiles(path, written string) ([]string, error) {
+	if _, err := os.Stat(path); err == nil || !strings.ContainsAny(written, "*?[") {
+		return []string{path}, nil
+	}
+	// The folders that lead to the spec are not part of the pattern.
+	dir, pattern := path, ""
+	for range strings.Split(filepath.ToSlash(written[strings.IndexAny(written, "*?["):]), "/") {
+		dir, pattern = filepath.Dir(dir), filepath.Join(filepath.Base(dir), pattern)
+	}
+	paths, err := filepath.Glob(filepath.Join(strings.NewReplacer("[", "[[]", "*", "[*]", "?", "[?]").Replace(dir), pattern))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	// As in a shell, a pattern passes over hidden files, such as those that macOS leaves beside others.
+	paths = slices.DeleteFunc(paths, func(path string) bool {
+		info, err := os.Stat(path)
+		return strings.HasPrefix(filepath.Base(path), ".") || err == nil && info.IsDir()
+	})
+	if len(paths) == 0 {
+		return nil, fmt.Errorf("no file matches %s", path)
+	}
+	return paths, nil
+}
+
 // fetchDataset uses the cache's copy of a URL, unless there is none or it has another digest than the one wanted.
-func fetchDataset(a *step.Args, cacheDir, want string) (s datasetSource, err error) {
+func fetchDataset(a *step.Args, want string) (s datasetSource, err error) {
 	address, err := url.Parse(a.String("source"))
 	if err != nil || address.Scheme != "https" || address.Host == "" {
-		a.Errorf("source", "Invalid URL", "A dataset's URL must be well formed, and start with https://.")
+		a.Errorf("source", "Invalid URL", "A dataset's URL must be well formed, and start with https:// or hf://.")
 		return s, nil
 	}
-	s.name = address.Redacted()
-	s.path = filepath.Join(cacheDir, "downloads-1", store.KeyOf(address.String()).String()[:32],
+	file := filepath.Join(a.Session.CacheDir, "downloads-1", store.KeyOf(address.String()).String()[:32],
 		unsafeFileName.ReplaceAllString(path.Base(address.Path), "_"))
-	if s.digest, err = store.Digest(s.path); err == nil && (want == "" || s.digest == want) {
+	s.name, s.paths = address.Redacted(), []string{file}
+	if s.digest, err = store.Digest(file); err == nil && (want == "" || s.digest == want) {
 		return s, nil
 	}
-	if err := download.File(a.Context, address, s.path, want, a.Session.Display); err != nil {
+	if err := download.File(a.Context, address, file, want, a.Session.Display); err != nil {
 		return s, a.Fail("source", "Cannot download the dataset", fmt.Errorf("%s: %w", s.name, err))
 	}
-	s.digest, err = store.Digest(s.path)
+	s.digest, err = store.Digest(file)
 	return s, err
 }

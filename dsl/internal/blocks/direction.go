@@ -115,7 +115,7 @@ func directionTable(by []table.Field, ids []string, records []map[string]any) *t
 // directionTensor makes a direction with the layers, heads, site and model of another tensor.
 func directionTensor(like *table.Tensor, data []byte) *table.Tensor {
 	t := *like
-	t.Tokens, t.Data = nil, data
+	t.Tokens, t.Maker, t.Data = nil, nil, data
 	t.Key = store.KeyOf("direction", t.Shape, t.Layers, t.Heads, data).String()
 	return &t
 }

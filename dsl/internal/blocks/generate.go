@@ -50,7 +50,7 @@ var generateBlock = &step.Schema{
 	Attributes: []step.Attribute{
 		overAttribute, sweepAttribute,
 		{Name: "model", Type: modelType, Required: true, Doc: "A model that generates."},
-		promptAttribute, messagesAttribute,
+		promptAttribute, chatAttribute, messagesAttribute,
 		{Name: "max_tokens", Type: lang.Whole, Default: 64, Bound: step.AtLeast(1), Doc: "The most tokens in an answer."},
 		{Name: "stop", Type: lang.ListOf(lang.String), Doc: "Ends an answer where any of these first appears in its text, even inside a token."},
 		{Name: "ignore_eos", Type: lang.Bool, Default: false, Doc: "Treats end tokens as any others."},
@@ -199,6 +199,24 @@ func (g *generator) job(columnType table.Type) (*job[runtime.GenerateRequest, []
 	return j, nil
 }
 
+// replies runs the generator on behalf of another block, and returns each row's text.
+func (g *generator) replies(title string, unit progress.Unit) ([]string, error) {
+	if err := g.prompts.evaluate(); err != nil {
+		return nil, err
+	}
+	j, err := g.job(table.Type{})
+	if err != nil {
+		return nil, err
+	}
+	j.Work.Name, j.Unit = title, unit
+	filled, err := fillJobs((*runtime.Model).Generate, j)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := step.UnpackAll[generated](filled[0], nil)
+	return step.Items[string](table.Map(stored, func(row *generated) string { return strings.TrimSpace(row.Samples[0].Text) })), err
+}
+
 func (g *generator) values(records []store.Record) ([]any, error) {
 	prompts, err := describePrompts(g.Args, g.prompts, g.model, g.over, generateVersion, func(in runtime.Input, _ *runtime.Tokenizer) storedPrompt {
 		return storedPrompt{in.Text, in.IDs}
@@ -212,7 +230,7 @@ func (g *generator) values(records []store.Record) ([]any, error) {
 		if err != nil {
 			return nil, err
 		}
-		answers := table.Map(stored.Samples, func(s sample) map[string]any { return g.answer(prompts[row], s) })
+		answers := table.Map(stored.Samples, func(s sample) map[string]any { return g.answer(row, prompts[row], s) })
 		if values[row] = answers[0]; g.isList {
 			values[row] = answers
 		}
@@ -220,7 +238,7 @@ func (g *generator) values(records []store.Record) ([]any, error) {
 	return values, nil
 }
 
-func (g *generator) answer(prompt *storedPrompt, s sample) map[string]any {
+func (g *generator) answer(row int, prompt *storedPrompt, s sample) map[string]any {
 	count := float64(max(len(s.IDs), 1))
 	record := map[string]any{
 		"text": strings.TrimSpace(s.Text), "raw_text": s.Text, "finish": s.Finish, "tokens": int64(len(s.IDs)),
@@ -232,6 +250,9 @@ func (g *generator) answer(prompt *storedPrompt, s sample) map[string]any {
 		record["mean_entropy"], record["entropies"] = sum(s.Entropies)/count, s.Entropies
 	}
 	g.hooks.addTo(record, s.Captures)
+	for i, t := range s.Captures {
+		t.Maker = generatedAt{g, row, g.hooks.captures[i]}
+	}
 	return record
 }
 

@@ -22,12 +22,15 @@ var estimateFields = []table.Field{
 	field("high", table.Float, "The upper end."),
 	field("rows", table.Int, "How many rows it rests on."),
 	field("missing", table.Int, "How many were left out because their score or label is null."),
-	field("positives", table.Int, "For `auroc`, the rows labelled true."),
-	field("negatives", table.Int, "For `auroc`, the rows labelled false."),
+	field("positives", table.Int, "The rows labelled true, if there is a label."),
+	field("negatives", table.Int, "The rows labelled false."),
 	field("note", table.String, "Why the value is undefined, or that rows were left out; otherwise null."),
 }
 
-const scoreKey = "name"
+const (
+	scoreKey    = "name"
+	coverageKey = "coverage"
+)
 
 var scoreType = lang.Either(lang.Number, lang.Bool)
 
@@ -37,9 +40,13 @@ var metricBlock = &step.Schema{
 	Doc:   "Sums rows up in a statistic with a confidence interval. Statistics of the same rows share their resamples.",
 	Attributes: []step.Attribute{
 		overAttribute,
-		{Name: "kind", Type: lang.String, Required: true, OneOf: []string{"mean", "auroc"}, Doc: "`auroc` is the chance that a true row outscores a false one, with ties counting half."},
+		{Name: "kind", Type: lang.String, Required: true, OneOf: []string{"mean", "auroc", "rejection_accuracy", "aurac"},
+			Doc: "`auroc` is the chance that a true row outscores a false one, with ties counting half. " +
+				"`rejection_accuracy` keeps the rows whose score is at most its quantile at `coverage`, with ties, and is the share of them labelled false. " +
+				"`aurac` is its mean over 20 coverages from 0.1 to 1."},
 		{Name: "score", Type: lang.Either(scoreType, lang.MapOf(scoreType)), PerRow: true, Required: true, Doc: "A bool counts as 0 or 1. Several scores by name add the key column `name`."},
-		{Name: "label", Type: lang.Bool, PerRow: true, Doc: "For `auroc`: whether the row should score high."},
+		{Name: "label", Type: lang.Bool, PerRow: true, Doc: "For every kind but `mean`: whether the row should score high, as a wrong answer should in uncertainty."},
+		{Name: "coverage", Type: lang.ListOf(lang.Number), Doc: "For `rejection_accuracy`: the shares of rows to keep, above 0 and at most 1. They add the last key column, `coverage`."},
 		{Name: "times", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic multiplies each one's, as for a product of two rates."},
 		{Name: "minus", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic is then subtracted. The interval is that of the paired difference."},
 		{Name: "cluster", Type: keysType, PerRow: true, Doc: "Rows with equal values are resampled together, as for the choices of one question."},
@@ -82,9 +89,7 @@ func buildMetric(a *step.Args) (step.Result, error) {
 		extras[name] = a.Row(name, over)
 	}
 	by := a.RowObject("by", over, lang.Key)
-	if a.Known("kind") && a.Has("label") != (a.String("kind") == "auroc") {
-		a.Errorf("kind", "Invalid metric", "The kind \"auroc\" needs a label, and no other takes one.")
-	}
+	coverages := checkMetricKind(a)
 	var keyFields []table.Field
 	if named {
 		keyFields = append(keyFields, field(scoreKey, table.String, ""))
@@ -93,14 +98,22 @@ func buildMetric(a *step.Args) (step.Result, error) {
 		checkOwnName(a, e, slices.Concat(keyFields, estimateFields))
 		keyFields = append(keyFields, table.Field{Name: e.Name, Type: e.Type})
 	}
+	byEnd := len(keyFields)
+	if a.Has("coverage") {
+		if slices.ContainsFunc(by, func(e *lang.RowExpr) bool { return e.Name == coverageKey }) {
+			a.Errorf("by", "Name collides with a column", "This metric has a column of its own named %q.", coverageKey)
+		}
+		keyFields = append(keyFields, field(coverageKey, table.Float, ""))
+	}
 	if !a.Ready() {
-		return metricOutline(keyFields, scores, named, len(by) > 0), nil
+		return metricOutline(keyFields, scores, named, len(by) > 0 || a.Has("coverage")), nil
 	}
 
-	groups, err := groupRows(over, scores, named, extras, by, keyFields[len(keyFields)-len(by):])
+	groups, err := groupRows(over, scores, named, extras, by, keyFields[byEnd-len(by):byEnd])
 	if err != nil {
 		return step.Result{}, err
 	}
+	groups = withCoverages(groups, a.String("kind"), coverages)
 	records, err := estimateAll(a, groups)
 	if err != nil {
 		return step.Result{}, err
@@ -122,6 +135,41 @@ func buildMetric(a *step.Args) (step.Result, error) {
 		Table:  table.FromRecords(ids, slices.Concat(keyFields, estimateFields), records),
 		Values: map[string]cty.Value{"value": nest(groups, values, 0, len(keyFields)), "estimate": nest(groups, estimates, 0, len(keyFields))},
 	}, nil
+}
+
+// checkMetricKind returns the coverages, in ascending order.
+func checkMetricKind(a *step.Args) []float64 {
+	if !a.Known("kind") {
+		return nil
+	}
+	if a.Has("label") == (a.String("kind") == "mean") {
+		a.Errorf("kind", "Invalid metric", "Every kind but \"mean\" needs a label, and that takes none.")
+	}
+	if a.Has("coverage") != (a.String("kind") == "rejection_accuracy") {
+		a.Errorf("kind", "Invalid metric", "The kind \"rejection_accuracy\" needs a coverage, such as [0.8, 1], and no other takes one.")
+	}
+	coverages := slices.Compact(slices.Sorted(slices.Values(step.Items[float64](a.Any("coverage")))))
+	if a.Has("coverage") && a.Known("coverage") && (len(coverages) == 0 || coverages[0] <= 0 || slices.Max(coverages) > 1) {
+		a.Errorf("coverage", "Invalid value", "\"coverage\" must list shares above 0 and at most 1.")
+	}
+	return coverages
+}
+
+func withCoverages(groups []*metricGroup, kind string, coverages []float64) (covered []*metricGroup) {
+	for _, g := range groups {
+		if kind == "aurac" {
+			g.Coverages = metric.AURACCoverages()
+		}
+		if coverages == nil {
+			covered = append(covered, g)
+		}
+		for _, coverage := range coverages {
+			point := *g
+			point.keys, point.Coverages = append(slices.Clone(g.keys), coverage), []float64{coverage}
+			covered = append(covered, &point)
+		}
+	}
+	return covered
 }
 
 func metricOutline(keyFields []table.Field, scores []*lang.RowExpr, named, grouped bool) step.Result {
@@ -211,7 +259,6 @@ func newMetricGroup(given map[string][]any, rows []int) *metricGroup {
 }
 
 func estimateAll(a *step.Args, groups []*metricGroup) ([]map[string]any, error) {
-	isAUROC := a.String("kind") == "auroc"
 	bootstrap := metric.Bootstrap{Resamples: a.Int("resamples"), Level: a.Float("confidence"), Seed: store.KeyOf("bootstrap", a.Seed()).Uint64()}
 	work := step.Work{Unit: "statistics", Quiet: len(groups)*bootstrap.Resamples < 1e6}
 	for _, g := range groups {
@@ -247,7 +294,7 @@ func estimateAll(a *step.Args, groups []*metricGroup) ([]map[string]any, error) 
 		if err != nil {
 			return nil, err
 		}
-		if records[i] = g.record(result, isAUROC); records[i]["note"] != nil {
+		if records[i] = g.record(result); records[i]["note"] != nil {
 			notes = append(notes, records[i]["note"])
 		}
 	}
@@ -257,9 +304,9 @@ func estimateAll(a *step.Args, groups []*metricGroup) ([]map[string]any, error) 
 	return records, nil
 }
 
-func (g *metricGroup) record(result *bootstrapped, isAUROC bool) map[string]any {
+func (g *metricGroup) record(result *bootstrapped) map[string]any {
 	record := map[string]any{"rows": int64(len(g.Scores)), "missing": int64(g.missing)}
-	if isAUROC {
+	if g.Labels != nil {
 		positives := len(slices.DeleteFunc(slices.Clone(g.Labels), func(label bool) bool { return !label }))
 		record["positives"], record["negatives"] = int64(positives), int64(len(g.Labels)-positives)
 	}

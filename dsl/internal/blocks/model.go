@@ -25,6 +25,8 @@ var modelFields = []table.Field{
 	field("width", table.Int, "The width of the residual stream."),
 	field("vocabulary", table.Int, "The number of tokens."),
 	field("context", table.Int, "The most tokens in a sequence."),
+	field("generates", table.Bool, "Whether it generates and scores text."),
+	field("chat", table.Bool, "Whether it has a chat template."),
 	listField("labels", table.String.Type(), "A classifier's labels."),
 }
 
@@ -52,6 +54,10 @@ func buildModel(a *step.Args) (step.Result, error) {
 		}
 	}
 	model, err := a.Session.OpenModel(a.Context, source)
+	chat := false
+	if err == nil && model.Info().Generates {
+		chat, err = model.HasChatTemplate(a.Context)
+	}
 	if _, offline := errors.AsType[*url.Error](err); offline || errors.Is(err, context.Canceled) {
 		return step.Result{}, a.Fail("source", "Cannot fetch the model", err)
 	}
@@ -61,7 +67,7 @@ func buildModel(a *step.Args) (step.Result, error) {
 	}
 	info := model.Info()
 	record := map[string]any{
-		"source": source, "family": info.Family,
+		"source": source, "family": info.Family, "generates": info.Generates, "chat": chat,
 		"layers": int64(info.Layers), "heads": int64(info.Heads), "width": int64(info.Width),
 		"vocabulary": int64(info.Vocabulary), "context": int64(info.Context),
 		"labels": table.Map(info.Labels, func(label string) string { return label }),

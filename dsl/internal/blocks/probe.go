@@ -8,7 +8,6 @@ import (
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
-	"lmx/internal/metric"
 	"lmx/internal/probe"
 	"lmx/internal/table"
 )
@@ -23,6 +22,11 @@ var probeKeyFields = []table.Field{
 	field("head", table.Int, "The head; null at a site without heads."),
 }
 
+// readingFields say where a prediction was read.
+var readingFields = slices.Concat(probeKeyFields[1:], []table.Field{
+	field("last_layer", table.Int, "With `concatenate`, the last of the layers that start at `layer`. Otherwise the same."),
+})
+
 var probeFields = slices.Concat(probeKeyFields, []table.Field{
 	field("class", table.String, "For a string target, the class that is set against the rest."),
 	field("threshold", table.Float, "What `binarize` found on the training rows."),
@@ -33,14 +37,14 @@ var probeFields = slices.Concat(probeKeyFields, []table.Field{
 	field("test_auroc", table.Float, "The AUROC on the held-out fold."),
 	field("test_accuracy", table.Float, "The accuracy there."),
 	field("rank", table.Int, "From 1, by `rank_by`, among the probes of one fold, class and `by` keys. Of equals, the earlier layer or head comes first."),
-	field("best", table.Bool, "Whether this is the fold's first layer or head by `rank_by`, averaged over any classes."),
+	field("best", table.Bool, "Whether this is the fold's first layer or head by `rank_by`, averaged over any classes; or, with `concatenate`, in its best run."),
 	field("intercept", table.Float, "The intercept."),
 	field("weights", table.Activations, "The weights, for features as they were captured."),
 })
 
 var predictionFields = slices.Concat([]table.Field{
 	field(table.IDColumn, table.String, "The id of the row that is predicted."),
-}, probeKeyFields, []table.Field{
+}, probeKeyFields[:1], readingFields, []table.Field{
 	field("label", table.Bool, "The row's target, by its own fold's threshold; null for a string target."),
 	field("probability", table.Float, "Of a true label or of the `predicted` class, from the probe that did not train on the row."),
 	field("logit", table.Float, "Its log-odds, which never saturate into ties."),
@@ -63,8 +67,10 @@ var probeBlock = &step.Schema{
 		{Name: "standardize", Type: lang.Bool, Default: false, Doc: "Scales each feature to unit variance on the training rows."},
 		{Name: "balanced", Type: lang.Bool, Default: false, Doc: "Weighs true and false rows inversely to their numbers."},
 		{Name: "rank_by", Type: lang.String, Default: "auroc", OneOf: []string{"auroc", "accuracy"}, Doc: "Which validation score ranks the probes."},
+		{Name: "concatenate", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Makes each fold's best probe one that joins a run of at least this many layers: the run whose own probes have the best mean validation score."},
 		{Name: "predictions", Type: lang.Bool, Default: true, Doc: "Whether to make the table `predictions`, which may have at most a million rows. Turn it off when probing every head."},
 	}),
+	Blocks: []*step.Schema{saveBlock},
 	Yields: []step.Yield{
 		{Doc: "`probe.NAME` is a table with a row for each probe. It has the `by` columns, and:", Fields: probeFields},
 		{Doc: "`probe.NAME.best` is the input with a column of out-of-fold predictions, each from the `best` layer or head of the row's fold. " +
@@ -89,6 +95,7 @@ func buildProbe(a *step.Args) (_ step.Result, err error) {
 	over := input(a)
 	p := &prober{Args: a, study: checkStudy(a, over, slices.Concat(probeFields, directionFields)), best: map[*cohort][]*candidate{}}
 	p.options = probe.Options{C: a.Float("c"), Standardize: a.Bool("standardize"), Balanced: a.Bool("balanced")}
+	p.checkSave()
 	predictAll := a.Bool("predictions") || !a.Known("predictions")
 	if !a.Ready() {
 		parts := map[string]*table.Table{"best": extended(a, over, table.RecordOf(predictionFields...), nil).Table}
@@ -104,6 +111,12 @@ func buildProbe(a *step.Args) (_ step.Result, err error) {
 	predictions := 0
 	for _, c := range p.cohorts {
 		predictions += len(c.rows) * len(c.candidates)
+		for _, candidate := range c.candidates {
+			if t, least := candidate.tensors[0], a.Int("concatenate"); least > len(t.Layers) || least > 1 && t.Heads != nil {
+				a.Errorf("concatenate", "Invalid value", "This needs %d layers at a site without heads, and %q has %d at %s.", least, candidate.name, len(t.Layers), t.Site)
+				return step.Result{}, nil
+			}
+		}
 	}
 	if predictAll && predictions > maxPredictions {
 		a.Errorf("predictions", "Too many rows", "The table of every layer's and head's predictions would have %d rows, and the limit is %d. "+
@@ -115,7 +128,9 @@ func buildProbe(a *step.Args) (_ step.Result, err error) {
 	}
 	values := make([]any, over.Len())
 	for _, c := range p.cohorts {
-		p.choose(c)
+		if err := p.choose(c); err != nil {
+			return step.Result{}, err
+		}
 		for i, row := range c.rows {
 			var best *candidate
 			if fold := c.split.Outer[i]; fold < len(c.targets) {
@@ -128,39 +143,8 @@ func buildProbe(a *step.Args) (_ step.Result, err error) {
 	if predictAll {
 		parts["predictions"] = p.allPredictions()
 	}
-	return step.Result{Table: p.summary(), Parts: parts, Handle: p}, nil
-}
-
-// merit is the validation score that ranks a probe, if it has one.
-func (p *prober) merit(c *candidate, fold, class int) *float64 {
-	validation := p.fits[c].Folds[fold][class].Validation
-	if p.String("rank_by") == "accuracy" {
-		return validation.Accuracy
-	}
-	return validation.AUROC
-}
-
-func (p *prober) choose(c *cohort) {
-	best := make([]*candidate, len(c.targets))
-	for fold := range best {
-		highest := -1.0
-		for _, candidate := range c.candidates {
-			var merits []float64
-			for class := range c.classes {
-				if merit := p.merit(candidate, fold, class); merit != nil {
-					merits = append(merits, *merit)
-				}
-			}
-			if mean, undefined := metric.Mean(merits); undefined == nil && mean > highest {
-				best[fold], highest = candidate, mean
-			}
-		}
-	}
-	if fold := slices.Index(best, nil); fold >= 0 {
-		p.Session.Display.Printf("Warning: %s: some folds have too few rows of one class to choose a probe: fold %d trains on %d true and %d false",
-			p.Address, fold, c.targets[fold][0].positives, c.targets[fold][0].negatives)
-	}
-	p.best[c] = best
+	saved, err := p.save()
+	return step.Result{Table: p.summary(), Parts: parts, Handle: p, Probe: saved}, err
 }
 
 func (p *prober) ranks(c *cohort, fold, class int) map[*candidate]any {
@@ -183,7 +167,7 @@ func (p *prober) ranks(c *cohort, fold, class int) map[*candidate]any {
 func (p *prober) prediction(c *cohort, by *candidate, i int) map[string]any {
 	record := map[string]any{table.IDColumn: p.over.ID(c.rows[i])}
 	if by != nil {
-		record["feature"], record["layer"], record["head"] = by.name, by.layer, by.head
+		by.describe(record)
 	}
 	fold := c.split.Outer[i]
 	if fold >= len(c.targets) {
@@ -231,7 +215,7 @@ func (p *prober) summary() *table.Table {
 					record["feature"], record["layer"], record["head"] = candidate.name, candidate.layer, candidate.head
 					ids, records = append(ids, table.ContentID(record)), append(records, record)
 					record["threshold"], record["positives"], record["negatives"] = t.threshold, int64(t.positives), int64(t.negatives)
-					record["rank"], record["best"] = ranks[candidate], candidate == p.best[c][fold]
+					record["rank"], record["best"] = ranks[candidate], p.best[c][fold].holds(candidate)
 					p.fits[candidate].Folds[fold][class].addTo(record, candidate.tensors[0])
 				}
 			}

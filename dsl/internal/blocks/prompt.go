@@ -9,20 +9,22 @@ import (
 )
 
 var (
-	promptAttribute   = step.Attribute{Name: "prompt", Type: lang.String, PerRow: true, Doc: "Plain text, with no chat template."}
+	promptAttribute   = step.Attribute{Name: "prompt", Type: lang.String, PerRow: true, Doc: "Plain text."}
+	chatAttribute     = step.Attribute{Name: "chat", Type: lang.Bool, Default: false, Doc: "Sends `prompt` as a user's message, through the model's chat template. `model.NAME.chat` says whether it has one."}
 	messagesAttribute = step.Attribute{Name: "messages", Type: lang.ListOf(lang.Record("role", "content")), PerRow: true, Doc: "A chat, set out by the model's template."}
 )
 
 // prompts are a step's prompt or messages, for each row.
 type prompts struct {
 	attribute string
+	chat      bool
 	expr      *lang.RowExpr
 	values    []any
 	keys      []store.Key
 }
 
 func readPrompts(a *step.Args, over *table.Table) *prompts {
-	p := &prompts{attribute: "prompt"}
+	p := &prompts{attribute: "prompt", chat: a.Bool("chat")}
 	if a.Has("prompt") == a.Has("messages") {
 		a.Errorf("", "Invalid prompt", "Give exactly one of \"prompt\" and \"messages\".")
 	} else if a.Has("messages") {
@@ -36,15 +38,35 @@ func (p *prompts) evaluate() (err error) {
 	if p.values, err = p.expr.Present(); err != nil {
 		return err
 	}
-	p.keys = make([]store.Key, len(p.values))
-	for row, value := range p.values {
-		if text, ok := value.(string); ok && row > 0 && p.values[row-1] == text {
-			p.keys[row] = p.keys[row-1]
-		} else {
-			p.keys[row] = store.KeyOf(value)
-		}
-	}
+	p.setValues(p.values)
 	return nil
+}
+
+// setValues takes a text or a list of messages for each row.
+func (p *prompts) setValues(values []any) {
+	p.values, p.keys = make([]any, len(values)), make([]store.Key, len(values))
+	for row, value := range values {
+		text, isText := value.(string)
+		if isText && row > 0 && values[row-1] == text {
+			p.values[row], p.keys[row] = p.values[row-1], p.keys[row-1]
+			continue
+		}
+		if isText && p.chat {
+			value = []any{map[string]any{"role": "user", "content": text}}
+		}
+		p.values[row], p.keys[row] = value, store.KeyOf(value)
+	}
+}
+
+// messages returns a row's chat. Plain text is one message with no role.
+func (p *prompts) messages(row int) (chat []runtime.Message) {
+	if text, ok := p.values[row].(string); ok {
+		return []runtime.Message{{Content: text}}
+	}
+	for _, m := range step.Items[map[string]any](p.values[row]) {
+		chat = append(chat, runtime.Message{Role: m["role"].(string), Content: m["content"].(string)})
+	}
+	return chat
 }
 
 func (p *prompts) encode(row int, shared *window) (in runtime.Input, err error) {
@@ -53,14 +75,8 @@ func (p *prompts) encode(row int, shared *window) (in runtime.Input, err error) 
 	}
 	if text, ok := p.values[row].(string); ok {
 		in = shared.tokenizer.Encode(text)
-	} else {
-		var chat []runtime.Message
-		for _, m := range step.Items[map[string]any](p.values[row]) {
-			chat = append(chat, runtime.Message{Role: m["role"].(string), Content: m["content"].(string)})
-		}
-		if in, err = shared.tokenizer.EncodeChat(chat); err != nil {
-			return in, err
-		}
+	} else if in, err = shared.tokenizer.EncodeChat(p.messages(row)); err != nil {
+		return in, err
 	}
 	shared.inputs[p.keys[row]] = in
 	return in, nil

@@ -31,8 +31,8 @@ var sectionBlock = &step.Schema{
 	Attributes: []step.Attribute{
 		{Name: "text", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them. They may depend on results, as in `length(table.kept) == 0 ? \"No row was kept.\" : \"\"`."},
 		{Name: "plot", Type: lang.Either(plotType, lang.ListOf(plotType)), Doc: "A plot, or several, such as `values(plot.NAME)` for a `for_each`."},
-		{Name: "over", Type: lang.Table, Doc: "A table."},
-		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns, less those that are wholly null. An object with `value`, `low` and `high` is shown with its interval, and a list of lists as groups."},
+		{Name: "over", Type: lang.Table, Doc: "A table, or null for none."},
+		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns, less those that are wholly null. An object with `value`, `low` and `high` is shown with its interval, a list of lists as groups, and a list of `{text, shade, note}` as running text, each part coloured by its shade from 0 to 1, with its optional note on hover."},
 		{Name: "limit", Type: lang.Whole, Bound: step.From(1, report.MaxTableRows), Doc: "Shows only the table's first rows."},
 	},
 }
@@ -73,7 +73,7 @@ func buildReport(a *step.Args) (step.Result, error) {
 			if section.Table, err = reportTable(b); err != nil {
 				return step.Result{}, err
 			}
-		} else if b.Has("columns") || b.Has("limit") {
+		} else if b.Expr("over") == nil && (b.Has("columns") || b.Has("limit")) {
 			b.Errorf("", "Missing required argument", "A section with \"columns\" or \"limit\" needs \"over\".")
 		}
 		page.Sections = append(page.Sections, section)
@@ -142,7 +142,23 @@ func reportTable(b *step.Args) (*report.Table, error) {
 	return shown, nil
 }
 
+// shadedPassage returns nil unless v is a list of objects with a text and a shade.
+func shadedPassage(v any) (passage report.Passage) {
+	for _, part := range step.Items[map[string]any](v) {
+		text, hasText := part["text"].(string)
+		if _, hasShade := part["shade"]; !hasText || !hasShade {
+			return nil
+		}
+		note, _ := part["note"].(string)
+		passage = append(passage, report.Shaded{Text: text, Note: note, Shade: table.AsFloat(part["shade"])})
+	}
+	return passage
+}
+
 func reportCell(v any) any {
+	if passage := shadedPassage(v); passage != nil {
+		return passage
+	}
 	record, _ := v.(map[string]any)
 	for _, name := range []string{"value", "low", "high"} {
 		if _, ok := record[name]; !ok {

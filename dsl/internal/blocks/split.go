@@ -1,6 +1,8 @@
 package blocks
 
 import (
+	"slices"
+
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
 	"lmx/internal/probe"
@@ -107,27 +109,36 @@ func (f *folds) record(row int) map[string]any {
 	return map[string]any{"fold": int64(f.Outer[row]), "inner": inner}
 }
 
-// of returns the folds of another table's rows, in that table's order.
-func (f *folds) of(a *step.Args, t *table.Table) (*probe.Split, error) {
-	places := make([]int, t.Len())
+// places finds each row of another table in the assignments, or gives it -1. The error is that of reading its group.
+func (f *folds) places(t *table.Table) (places []int, err error) {
+	places = make([]int, t.Len())
 	var groups []any
 	for row := range places {
 		at, ok := f.rows[t.ID(row)]
-		if !ok && f.groupsOf != nil {
-			var err error
-			if groups == nil {
-				if groups, err = f.groupsOf(t); err != nil {
-					return nil, lang.Errorf(a.Range("split"), "Row is not in the split",
-						"%s lacks the id of %s, and its \"group\" cannot be read from this table: %v", f.address, lang.DescribeRow(t, row), err)
-				}
-			}
+		if !ok && f.groupsOf != nil && groups == nil && err == nil {
+			groups, err = f.groupsOf(t)
+		}
+		if !ok && groups != nil {
 			at, ok = f.groups[table.KeyText(groups[row])]
 		}
-		if !ok {
-			return nil, lang.Errorf(a.Range("split"), "Row is not in the split",
-				"%s lacks %s. Make the split over the same rows as this step, or give it a \"group\" that these rows share.", f.address, lang.DescribeRow(t, row))
+		if places[row] = at; !ok {
+			places[row] = -1
 		}
-		places[row] = at
 	}
-	return f.Select(places), nil
+	return places, err
+}
+
+// of returns the folds of another table's rows, in that table's order.
+func (f *folds) of(a *step.Args, t *table.Table) (*probe.Split, error) {
+	places, err := f.places(t)
+	switch row := slices.Index(places, -1); {
+	case row < 0:
+		return f.Select(places), nil
+	case err != nil:
+		return nil, lang.Errorf(a.Range("split"), "Row is not in the split",
+			"%s lacks the id of %s, and its \"group\" cannot be read from this table: %v", f.address, lang.DescribeRow(t, row), err)
+	default:
+		return nil, lang.Errorf(a.Range("split"), "Row is not in the split",
+			"%s lacks %s. Make the split over the same rows as this step, or give it a \"group\" that these rows share.", f.address, lang.DescribeRow(t, row))
+	}
 }

@@ -3,12 +3,8 @@ package blocks
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
-	"sync"
-
-	"golang.org/x/sync/errgroup"
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
@@ -37,6 +33,7 @@ type study struct {
 	// A study with no split has one fold, in which every row trains.
 	unsplit    bool
 	innerFolds int
+	quiet      bool // its work is too brief for a progress bar
 
 	over     *table.Table // in the order of ids, so that no sum depends on how the input was arranged
 	order    []int        // the input's row for each of over's
@@ -51,6 +48,8 @@ type cohort struct {
 	keys  map[string]any
 	rows  []int // of the study's table
 	split *probe.Split
+	// values has each row's target.
+	values []any
 	// classes has the names that a string target takes, or else one nil.
 	classes    []any
 	classOf    []any
@@ -66,29 +65,19 @@ type foldTarget struct {
 	skipped              bool
 }
 
-// feature is a capture of one token for each row of a cohort.
-type feature struct {
-	name    string
-	tensors []*table.Tensor
-	content store.Key
-}
-
-// candidate is one layer's or head's vector in each of a feature's tensors.
-type candidate struct {
-	*feature
-	cohort      *cohort
-	layer, head any
-	vector      int
-}
-
-// checkStudy checks the attributes over, split, features, target and by. A key
-// of by must not be among the fields.
-func checkStudy(a *step.Args, over *table.Table, fields []table.Field) *study {
+func newStudy(a *step.Args, over *table.Table) *study {
 	s := &study{order: over.RowsByID(), unsplit: !a.Has("split")}
 	s.over = over.Select(s.order)
 	if !s.unsplit {
 		s.folds, _ = step.Handle[*folds](a, "split")
 	}
+	return s
+}
+
+// checkStudy checks the attributes over, split, features, target and by. A key
+// of by must not be among the fields.
+func checkStudy(a *step.Args, over *table.Table, fields []table.Field) *study {
+	s := newStudy(a, over)
 	s.features, _ = a.RowValues("features", s.over, lang.Activations)
 	s.by = a.RowObject("by", s.over, lang.Key)
 	for _, e := range s.by {
@@ -141,17 +130,17 @@ func (s *study) read(a *step.Args) (err error) {
 		if len(rows) == 0 {
 			continue
 		}
-		c := &cohort{keys: map[string]any{}, rows: rows, split: split.Select(rows)}
+		c := &cohort{keys: map[string]any{}, rows: rows, split: split.Select(rows), values: pick(targets, rows)}
 		within := ""
 		for k, column := range keys {
 			s.byFields[k].Type, c.keys[column.Name] = column.Type, column.Values[rows[0]]
 			within = " among the rows with " + describeKeys(keys, rows[0])
 		}
 		if targetType.Kind == table.String {
-			for _, class := range c.readClasses(pick(targets, rows), a.Int("min_class_rows"), s.unsplit) {
+			for _, class := range c.readClasses(c.values, a.Int("min_class_rows"), s.unsplit) {
 				small = append(small, class+within)
 			}
-		} else if err := c.readLabels(a, pick(targets, rows)); err != nil {
+		} else if err := c.readLabels(a, c.values); err != nil {
 			return err
 		}
 		s.cohorts = append(s.cohorts, c)
@@ -252,41 +241,6 @@ func (c *cohort) newTarget(fold int, labels []bool) foldTarget {
 	return t
 }
 
-func (s *study) readFeature(e *lang.RowExpr) error {
-	values, err := e.Present()
-	if err != nil {
-		return err
-	}
-	for _, c := range s.cohorts {
-		f := &feature{name: e.Name, tensors: step.Items[*table.Tensor](pick(values, c.rows))}
-		first := f.tensors[0]
-		describe := func(i int) string { return lang.DescribeRow(s.over, c.rows[i]) }
-		for i, t := range f.tensors {
-			switch {
-			case len(t.Shape) < 3 || t.Shape[0] != 1:
-				return lang.Errorf(e.Range(), "Not one token",
-					"This reads one token of each row, and %s has %d. Capture a single token, such as last_prompt.", describe(i), len(t.Tokens))
-			case !slices.Equal(t.Shape, first.Shape):
-				return lang.Errorf(e.Range(), "Features differ in shape", "The shape is %v for %s, and %v for %s.", first.Shape, describe(0), t.Shape, describe(i))
-			case !slices.Equal(t.Layers, first.Layers) || !slices.Equal(t.Heads, first.Heads) || t.Site != first.Site || t.Model.ID != first.Model.ID:
-				return lang.Errorf(e.Range(), "Features differ in origin",
-					"Those of %s and of %s come from different models, sites, layers or heads. Keep them apart with \"by\".", describe(0), describe(i))
-			}
-		}
-		f.content = store.KeyOf(table.Map(f.tensors, func(t *table.Tensor) string { return t.Key }))
-		heads := []any{nil}
-		if first.Heads != nil {
-			heads = table.Ints(first.Heads)
-		}
-		for i, layer := range table.Ints(first.Layers) {
-			for j, head := range heads {
-				c.candidates = append(c.candidates, &candidate{feature: f, cohort: c, layer: layer, head: head, vector: i*len(heads) + j})
-			}
-		}
-	}
-	return nil
-}
-
 // record starts a row of results.
 func (c *cohort) record(fold any, class int) map[string]any {
 	record := maps.Clone(c.keys)
@@ -294,70 +248,6 @@ func (c *cohort) record(fold any, class int) map[string]any {
 		record["class"] = c.classes[class]
 	}
 	return record
-}
-
-func (c *candidate) vectors() ([][]float32, error) {
-	vectors := make([][]float32, len(c.tensors))
-	for row, t := range c.tensors {
-		vectors[row] = t.Vector(c.vector)
-		for _, v := range vectors[row] {
-			if !(math.Abs(float64(v)) <= math.MaxFloat32) {
-				return nil, fmt.Errorf("an activation is %v; the weights may be damaged, or too large for this --dtype", v)
-			}
-		}
-	}
-	return vectors, nil
-}
-
-// fillCandidates computes a T for each candidate of each cohort, or reads it from the store.
-func fillCandidates[T any](a *step.Args, s *study, settings any, tensors func(*T) []*table.Tensor,
-	compute func(c *candidate, identity store.Key) (*T, error)) (map[*candidate]*T, error) {
-	var all []*candidate
-	var data []store.Key
-	work := step.Work{Unit: "layers"}
-	for _, cohort := range s.cohorts {
-		labels := table.Map(slices.Concat(cohort.targets...), func(t foldTarget) []any { return []any{t.labels, t.skipped} })
-		key := store.KeyOf(cohort.keys, cohort.split, s.innerFolds, cohort.classes, labels)
-		for _, c := range cohort.candidates {
-			if c.head != nil {
-				work.Unit = "heads"
-			}
-			all, work.Keys = append(all, c), append(work.Keys, store.KeyOf(key, c.content, c.vector))
-		}
-		data = append(data, key)
-	}
-	work.Bucket = store.KeyOf(settings, data)
-	work.Compute = func(items []int, put func(int, store.Record) error) error {
-		group, ctx := errgroup.WithContext(a.Context)
-		group.SetLimit(a.Session.Threads())
-		var putting sync.Mutex
-		for _, item := range items {
-			group.Go(func() error {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				c := all[item]
-				result, err := compute(c, store.KeyOf(work.Bucket, work.Keys[item]))
-				if err != nil {
-					return fmt.Errorf("%s, layer %v: %w", c.name, c.layer, err)
-				}
-				record, err := step.Pack(result, tensors(result))
-				if err != nil {
-					return err
-				}
-				putting.Lock()
-				defer putting.Unlock()
-				return put(item, record)
-			})
-		}
-		return group.Wait()
-	}
-	records, err := a.Fill(work)
-	results := make(map[*candidate]*T, len(all))
-	for i := 0; i < len(records) && err == nil; i++ {
-		results[all[i]], err = step.Unpack(records[i], tensors)
-	}
-	return results, err
 }
 
 // labelled marks the columns that a saved tensor file lists beside its tensors.

@@ -59,13 +59,14 @@ type stepEntry struct {
 	Table   string   `json:"table,omitempty"`
 	Tensors string   `json:"tensors,omitempty"`
 	Plots   []string `json:"plots,omitempty"`
+	Probe   string   `json:"probe,omitempty"`
 	// Checkpoint is a folder. Unlike the files, it stays when its step is removed.
 	Checkpoint string `json:"checkpoint,omitempty"`
 }
 
 func (m *manifest) files() (paths []string) {
 	for _, entry := range m.Steps {
-		paths = append(append(paths, entry.Table, entry.Tensors), entry.Plots...)
+		paths = append(append(paths, entry.Table, entry.Tensors, entry.Probe), entry.Plots...)
 	}
 	return paths
 }

@@ -15,6 +15,7 @@ var variableSchema = &step.Schema{
 	Attributes: []step.Attribute{
 		{Name: "type", Type: lang.TypeConstraint, Literal: true, Doc: "Such as `string`, `number` or `list(string)`. Without it, the default's type if that is a number, bool or string."},
 		{Name: "default", Type: lang.Any, Doc: "The value if none is given. Without it, one must be."},
+		{Name: "one_of", Type: lang.ListOf(lang.String), Doc: "The only values that a string may take."},
 		{Name: "description", Type: lang.String, Doc: "What the variable is for."},
 	},
 }

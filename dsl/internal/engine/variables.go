@@ -14,6 +14,7 @@ import (
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
+	"lmx/internal/table"
 )
 
 // input is a variable's value.
@@ -52,10 +53,21 @@ func (s *Spec) setVariables(varFiles []string, vars map[string]string) (diags hc
 		if n.schema == variableSchema {
 			var more hcl.Diagnostics
 			s.inputs[n.name], more = readVariable(n, fromFiles[n.name], vars)
-			diags = append(diags, more...)
+			if diags = append(diags, more...); !more.HasErrors() {
+				diags = append(diags, checkOneOf(n, s.inputs[n.name].value)...)
+			}
 		}
 	}
 	return diags
+}
+
+func checkOneOf(n *node, value cty.Value) hcl.Diagnostics {
+	args := (&step.Call{Scope: lang.NewScope(nil)}).Decode(n.body)
+	given, _ := lang.FromCty(value)
+	if text, allowed := table.Text(given), args.Strings("one_of"); args.Has("one_of") && !slices.Contains(allowed, text) {
+		return lang.Errorf(args.Range("one_of"), "Invalid value for a variable", "%q cannot be %q.%s", n.name, text, lang.Suggest(text, allowed))
+	}
+	return nil
 }
 
 func readVariable(n *node, fromFile hcl.Expression, vars map[string]string) (input, hcl.Diagnostics) {

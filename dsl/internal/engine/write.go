@@ -26,6 +26,7 @@ const (
 	tablesFolder  = "tables"
 	tensorsFolder = "tensors"
 	plotsFolder   = "plots"
+	probesFolder  = "probes"
 )
 
 // folder writes the files of a run, several at a time.
@@ -92,7 +93,7 @@ func indented(v any) []byte {
 // removeStale deletes the files of steps that the spec no longer has.
 func removeStale(dir string, before, now []string) {
 	for _, name := range before {
-		ours := slices.Contains([]string{tablesFolder, tensorsFolder, plotsFolder}, path.Dir(name))
+		ours := slices.Contains([]string{tablesFolder, tensorsFolder, plotsFolder, probesFolder}, path.Dir(name))
 		if ours && filepath.IsLocal(name) && !slices.Contains(now, name) {
 			os.Remove(filepath.Join(dir, name))
 		}
@@ -110,6 +111,9 @@ func (f *folder) addStep(n *node, one *instance) []stepEntry {
 	}
 	for _, extension := range slices.Sorted(maps.Keys(one.result.Files)) {
 		main.Plots = append(main.Plots, f.addBytes(path.Join(plotsFolder, strings.TrimPrefix(base, "plot.")+extension), one.result.Files[extension]))
+	}
+	if one.result.Probe != nil {
+		main.Probe = f.addBytes(path.Join(probesFolder, strings.TrimPrefix(base, "probe.")+".safetensors"), one.result.Probe)
 	}
 	if c := one.result.Checkpoint; c != nil {
 		main.Checkpoint = path.Join(checkpointsFolder, strings.TrimPrefix(base, n.root+"."))

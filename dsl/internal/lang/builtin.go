@@ -75,11 +75,15 @@ func totalFunc(finish func(sum, count float64) float64) function.Function {
 	})
 }
 
-func textTestFunc(test func(text, part string) bool) function.Function {
-	params := []function.Parameter{{Name: "text", Type: cty.String}, {Name: "part", Type: cty.String}}
-	return ofKnown(params, function.StaticReturnType(cty.Bool), func(args []cty.Value) (cty.Value, error) {
-		return cty.BoolVal(test(args[0].AsString(), args[1].AsString())), nil
+func textPairFunc(result cty.Type, f func(text, other string) cty.Value) function.Function {
+	params := []function.Parameter{{Name: "text", Type: cty.String}, {Name: "other", Type: cty.String}}
+	return ofKnown(params, function.StaticReturnType(result), func(args []cty.Value) (cty.Value, error) {
+		return f(args[0].AsString(), args[1].AsString()), nil
 	})
+}
+
+func textTestFunc(test func(text, part string) bool) function.Function {
+	return textPairFunc(cty.Bool, func(text, part string) cty.Value { return cty.BoolVal(test(text, part)) })
 }
 
 func answerFunc(result cty.Type, score func(answer string, golds []string) cty.Value) function.Function {

@@ -34,6 +34,7 @@ var Functions = []FunctionGroup{
 		{"highest(table, column, keys)", "The first row with the highest number in a column, as in `highest(metric.flips, \"value\").layer`; a row of nulls if there is none. `keys` is optional.", highestFunc},
 		{"top(probe, k, keys)", "The `k` probes of best rank, as a list of `{ layer, head }`. `keys` picks one ranking, as in `{ fold = row.cv.fold }`.", topFunc},
 		{"project(activations, direction, layer, head)", "The length of one token's activations along a direction, at one layer. `head` is for the sites that have heads.", projectFunc},
+		{"eigenscore(list)", "How widely a list of activations is spread: the mean logarithm of the eigenvalues of their Gram matrix, plus 0.001, after each has lost its own mean. Each is of one token, and its layers are joined end to end. Null for an empty list.", eigenScoreFunc},
 		{"token_f1(answer, golds)", "SQuAD's F1, from 0 to 1, between an answer and the best of a list of gold answers.",
 			answerFunc(cty.Number, func(answer string, golds []string) cty.Value {
 				return cty.NumberFloatVal(metric.TokenF1(answer, golds))
@@ -42,6 +43,8 @@ var Functions = []FunctionGroup{
 			answerFunc(cty.Bool, func(answer string, golds []string) cty.Value {
 				return cty.BoolVal(metric.ExactMatch(answer, golds))
 			})},
+		{"rouge_l(text, other)", "ROUGE-L's F1, from 0 to 1: the longest common subsequence of two texts' words, in lower case. Two texts with no words give 1.",
+			textPairFunc(cty.Number, func(text, other string) cty.Value { return cty.NumberFloatVal(metric.RougeL(text, other)) })},
 		{"shuffle(list, seed)", "The list in an order fixed by `seed`, which may be any value, such as `[var.seed, row.row_id]`.", shuffleFunc},
 		{"choice(list, seed)", "The first item of `shuffle(list, seed)`.", choiceFunc},
 	}},

@@ -10,6 +10,7 @@ import (
 	"github.com/zclconf/go-cty/cty/function"
 	"gonum.org/v1/gonum/floats"
 
+	"lmx/internal/spread"
 	"lmx/internal/table"
 )
 
@@ -67,6 +68,25 @@ var countFunc = ofKnown([]function.Parameter{{Name: "list", Type: cty.List(cty.B
 			}
 		}
 		return cty.NumberIntVal(count), nil
+	})
+
+var eigenScoreFunc = ofKnown([]function.Parameter{{Name: "list", Type: cty.List(opaqueTypes[table.Activations])}}, function.StaticReturnType(cty.Number),
+	func(args []cty.Value) (cty.Value, error) {
+		var vectors [][]float32
+		for _, item := range args[0].Elements() {
+			inside, _ := FromCty(item)
+			t, ok := inside.(*table.Tensor)
+			if !ok {
+				return cty.NullVal(cty.Number), nil
+			}
+			if len(t.Shape) > 1 && t.Shape[0] != 1 {
+				return cty.NilVal, function.NewArgErrorf(0, "an item has %d tokens, not one", t.Shape[0])
+			}
+			if vectors = append(vectors, t.Values()); len(t.Data) != 4*len(vectors[0]) {
+				return cty.NilVal, function.NewArgErrorf(0, "the items differ in shape")
+			}
+		}
+		return numberOrNull(spread.EigenScore(vectors)), nil
 	})
 
 var projectFunc = function.New(&function.Spec{

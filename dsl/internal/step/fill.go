@@ -102,3 +102,14 @@ func Unpack[T any](record store.Record, tensors func(*T) []*table.Tensor) (*T, e
 	}
 	return document, nil
 }
+
+// UnpackAll unpacks each of the records.
+func UnpackAll[T any](records []store.Record, tensors func(*T) []*table.Tensor) (_ []*T, err error) {
+	documents := make([]*T, len(records))
+	for i, record := range records {
+		if documents[i], err = Unpack(record, tensors); err != nil {
+			return nil, err
+		}
+	}
+	return documents, nil
+}

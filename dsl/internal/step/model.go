@@ -66,6 +66,19 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A model is refused before its first download. Later its rows may be cached, and need no memory.
+	if m.Revision() != "" {
+		_, err := cache.Memo(store.KeyOf("fitted", m.Source, m.Revision()), func() (store.Record, error) {
+			device, err := m.makeRoom()
+			if err == nil {
+				err = m.CheckMemory(device)
+			}
+			return store.Record{nil}, err
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 	paths, err := m.Files(ctx)
 	if err != nil {
 		return nil, err
@@ -79,13 +92,21 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 	return digests, nil
 }
 
-// Weights returns the model on the device. To make room, it first unloads the
-// models that the current step has not used.
+// Weights returns the model on the device.
 func (m *Model) Weights(ctx context.Context) (*runtime.Model, error) {
 	m.lastStep = m.session.step
 	if m.loaded != nil {
 		return m.loaded, nil
 	}
+	device, err := m.makeRoom()
+	if err == nil {
+		m.loaded, err = m.Load(ctx, device)
+	}
+	return m.loaded, err
+}
+
+// makeRoom unloads the models that the current step has not used.
+func (m *Model) makeRoom() (*runtime.Device, error) {
 	for _, other := range m.session.models {
 		if other.lastStep != m.session.step {
 			if err := other.unload(); err != nil {
@@ -93,11 +114,7 @@ func (m *Model) Weights(ctx context.Context) (*runtime.Model, error) {
 			}
 		}
 	}
-	device, err := m.session.openDevice()
-	if err == nil {
-		m.loaded, err = m.Load(ctx, device)
-	}
-	return m.loaded, err
+	return m.session.openDevice()
 }
 
 func (m *Model) unload() error {

@@ -98,6 +98,8 @@ type Result struct {
 	Handle any
 	// Files are written to the results' plots folder, each under its extension.
 	Files map[string][]byte
+	// Probe is written to the results' probes folder.
+	Probe []byte
 	// Checkpoint is written to the results' checkpoints folder.
 	Checkpoint *Checkpoint
 }

@@ -23,10 +23,12 @@ var commitPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
 //	models--owner--name/.no_exist/COMMIT/FILE    empty: the commit has no such file
 //	models--owner--name/trees/COMMIT.json        all the commit's files, if huggingface_hub has listed them
 //	.locks/models--owner--name/ETAG.lock         held while the blob is written
+//
+// A dataset's folder starts with "datasets--", and may have lmx's own list of a commit's files, in .lmx-files-1/COMMIT.
 type cache struct{ dir, locks string }
 
-func newCache(root, repo string) cache {
-	folder := "models--" + strings.ReplaceAll(repo, "/", "--")
+func newCache(root, kind, repo string) cache {
+	folder := kind + "s--" + strings.ReplaceAll(repo, "/", "--")
 	return cache{filepath.Join(root, folder), filepath.Join(root, ".locks", folder)}
 }
 

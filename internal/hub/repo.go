@@ -13,21 +13,20 @@ import (
 	"time"
 )
 
-// probeFile is asked for to learn a revision's commit. Every model has it, and the Hub names the commit even if not.
-const probeFile = "config.json"
-
 // outageMemory is how long a Hub that could not be reached is left alone, so that each optional file does not wait again.
 const outageMemory = 30 * time.Second
 
 var namePattern = regexp.MustCompile(`^(\w[\w.-]*/)?\w[\w.-]*$`)
 
-// Repo is a model's files: a folder, or one commit on the Hub. It is safe for concurrent use.
+// Repo is a model's or a dataset's files: a folder, or one commit on the Hub. It is safe for concurrent use.
 type Repo struct {
 	folder string // if set, nothing else is
 
-	client   *client
-	cache    cache
-	commit   string
+	client *client
+	cache  cache
+	commit string
+	// landmark is a file to ask for, to learn a revision's commit. The Hub names that even if the file is absent.
+	landmark string
 	progress func(file string, done, total int64)
 	outage   atomic.Pointer[outage]
 }
@@ -65,7 +64,7 @@ func Open(ctx context.Context, source string, progress func(file string, done, t
 		return nil, fmt.Errorf("model %q: %w", source, err)
 	}
 	name, revision, pinned := strings.Cut(source, "@")
-	if !namePattern.MatchString(name) || strings.Contains(name, "--") || strings.Contains(name, "..") {
+	if !isName(name) {
 		return nil, fmt.Errorf("model %q: there is no such folder, and a Hugging Face name looks like owner/name", source)
 	}
 	if !pinned {
@@ -74,6 +73,21 @@ func Open(ctx context.Context, source string, progress func(file string, done, t
 	if !isInside(revision) {
 		return nil, fmt.Errorf("model %q: after @ comes a branch, a tag or a commit", source)
 	}
+	r, err := newRepo("model", name, "config.json", progress)
+	if err != nil {
+		return nil, err
+	}
+	if r.commit, err = r.resolve(ctx, revision); err != nil {
+		return nil, fmt.Errorf("model %q is not a folder, and %w", source, err)
+	}
+	return r, nil
+}
+
+func isName(name string) bool {
+	return namePattern.MatchString(name) && !strings.Contains(name, "--") && !strings.Contains(name, "..")
+}
+
+func newRepo(kind, name, landmark string, progress func(file string, done, total int64)) (*Repo, error) {
 	s, err := settingsFromEnv()
 	if err != nil {
 		return nil, err
@@ -81,23 +95,19 @@ func Open(ctx context.Context, source string, progress func(file string, done, t
 	if progress == nil {
 		progress = func(string, int64, int64) {}
 	}
-	r := &Repo{client: &client{s, name}, cache: newCache(s.cacheDir, name), progress: progress}
-	if r.commit, err = r.resolve(ctx, revision); err != nil {
-		return nil, fmt.Errorf("model %q is not a folder, and %w", source, err)
-	}
-	return r, nil
+	return &Repo{client: &client{s, kind, name}, cache: newCache(s.cacheDir, kind, name), landmark: landmark, progress: progress}, nil
 }
 
 func (r *Repo) resolve(ctx context.Context, revision string) (string, error) {
 	if commit := r.cache.commit(revision); commit != "" {
 		return commit, nil
 	}
-	m, err := r.stat(ctx, revision, probeFile)
+	m, err := r.stat(ctx, revision, r.landmark)
 	if err != nil {
 		return "", err
 	}
 	if m.commit == "" {
-		return "", r.client.noSuchModel()
+		return "", r.client.noSuchRepo()
 	}
 	if err := r.cache.setCommit(revision, m.commit); err != nil {
 		return "", unwritable(err)
@@ -179,15 +189,14 @@ func (r *Repo) fetch(ctx context.Context, name, path string) error {
 
 // servesCommit tells a mirror's bare 404 for an absent file from that of a wrong endpoint, which must not be remembered.
 func (r *Repo) servesCommit(ctx context.Context) bool {
-	m, err := r.stat(ctx, r.commit, probeFile)
+	m, err := r.stat(ctx, r.commit, r.landmark)
 	return err == nil && m.commit == r.commit
 }
 
 // stat asks the Hub about a file, if it can be asked.
 func (r *Repo) stat(ctx context.Context, revision, name string) (metadata, error) {
 	if r.client.offline {
-		return metadata{}, notExist{fmt.Errorf("it is not in the cache at %s, while HF_HUB_OFFLINE forbids downloads",
-			r.client.cacheDir)}
+		return metadata{}, r.forbidden()
 	}
 	if last := r.outage.Load(); last != nil && time.Since(last.at) < outageMemory {
 		return metadata{}, last.cause
@@ -199,6 +208,10 @@ func (r *Repo) stat(ctx context.Context, revision, name string) (metadata, error
 		r.outage.Store(&outage{err, time.Now()})
 	}
 	return m, err
+}
+
+func (r *Repo) forbidden() error {
+	return notExist{fmt.Errorf("it is not in the cache at %s, while HF_HUB_OFFLINE forbids downloads", r.client.cacheDir)}
 }
 
 func unwritable(cause error) error {

@@ -26,7 +26,16 @@ var etagPattern = regexp.MustCompile(`^[0-9A-Za-z][0-9A-Za-z_.-]{0,127}$`)
 // client speaks to the Hub about one repository.
 type client struct {
 	settings
+	kind string // "model" or "dataset"
 	repo string
+}
+
+// page is the repository's path on the Hub.
+func (c *client) page() string {
+	if c.kind == "model" {
+		return c.repo
+	}
+	return c.kind + "s/" + c.repo
 }
 
 // metadata is the Hub's answer about one file.
@@ -109,9 +118,12 @@ func (c *client) readMetadata(reply *http.Response, revision string) (metadata, 
 
 // request asks for a file from the byte at offset on.
 func (c *client) request(ctx context.Context, method, revision, file string, offset int64) (*http.Response, error) {
-	address := fmt.Sprintf("%s/%s/resolve/%s/%s", c.endpoint, c.repo, url.PathEscape(revision),
-		strings.ReplaceAll(url.PathEscape(file), "%2F", "/"))
-	request, err := http.NewRequestWithContext(ctx, method, address, nil)
+	path := fmt.Sprintf("%s/resolve/%s/%s", c.page(), url.PathEscape(revision), strings.ReplaceAll(url.PathEscape(file), "%2F", "/"))
+	return c.send(ctx, method, path, offset)
+}
+
+func (c *client) send(ctx context.Context, method, path string, offset int64) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.endpoint.String()+"/"+path, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -156,15 +168,15 @@ func (c *client) refusal(reply *http.Response, revision string) error {
 	}
 	switch {
 	case code == "GatedRepo":
-		return fmt.Errorf("the model is gated: ask for access at https://huggingface.co/%s, and %s", c.repo, c.tokenAdvice())
+		return fmt.Errorf("the %s is gated: ask for access at https://huggingface.co/%s, and %s", c.kind, c.page(), c.tokenAdvice())
 	case code == "RevisionNotFound":
-		return fmt.Errorf("the model has no branch, tag or commit %q", revision)
+		return fmt.Errorf("the %s has no branch, tag or commit %q", c.kind, revision)
 	case strings.HasPrefix(message, "Invalid credentials"):
 		return fmt.Errorf("%s rejected the access token: set HF_TOKEN to a valid one", c.endpoint.Host)
 	case code == "RepoNotFound" || reply.StatusCode == http.StatusUnauthorized:
-		return c.noSuchModel()
+		return c.noSuchRepo()
 	case reply.StatusCode == http.StatusForbidden:
-		return fmt.Errorf("%s refused access (%s): check the model's name, and %s", c.endpoint.Host, status, c.tokenAdvice())
+		return fmt.Errorf("%s refused access (%s): check the %s's name, and %s", c.endpoint.Host, status, c.kind, c.tokenAdvice())
 	}
 	err := fmt.Errorf("%s answered %s", c.endpoint.Host, status)
 	if reply.StatusCode >= 500 || reply.StatusCode == http.StatusTooManyRequests || reply.StatusCode == http.StatusRequestTimeout {
@@ -174,8 +186,8 @@ func (c *client) refusal(reply *http.Response, revision string) error {
 	return err
 }
 
-func (c *client) noSuchModel() error {
-	return fmt.Errorf("%s has no such model: check the spelling or, if it is private, %s", c.endpoint.Host, c.tokenAdvice())
+func (c *client) noSuchRepo() error {
+	return fmt.Errorf("%s has no such %s: check the spelling or, if it is private, %s", c.endpoint.Host, c.kind, c.tokenAdvice())
 }
 
 func (c *client) tokenAdvice() string {

@@ -1,0 +1,123 @@
+package blocks
+
+import (
+	"bytes"
+	"path/filepath"
+	"slices"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/probefile"
+	"lmx/dsl/internal/step"
+	"lmx/internal/table"
+	"lmx/runtime"
+)
+
+var saveBlock = &step.Schema{
+	Type: "save",
+	Doc: "Fits the probe once more, to all rows, and writes it to `probes/NAME.safetensors` among the results, for `ask` and `lmx ask`. " +
+		"Its layer is the best on validation rows over all folds. The features must be captured by one `generate` with no intervention, " +
+		"at `last_prompt` or `last_generated`. The probe can have no `by` and no classes.",
+	Attributes: []step.Attribute{
+		{Name: "question", Type: lang.String, PerRow: true, Required: true, Doc: "The only part of the prompt that differs between rows. The rest is saved."},
+	},
+}
+
+// A generatedAt is the Maker of a tensor that generate captured.
+type generatedAt struct {
+	*generator
+	row     int
+	capture *capture
+}
+
+// checkSave returns the question of a probe's save block, if it has one.
+func (p *prober) checkSave() (block *step.Args, question *lang.RowExpr) {
+	for _, block = range p.Nested("save") {
+		if question = block.Row("question", p.over); !p.isSingle() {
+			block.Errorf("", "Cannot save the probe", "A saved probe predicts a bool or a number, with no \"by\".")
+		}
+	}
+	return block, question
+}
+
+// save returns the probe's file, or nil if there are too few rows of a class to fit one.
+func (p *prober) save() ([]byte, error) {
+	block, question := p.checkSave()
+	if block == nil || p.Failed() {
+		return nil, nil
+	}
+	final, err := p.finalReadout()
+	if err != nil {
+		return nil, err
+	}
+	if final == nil {
+		p.Session.Display.Printf("Warning: %s: no probe is saved, since there are too few rows of one class", p.Address)
+		return nil, nil
+	}
+	at, form, err := p.findForm(block, question, final)
+	if err != nil {
+		return nil, err
+	}
+
+	r, capture := at.request, at.capture.rows[at.row].Capture
+	file := &probefile.Probe{
+		Model:      probefile.Model{Source: at.model.Source, Revision: at.model.Revision(), SHA256: at.model.Digests},
+		Form:       form,
+		Generation: probefile.Generation{MaxTokens: r.MaxTokens, Stop: r.Stop, IgnoreEOS: r.IgnoreEOS, Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP},
+		State:      probefile.State{Site: string(capture.Site), Token: capture.Position.String(), Offset: capture.Offset, Encoder: capture.Encoder},
+		Training:   probefile.Training{Positives: final.target.positives, Negatives: final.target.negatives, Threshold: final.target.threshold},
+		Intercept:  final.fit.Intercept, Weights: final.fit.Weights.Values(),
+	}
+	if capture.Site != runtime.Embedding && capture.Site != runtime.FinalNorm {
+		file.State.Layers = final.layers()
+	}
+	if head, ok := final.head.(int64); ok {
+		file.State.Heads = []int{int(head)}
+	}
+	if file.Model.Revision == "" {
+		if file.Model.Source, err = filepath.Abs(file.Model.Source); err != nil {
+			return nil, err
+		}
+	}
+	var content bytes.Buffer
+	err = file.Write(&content)
+	return content.Bytes(), err
+}
+
+// findForm checks that any question can be asked as the rows' were, and returns how.
+func (p *prober) findForm(block *step.Args, question *lang.RowExpr, final *readout) (first generatedAt, _ probefile.Form, err error) {
+	questions, err := question.Present()
+	if err != nil {
+		return first, nil, err
+	}
+	first, _ = final.tensors[0].Maker.(generatedAt)
+	examples := make([]probefile.Example, len(final.tensors))
+	for row, t := range final.tensors {
+		at, _ := t.Maker.(generatedAt)
+		if reason := at.whyNotPortable(first); reason != "" {
+			return first, nil, lang.Errorf(block.Range(""), "Cannot save the probe", "Its features, %q, %s.", final.name, reason)
+		}
+		examples[row] = probefile.Example{Prompt: at.prompts.messages(at.row), Question: table.Text(questions[row])}
+	}
+	form, misfit := probefile.FindForm(examples)
+	if misfit >= 0 {
+		return first, nil, lang.Errorf(question.Range(), "Cannot save the probe",
+			"The prompts must hold this text, and differ in nothing else. That fails for %s. Make \"question\" all of the part that varies.",
+			lang.DescribeRow(p.over, misfit))
+	}
+	return first, form, nil
+}
+
+func (at generatedAt) whyNotPortable(first generatedAt) string {
+	switch {
+	case at.generator == nil || at.capture != first.capture:
+		return "must all come from one capture of one generate block"
+	case len(at.hooks.interventions) > 0:
+		return "come from a generation with an intervention, which the file cannot hold"
+	case at.capture.rows[at.row].Site == runtime.AttentionWeights:
+		return "are attention weights, whose width depends on the prompt"
+	case at.capture.span.At(at.row) != nil || at.capture.rows[at.row].Position != first.capture.rows[first.row].Position ||
+		!slices.Contains(probefile.Tokens, at.capture.rows[at.row].Position.String()):
+		return "must all be captured at last_prompt, or all at last_generated"
+	}
+	return ""
+}

@@ -1,0 +1,66 @@
+package probefile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"lmx/runtime"
+)
+
+// A Form is a prompt with the question left out: the turns of a chat, or one turn with no role for plain text.
+type Form []Turn
+
+// A Turn's text is its Parts, with the question between each and the next.
+type Turn struct {
+	Role  string   `json:"role,omitempty"`
+	Parts []string `json:"parts"`
+}
+
+// An Example is a prompt and the question in it. Plain text is one message with no role.
+type Example struct {
+	Prompt   []runtime.Message
+	Question string
+}
+
+// FindForm returns the form that gives every example's prompt. If there is none, misfit is the index of an
+// example that the likeliest form does not give; otherwise it is -1.
+func FindForm(examples []Example) (form Form, misfit int) {
+	// A question may also occur in the fixed text by chance, and a long one is least likely to.
+	const tries = 8
+	longest := slices.SortedStableFunc(slices.Values(examples), func(a, b Example) int { return cmp.Compare(len(b.Question), len(a.Question)) })
+	for _, example := range slices.Backward(longest[:min(tries, len(longest))]) {
+		form = nil
+		for _, message := range example.Prompt {
+			form = append(form, Turn{message.Role, strings.Split(message.Content, example.Question)})
+		}
+		misfit = slices.IndexFunc(examples, func(e Example) bool { return !form.hasQuestion() || !slices.Equal(form.fill(e.Question), e.Prompt) })
+		if misfit < 0 {
+			break
+		}
+	}
+	return form, misfit
+}
+
+func (f Form) hasQuestion() bool {
+	return slices.ContainsFunc(f, func(t Turn) bool { return len(t.Parts) > 1 })
+}
+
+func (f Form) fill(question string) []runtime.Message {
+	messages := make([]runtime.Message, len(f))
+	for i, turn := range f {
+		// A spec's prompts are in normal form C.
+		messages[i] = runtime.Message{Role: turn.Role, Content: norm.NFC.String(strings.Join(turn.Parts, question))}
+	}
+	return messages
+}
+
+func (f Form) encode(tokenizer *runtime.Tokenizer, question string) (runtime.Input, error) {
+	messages := f.fill(question)
+	if len(messages) == 1 && messages[0].Role == "" {
+		return tokenizer.Encode(messages[0].Content), nil
+	}
+	return tokenizer.EncodeChat(messages)
+}
