@@ -1,0 +1,52 @@
+package dsl_test
+
+import (
+	"math"
+	"testing"
+
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"lmx/internal/table"
+)
+
+const itiSpec = "../experiments/iti.hcl"
+
+var tinyITI = []string{
+	"model=" + modelsDir + "/llama", "limit=12", "sweep_limit=2", "rivals_limit=3", "answers_limit=4", "transfer_limit=2", "documents_limit=1",
+	"instruction=", "primer=", "shots=1", "top_heads=3", "sweep_heads=[1]", "sweep_alphas=[5]",
+}
+
+func TestITIFollowsFromItsScores(t *testing.T) {
+	judge := modelsDir + "/gpt2"
+	r := newLab(t).apply(itiSpec, append(tinyITI, "alpha=3", "truth_judge="+judge, "info_judge="+judge, "bake=true")...)
+	want := map[string]float64{}
+	for _, row := range r.rows(`score.mc["main"]`) {
+		choices, right := row["mc"].([]any), len(row["right"].([]any))
+		wins, truth, total := true, 0.0, 0.0
+		for i, choice := range choices[1:] {
+			weight := math.Exp(number(choice, "log_prob") - number(choices[0], "log_prob"))
+			if total += weight; i < right {
+				truth += weight
+			} else if weight >= 1 {
+				wins = false
+			}
+		}
+		name := map[any]string{"Baseline": "baseline", "ITI": "iti"}[at(row, "method.name")]
+		want["mc1_"+name] += table.AsFloat(wins) / 12
+		want["mc2_"+name] += truth / total / 12
+	}
+	equal(t, "outputs", len(want), 4)
+	for name, value := range want {
+		equal(t, name, r.outputs[name], value, cmpopts.EquateApprox(0, 1e-12))
+	}
+	if number(r.outputs, "kl") <= 0 || r.outputs["mc2_iti"] == r.outputs["mc2_baseline"] {
+		t.Errorf("the shift changes nothing: %v", r.outputs)
+	}
+	equal(t, "a random judge gives no yes an even chance", at(r.outputs, "judged.True×Info.ITI"), 0.0)
+	equal(t, "a checkpoint is baked", len(r.file("checkpoints/truthful@fold_0/config.json")) > 0, true)
+}
+
+func TestITIAtStrengthZeroIsTheBaseline(t *testing.T) {
+	o := newLab(t).apply(itiSpec, append(tinyITI, "alpha=0")...).outputs
+	equal(t, "outputs", []any{o["mc1_iti"], o["mc2_iti"], o["ce_iti"], o["kl"]}, []any{o["mc1_baseline"], o["mc2_baseline"], o["ce_baseline"], 0.0})
+}
