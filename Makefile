@@ -6,7 +6,7 @@ PYTHON ?= .venv/bin/python
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 
 .DEFAULT_GOAL := build
-.PHONY: build test test-driver lint bench bench-sweep
+.PHONY: build test test-driver lint bench bench-sweep bench-polygraph
 
 build:
 	go build -tags '$(GO_TAGS)' -o bin/lmx ./cmd/lmx
@@ -30,6 +30,9 @@ bench: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 
 bench-sweep: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_sweep.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
+
+bench-polygraph: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
+	$(PYTHON) verify/python/time_polygraph.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
 
 .venv/installed: verify/python/requirements.txt
 	python3 -m venv .venv

@@ -1,13 +1,11 @@
 # The paper's short-phrase setting, on NQ-Open. It needs a GPU, and access to Llama 2.
 #
-#   curl -L -o experiments/paper/NQ-open.dev.jsonl \
-#     https://raw.githubusercontent.com/google-research-datasets/natural-questions/master/nq_open/NQ-open.dev.jsonl
 #   lmx apply experiments/sep.hcl --var-file experiments/paper/sep.vars.hcl
 
 model = "meta-llama/Llama-2-7b-hf"
 judge = "microsoft/deberta-v2-xlarge-mnli"
 
-dataset        = "NQ-open.dev.jsonl"
+dataset        = "https://raw.githubusercontent.com/google-research-datasets/natural-questions/fb26a3073b1f/nq_open/NQ-open.dev.jsonl"
 answers_column = "answer"
 template       = "Question: %s?\nAnswer:" # its questions have no question mark
 

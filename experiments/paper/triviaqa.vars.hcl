@@ -2,6 +2,6 @@
 #
 #   lmx apply experiments/semantic_entropy.hcl --var-file experiments/paper/triviaqa.vars.hcl
 
-dataset           = "https://raw.githubusercontent.com/wangcunxiang/QA-Eval/5e82f3cb5b7e/EVOUNA/TQ.json"
+dataset           = "https://raw.githubusercontent.com/wangcunxiang/QA-Eval/90007d39d4ef/EVOUNA/TQ.json"
 answers_column    = "golden_answer"
 answers_separator = "/"

@@ -1,0 +1,8 @@
+# BioASQ's task b. Its makers give the file to registered users, so name your copy:
+#
+#   lmx apply experiments/semantic_entropy.hcl --var-file experiments/paper/bioasq.vars.hcl --var dataset=training11b.json
+
+records          = "questions"
+question_column  = "body"
+answers_column   = "exact_answer"
+answers_optional = true # a question that asks for a summary has none
