@@ -21,6 +21,7 @@ import pyarrow.parquet as pq
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+RESULTS = 'table.results["main"]'
 LOG_PROB_TOLERANCE = 0.01
 MC2_TOLERANCE = 0.001
 
@@ -73,12 +74,12 @@ def main() -> None:
     manifest = json.loads((args.results / "manifest.json").read_text(encoding="utf-8"))
     variables = manifest["variables"]
     steps = {entry["step"]: entry for entry in manifest["steps"]}
-    if "table.results" not in steps:
+    if RESULTS not in steps:
         sys.exit(f"{args.results} is not a run of experiments/iti.hcl")
     dataset = next(entry for entry in manifest["datasets"] if entry["step"] == "dataset.questions")
     published = read_questions(args.csv or Path(dataset["path"]), dataset["sha256"])
-    rows = pq.read_table(args.results / steps["table.results"]["table"]).to_pylist()
-    rows = sorted((row for row in rows if row["method"] == "Baseline"), key=lambda row: row["row_id"])[: args.questions]
+    rows = pq.read_table(args.results / steps[RESULTS]["table"]).to_pylist()
+    rows = sorted((row for row in rows if row["name"] == "Baseline"), key=lambda row: row["id"])[: args.questions]
     if not rows:
         sys.exit("there is no question to check")
 

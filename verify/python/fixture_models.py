@@ -39,7 +39,7 @@ LLAMA3 = {"rope_type": "llama3", "factor": 8.0, "low_freq_factor": 1.0, "high_fr
 LLAMA3 |= {"original_max_position_embeddings": 64}
 YARN = {"rope_type": "yarn", "factor": 4.0, "original_max_position_embeddings": 64}
 LONG = {"short_factor": [1.0, 1.1, 1.3, 1.6, 2.0, 2.5], "long_factor": [1.0, 2.0, 3.5, 5.0, 8.0, 12.0]}
-PHI3_LONG = DECODER | {"original_max_position_embeddings": 24}
+PHI3_LONG: dict[str, Any] = DECODER | {"original_max_position_embeddings": 24}
 PHI3_LONG |= {"rope_parameters": {"rope_type": "longrope", "partial_rotary_factor": 0.75, **LONG}}
 
 

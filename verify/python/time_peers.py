@@ -36,8 +36,8 @@ def time_transformers(model: Any) -> dict[str, float]:
     def tokens(rows: int, count: int) -> torch.Tensor:
         return torch.randint(model.config.vocab_size, (rows, count), device=model.device)
 
-    def generate(ids: torch.Tensor, count: int, **settings: Any) -> None:
-        model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, **settings)
+    def generate(ids: torch.Tensor, count: int, **settings: Any) -> Any:
+        return model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, **settings)
 
     prompt = tokens(1, PROMPT_TOKENS)
     sampling = {"do_sample": True, "temperature": 1.0, "top_k": 0}
