@@ -69,7 +69,9 @@ func TestFamiliarityFollowsFromItsTables(t *testing.T) {
 	equal(t, "judgement_accuracy", r.outputs["judgement_accuracy"], right/float64(len(facts)), near)
 
 	// The outputs are the layer sweep's test rows, at the layer that flips most validation rows.
-	flipped := func(row map[string]any) bool { return margin(row, "layers") > thresholds[number(row, "fold")] != row["known"] }
+	flipped := func(row map[string]any) bool {
+		return margin(row, "layers") > thresholds[number(row, "fold")] != row["known"]
+	}
 	sweep, flips := r.rows("score.layers"), map[[2]float64]int{}
 	for _, row := range sweep {
 		if row["tested"] == false && flipped(row) {

@@ -212,6 +212,14 @@ func TestTheGuideRuns(t *testing.T) {
 	equal(t, "accuracy of a random model", r.outputs["accuracy"], 0.0)
 }
 
+func TestTheReadmesSpecRuns(t *testing.T) {
+	l := newLab(t)
+	example := regexp.MustCompile("(?s)```hcl\n(.*?)```").FindSubmatch(must(os.ReadFile("../README.md")))[1]
+	data := filepath.ToSlash(must(filepath.Abs("../experiments")))
+	r := l.apply(l.spec(strings.NewReplacer("HuggingFaceTB/SmolLM2-135M-Instruct", "MODELS/llama", "experiments", data).Replace(string(example))))
+	equal(t, "answers", len(r.rows("generate.answer")), 50)
+}
+
 func TestFilesOfRemovedStepsAreRemoved(t *testing.T) {
 	l := newLab(t)
 	l.OutDir = filepath.Join(l.dir, "out")

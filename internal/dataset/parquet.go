@@ -19,7 +19,7 @@ import (
 
 // A parquetDecoder gives rows the values that they would have in JSON. A row's line is its number.
 type parquetDecoder struct {
-	reader  *parquet.Reader
+	reader  *parquet.GenericReader[any]
 	fields  []parquet.Field
 	columns []string
 	wanted  []bool // the other columns are null, so their types need not be readable
@@ -47,7 +47,7 @@ func newParquetDecoder(source io.Reader, options Options) (_ decoder, err error)
 	if err != nil {
 		return nil, errorAt(0, "this is not a whole Parquet file: %v", err)
 	}
-	d := &parquetDecoder{reader: parquet.NewReader(content), fields: content.Schema().Fields()}
+	d := &parquetDecoder{reader: parquet.NewGenericReader[any](content), fields: content.Schema().Fields()}
 	for _, f := range d.fields {
 		d.columns = append(d.columns, f.Name())
 	}
@@ -63,13 +63,14 @@ func newParquetDecoder(source io.Reader, options Options) (_ decoder, err error)
 
 func (d *parquetDecoder) next() (_ Record, err error) {
 	defer recoverDamage(&err)
-	stored := map[string]any{}
-	if err := d.reader.Read(&stored); errors.Is(err, io.EOF) && int64(d.row) == d.reader.NumRows() {
+	read := make([]any, 1)
+	if n, err := d.reader.Read(read); n == 0 && errors.Is(err, io.EOF) && int64(d.row) == d.reader.NumRows() {
 		return Record{}, io.EOF
-	} else if err != nil {
+	} else if n == 0 || err != nil && !errors.Is(err, io.EOF) {
 		return Record{}, errorAt(d.row+1, "the Parquet file is damaged: %v", err)
 	}
 	d.row++
+	stored := read[0].(map[string]any)
 	record := Record{Line: d.row, Columns: d.columns, Values: make([]any, len(d.fields))}
 	for i, f := range d.fields {
 		if !d.wanted[i] {

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	densityRoom   vg.Length = 38
-	densityPoints           = 160
+	densityRoom   = vg.Length(38)
+	densityPoints = 160
 )
 
 // density estimates the density of values at even steps from low to high, with a Gaussian kernel and

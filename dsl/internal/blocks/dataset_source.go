@@ -88,7 +88,7 @@ func fetchDataset(a *step.Args, want string) (s datasetSource, err error) {
 	address, err := url.Parse(a.String("source"))
 	if err != nil || address.Scheme != "https" || address.Host == "" {
 		a.Errorf("source", "Invalid URL", "A dataset's URL must be well formed, and start with https:// or hf://.")
-		return s, nil
+		return s, nil //nolint:nilerr // The diagnostic reports it, and the parser's message could quote a password.
 	}
 	file := filepath.Join(a.Session.CacheDir, "downloads-1", store.KeyOf(address.String()).String()[:32],
 		unsafeFileName.ReplaceAllString(path.Base(address.Path), "_"))

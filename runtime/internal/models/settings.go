@@ -121,7 +121,7 @@ func (b *builder) labels(fallbackCount int) []string {
 	labels := make([]string, count)
 	for i := range labels {
 		id := strconv.Itoa(i)
-		if b.Config.Has("id2label") && !names.Has(id) {
+		if b.Has("id2label") && !names.Has(id) {
 			b.Fail("id2label", "has no label for %d", i)
 		}
 		labels[i] = names.String(id, "LABEL_"+id)
