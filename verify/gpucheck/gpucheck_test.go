@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/binary"
 	"io"
 	"math"
 	"os"
@@ -30,8 +31,12 @@ func (f *flawedDriver) Compile(source, entry string) (driver.Function, error) {
 
 func (f *flawedDriver) Download(dst []byte, address uint64) error {
 	err := f.Driver.Download(dst, address)
-	if f.unsteady {
-		dst[len(dst)/8*4] ^= 1
+	// An infinity's last bit would make it NaN, which the tolerance does notice.
+	for at := len(dst) / 8 * 4; f.unsteady && at+4 <= len(dst); at += 4 {
+		if !math.IsInf(float64(math.Float32frombits(binary.LittleEndian.Uint32(dst[at:]))), 0) {
+			dst[at] ^= 1
+			break
+		}
 	}
 	return err
 }
