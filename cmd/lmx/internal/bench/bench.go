@@ -58,7 +58,17 @@ func overhead(without, with []float64) float64 {
 		shares[i] = with[i]/without[i] - 1
 	}
 	slices.Sort(shares)
-	return shares[len(shares)/2]
+	return (shares[(len(shares)-1)/2] + shares[len(shares)/2]) / 2
+}
+
+// inTurns reverses its order in odd rounds, so that a drift in the machine's speed favours neither side.
+func inTurns(round int, timings ...func()) {
+	if round%2 == 1 {
+		slices.Reverse(timings)
+	}
+	for _, timing := range timings {
+		timing()
+	}
 }
 
 type workloads struct {
@@ -96,16 +106,17 @@ func Run(ctx context.Context, model *runtime.Model, rounds int) (Results, error)
 	seconds := func(requests []runtime.GenerateRequest) float64 { return w.seconds(ctx, requests) }
 	var best Results
 	var plain, captured, steered []float64
-	for range rounds {
+	for round := range rounds {
 		prefill := w.request(nil, PrefillTokens, 1)
 		best.PrefillTokensPerS = max(best.PrefillTokensPerS, float64(len(prefill.Prompt.IDs))/seconds([]runtime.GenerateRequest{prefill}))
 		one, many := w.streams(1, DecodeTokens), w.streams(Streams, StreamTokens)
 		best.DecodeTokensPerS = max(best.DecodeTokensPerS, float64(one[0].MaxTokens)/seconds(one))
 		best.BatchDecodeTokensPerS = max(best.BatchDecodeTokensPerS, float64(Streams*many[0].MaxTokens)/seconds(many))
 
-		captured = append(captured, seconds(w.questions(true)))
-		plain = append(plain, seconds(w.questions(false)))
-		steered = append(steered, seconds(w.steered(w.questions(false))))
+		inTurns(round,
+			func() { captured = append(captured, seconds(w.questions(true))) },
+			func() { plain = append(plain, seconds(w.questions(false))) },
+			func() { steered = append(steered, seconds(w.steered(w.questions(false)))) })
 	}
 	best.Sampling, best.CaptureOverhead = newSampling(plain, steered), overhead(plain, captured)
 	return best, w.failure

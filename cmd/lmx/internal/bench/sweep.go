@@ -63,9 +63,10 @@ func RunSweep(ctx context.Context, model *runtime.Model, tokenizer *runtime.Toke
 	}
 
 	var plain, steered []float64
-	for range rounds {
-		plain = append(plain, w.seconds(ctx, w.questions(false)))
-		steered = append(steered, w.seconds(ctx, w.steered(w.questions(false))))
+	for round := range rounds {
+		inTurns(round,
+			func() { plain = append(plain, w.seconds(ctx, w.questions(false))) },
+			func() { steered = append(steered, w.seconds(ctx, w.steered(w.questions(false)))) })
 	}
 	return s, newSampling(plain, steered), w.failure
 }
