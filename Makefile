@@ -7,7 +7,7 @@ MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 PROBE ?= results/sep/probes/sep.safetensors
 
 .DEFAULT_GOAL := build
-.PHONY: build test test-driver lint bench bench-sweep bench-polygraph bench-probe
+.PHONY: build test test-driver lint bench bench-sweep bench-polygraph bench-probe bench-scale
 
 build:
 	go build -tags '$(GO_TAGS)' -o bin/lmx ./cmd/lmx
@@ -34,6 +34,9 @@ bench-sweep: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 
 bench-polygraph: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_polygraph.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
+
+bench-scale: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
+	$(PYTHON) verify/python/time_scale.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
 
 bench-probe:
 	LMX_BENCH_PROBE='$(abspath $(PROBE))' go test -tags '$(GO_TAGS)' -run '^$$' -bench ProbeOverhead ./dsl

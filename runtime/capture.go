@@ -45,6 +45,9 @@ type Capture struct {
 	Offset int
 	// Encoder picks the encoder of an encoder-decoder, whose tokens are the prompt's.
 	Encoder bool
+	// Labels, at AttentionWeights, sums the weights over each list of spans of the prompt. A token in
+	// several lists counts in the first. The width is then one more than the lists: the last is all other tokens'.
+	Labels [][]Position
 }
 
 // Activations are what a Capture saw.
@@ -66,7 +69,7 @@ func (c *Checkpoint) CheckCapture(capture Capture) error {
 }
 
 // CaptureShape is the Shape of a capture's Activations without the count of tokens. The width of
-// attention weights depends on the sequence, and is given as 0.
+// attention weights without labels depends on the sequence, and is given as 0.
 func (c *Checkpoint) CaptureShape(capture Capture) ([]int, error) {
 	placed, err := capture.place(c.outline)
 	if err != nil {
@@ -87,6 +90,10 @@ func (c Capture) place(model *nn.Model) (placed hooks.Capture, err error) {
 		return placed, fmt.Errorf("the site %q occurs once, so it takes no layers", c.Site)
 	case c.Heads != nil && !site.Headed():
 		return placed, fmt.Errorf("the site %q has no heads; %q and %q have", c.Site, Head, AttentionWeights)
+	case c.Labels != nil && c.Site != AttentionWeights:
+		return placed, fmt.Errorf("only the site %q can be summed over labels, and not %q", AttentionWeights, c.Site)
+	case c.Labels != nil && isEncoderDecoder(model) && !c.Encoder:
+		return placed, errors.New("the prompt's tokens are in the encoder, so ask for the encoder")
 	case c.Offset > 0:
 		return placed, fmt.Errorf("the offset is %d, but it can only move back: use 0 or less", c.Offset)
 	case c.Offset < 0 && c.Position != c.Position.Last():
@@ -96,6 +103,9 @@ func (c Capture) place(model *nn.Model) (placed hooks.Capture, err error) {
 	}
 
 	placed = hooks.Capture{Site: site, Layers: []int{0}, Width: stack.SiteWidth(site), Encoder: !stack.Causal}
+	if c.Labels != nil {
+		placed.Width = len(c.Labels) + 1
+	}
 	if c.Position.isAfterPrompt() && placed.Encoder {
 		return placed, fmt.Errorf("an encoder has no position %s", c.Position)
 	}
@@ -147,6 +157,9 @@ func (c Capture) resolve(model *nn.Model, l lengths) (hooks.Capture, error) {
 	if placed.Encoder {
 		l.prompt, l.total = l.source, l.source
 	}
+	if placed.Labels, err = labelTokens(c.Labels, l.prompt); err != nil {
+		return placed, err
+	}
 	first, end := c.Position.first, c.Position.end
 	switch c.Position {
 	case Position{}:
@@ -182,6 +195,26 @@ func (c Capture) resolve(model *nn.Model, l lengths) (hooks.Capture, error) {
 		return placed, fmt.Errorf("the offset %d goes back past the start of a prompt of %d tokens", c.Offset, l.prompt)
 	}
 	return placed, nil
+}
+
+// labelTokens returns for each of a prompt's tokens the first list that holds it, or else the number of lists.
+func labelTokens(lists [][]Position, prompt int) ([]int32, error) {
+	if lists == nil {
+		return nil, nil
+	}
+	labels := slices.Repeat([]int32{int32(len(lists))}, prompt)
+	for label, spans := range slices.Backward(lists) {
+		for _, span := range spans {
+			// The token at the prompt's end may have gone to a continuation that it runs into.
+			if span.name != "" || span.first < 0 || span.end > prompt+1 {
+				return nil, fmt.Errorf("a label takes spans and tokens from 0 to %d, and not %s", prompt-1, span)
+			}
+			for token := span.first; token < min(span.end, prompt); token++ {
+				labels[token] = int32(label)
+			}
+		}
+	}
+	return labels, nil
 }
 
 // resolveHooks places a request's edits and captures. The sequence will have at most longest tokens.

@@ -94,10 +94,39 @@ func (in Input) Span(text string) (Position, error) {
 		return Position{}, fmt.Errorf("the span %q is not in the prompt", text)
 	}
 	start := utf8.RuneCountInString(in.Text[:at])
+	return in.cover(text, start, 0)
+}
+
+// Spans returns the tokens of every occurrence of text that lies inside the last occurrence of
+// within, or with an empty within, anywhere in the input.
+func (in Input) Spans(text, within string) (spans []Position, _ error) {
+	at, region := 0, "the prompt"
+	if within == "" {
+		within = in.Text
+	} else if at, region = strings.LastIndex(in.Text, within), "the part of the prompt that is searched"; at < 0 {
+		return nil, fmt.Errorf("the text to search, %.80q, is not in the prompt", within)
+	}
+	if text == "" || !strings.Contains(within, text) {
+		return nil, fmt.Errorf("the span %.80q is not in %s", text, region)
+	}
+	start, token := utf8.RuneCountInString(in.Text[:at]), 0
+	gaps := strings.Split(within, text)
+	for _, gap := range gaps[:len(gaps)-1] {
+		start += utf8.RuneCountInString(gap)
+		span, err := in.cover(text, start, token)
+		if err != nil {
+			return nil, err
+		}
+		spans, start, token = append(spans, span), start+utf8.RuneCountInString(text), span.first
+	}
+	return spans, nil
+}
+
+// cover returns the tokens, from a given one on, that overlap text where it starts at a code point.
+func (in Input) cover(text string, start, from int) (span Position, _ error) {
 	end := start + utf8.RuneCountInString(text)
-	var span Position
-	for i, offsets := range in.Offsets {
-		if offsets[0] < end && offsets[1] > start {
+	for i := from; i < len(in.Offsets) && in.Offsets[i][0] < end; i++ {
+		if in.Offsets[i][1] > start {
 			if span.end == 0 {
 				span.first = i
 			}

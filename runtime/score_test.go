@@ -273,3 +273,30 @@ func TestABadEditIsRefused(t *testing.T) {
 		wantError(t, r.Generate(t.Context(), []runtime.GenerateRequest{{Prompt: prompt, MaxTokens: 2, Edits: []runtime.Edit{edit}}}, nil), want)
 	}
 }
+
+func TestLabelsSumAttentionOverEveryOccurrence(t *testing.T) {
+	r := openFixture(t, "llama")
+	in := r.tokenizer().Encode("añb, añb; cd añb cd")
+	spans := func(text, within string) []runtime.Position { return must(in.Spans(text, within))(t) }
+	whole := runtime.Capture{Site: runtime.AttentionWeights, Position: runtime.All}
+	summed := whole
+	summed.Labels = [][]runtime.Position{spans("añb", "añb, añb;"), nil, spans("; cd añb", "")}
+	got := r.score(runtime.ScoreRequest{Prompt: in, ContinuationIDs: []int32{7, 8}, Captures: []runtime.Capture{whole, summed}})[0].Captures
+
+	label := func(key int) int {
+		overlaps := func(start, end int) bool {
+			return key < len(in.IDs) && in.Offsets[key][0] < end && in.Offsets[key][1] > start
+		}
+		return slices.Index([]bool{overlaps(0, 3) || overlaps(5, 8), false, overlaps(8, 16), true}, true)
+	}
+	keys := got[0].Shape[3]
+	want := make([]float32, len(got[0].Values)/keys*4)
+	for i, weight := range got[0].Values {
+		want[i/keys*4+label(i%keys)] += weight
+	}
+	if got[1].Shape[3] != 4 || largestDifference(got[1].Values, want) > 1e-6 {
+		t.Errorf("shape %v, sums %v, want %v", got[1].Shape, got[1].Values, want)
+	}
+	_, err := in.Spans("cd", "añb, añb;")
+	wantError(t, err, `"cd" is not in the part`)
+}

@@ -26,6 +26,8 @@ type Sample struct {
 	Labels []bool
 	// Coverages, with Labels, make it the mean rejection accuracy at these shares of the rows instead.
 	Coverages []float64
+	// Macro, with Labels, makes it this average over both classes instead. Scores are then predictions, 0 or 1.
+	Macro Macro `json:",omitempty"`
 	// Clusters, if not nil, numbers each row's cluster from 0, with no gaps. A cluster is drawn whole.
 	Clusters []int
 	// The statistic of Times multiplies that of Scores, and then that of Minus is subtracted. Either may be nil.
@@ -76,6 +78,9 @@ func (s Sample) statistic(scores []float64) (statistic, error) {
 		_, err := Mean(scores)
 		return func(counts []int) (float64, bool) { return resampledMean(scores, counts), true }, err
 	}
+	if s.Macro != "" {
+		return s.Macro.statistic(scores, s.Labels)
+	}
 	r, err := newRanking(scores, s.Labels)
 	switch {
 	case err != nil:
@@ -103,6 +108,20 @@ func (b Bootstrap) Mean(values []float64) (Estimate, error) {
 
 // Accuracy is [Accuracy] with an interval.
 func (b Bootstrap) Accuracy(correct []bool) (Estimate, error) { return b.Mean(indicators(correct)) }
+
+// Ratio is the sum of parts over the sum of wholes, which must be above 0. A part is drawn with its whole.
+func (b Bootstrap) Ratio(parts, wholes []float64) (Estimate, error) {
+	if len(parts) == 0 {
+		return Estimate{}, ErrNoRows
+	}
+	return b.estimate(len(parts), func(counts []int) (float64, bool) {
+		part, whole := 0.0, 0.0
+		for i, count := range counts {
+			part, whole = part+float64(float64(count)*parts[i]), whole+float64(float64(count)*wholes[i])
+		}
+		return part / whole, true
+	})
+}
 
 // estimate resamples a statistic, which must be defined
 // on the rows themselves and on a fair share of their resamples.

@@ -24,10 +24,14 @@ func newChart(f *Figure) *chart {
 		c.addGrid(&f.Grid)
 	case Histogram:
 		c.addHistograms(f)
+	case Complex:
+		c.addComplex(f)
+	case Venn:
+		c.addVenn(f)
 	default:
 		c.addSeries(f)
 	}
-	if c.empty = !c.y.any; c.empty || f.Kind == Heatmap {
+	if c.empty = !c.y.any; c.empty || f.Kind == Heatmap || f.Kind.isDiagram() {
 		return c
 	}
 	if f.Kind == Scatter && f.Densities {
@@ -74,7 +78,7 @@ func (c *chart) addHistograms(f *Figure) {
 	c.x.include(bins.edge(0), bins.edge(bins.count))
 	c.x.fractional = false
 	for i, s := range f.Series {
-		counts := bins.counts(s.X)
+		counts := bins.counts(s.X, s.Y)
 		c.marks = append(c.marks, histogramMark(s.Name, bins, counts, i))
 		var values extent
 		if values.include(s.X...); values.any {

@@ -14,13 +14,17 @@ type Kind string
 const (
 	Line      Kind = "line"      // X and Y, joined in order of X; Low and High make a band
 	Bar       Kind = "bar"       // one Y for each of the figure's Categories; Low and High make whiskers
-	Histogram Kind = "histogram" // X holds the values to count
+	Histogram Kind = "histogram" // X holds the values to count, and Y, if not nil, how often each counts
 	Scatter   Kind = "scatter"   // X and Y; Low and High make whiskers
 	Heatmap   Kind = "heatmap"   // no series: the figure's Grid
+	Complex   Kind = "complex"   // no series: the figure's Groups, as polygons on a circle of Vertices
+	Venn      Kind = "venn"      // no series: the figure's two Groups
 )
 
 // Kinds lists every kind.
-func Kinds() []Kind { return []Kind{Line, Bar, Histogram, Scatter, Heatmap} }
+func Kinds() []Kind { return []Kind{Line, Bar, Histogram, Scatter, Heatmap, Complex, Venn} }
+
+func (k Kind) isDiagram() bool { return k == Complex || k == Venn }
 
 // A Figure describes one plot.
 type Figure struct {
@@ -32,6 +36,9 @@ type Figure struct {
 	Bins                  int      // of a Histogram; 0 chooses from the number of values
 	Densities             bool     // a Scatter also shows each series' marginal densities
 	Grid                  Grid     // of a Heatmap
+	Groups                []Group  // of a Complex or a Venn
+	Vertices              []string // of a Complex, in order; its Groups' other members follow
+	XLog, YLog            bool     // of a Line or a Scatter; values that are not above 0 are left out
 	YMin, YMax            *float64 // nil fits the data
 	Width, Height         float64  // in inches, without title and legend; 0 chooses, mostly 6.5 by 3.2
 }
@@ -76,15 +83,19 @@ func (f *Figure) Validate() error {
 		return errors.New("the ends of a plot's y axis must be finite numbers")
 	case f.YMin != nil && f.YMax != nil && *f.YMin >= *f.YMax:
 		return fmt.Errorf("a plot's y axis cannot run from %v up to %v", *f.YMin, *f.YMax)
+	case f.YLog && (f.YMin != nil && *f.YMin <= 0 || f.YMax != nil && *f.YMax <= 0):
+		return errors.New("the ends of a logarithmic axis must be above 0")
 	case f.Kind == Heatmap:
 		return f.Grid.validate()
+	case f.Kind.isDiagram():
+		return f.validateGroups()
 	}
 	for _, s := range f.Series {
 		want := len(s.X)
 		if f.Kind == Bar {
 			want = len(f.Categories)
 		}
-		if f.Kind != Histogram && len(s.Y) != want {
+		if (f.Kind != Histogram || s.Y != nil) && len(s.Y) != want {
 			return fmt.Errorf("series %q has %d y values for %d places on the x axis", s.Name, len(s.Y), want)
 		}
 		if len(s.Low) != len(s.High) || len(s.Low) > 0 && len(s.Low) != len(s.Y) {

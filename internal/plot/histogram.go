@@ -37,11 +37,15 @@ func newBinning(series []Series, count int) binning {
 
 func (b binning) edge(i int) float64 { return b.low + float64(i)*b.width }
 
-func (b binning) counts(values []float64) []float64 {
+func (b binning) counts(values, weights []float64) []float64 {
 	counts := make([]float64, b.count)
-	for _, v := range values {
-		if present(v) {
-			counts[min(max(int((v-b.low)/b.width), 0), b.count-1)]++
+	for i, v := range values {
+		weight := 1.0
+		if weights != nil {
+			weight = weights[i]
+		}
+		if present(v) && present(weight) {
+			counts[min(max(int((v-b.low)/b.width), 0), b.count-1)] += weight
 		}
 	}
 	return counts

@@ -142,7 +142,7 @@ func TestHistogramCounts(t *testing.T) {
 		{[]float64{1, 2, 2, 4}, 0, []float64{1, 2, 0, 1}},
 		{[]float64{7, 7}, 0, []float64{2}},
 	} {
-		if got := newBinning([]Series{{X: c.values}}, c.bins).counts(c.values); !slices.Equal(got, c.want) {
+		if got := newBinning([]Series{{X: c.values}}, c.bins).counts(c.values, nil); !slices.Equal(got, c.want) {
 			t.Errorf("%v: got %v, want %v", c.values, got, c.want)
 		}
 	}
@@ -160,7 +160,7 @@ func TestAwkwardValuesStillDraw(t *testing.T) {
 			}
 			return values
 		}
-		f := &Figure{Kind: Kinds()[trial%5], Densities: true, Categories: make([]string, n), Series: []Series{{X: pick(), Y: pick(), Low: pick(), High: pick()}}}
+		f := &Figure{Kind: Kinds()[trial%5], Densities: true, XLog: trial%11 < 4 && trial%5 == 0, YLog: trial%7 > 1 && trial%2 == 0 && trial%5 == 0, Categories: make([]string, n), Series: []Series{{X: pick(), Y: pick(), Low: pick(), High: pick()}}}
 		f.Grid = Grid{Columns: GridAxis{make([]string, n), trial%2 == 0}, Rows: GridAxis{[]string{"a"}, trial%3 == 0}, Values: pick()}
 		switch trial % 7 {
 		case 0:

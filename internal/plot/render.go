@@ -63,6 +63,7 @@ func newSheet(f *Figure) (*sheet, error) {
 	if err := f.Validate(); err != nil {
 		return nil, err
 	}
+	f = f.inDecades()
 	c := newChart(f)
 	s := &sheet{width: vg.Length(cmp.Or(f.Width, 6.5)) * vg.Inch, axesHeight: vg.Length(cmp.Or(f.Height, fittingHeight(f, c))) * vg.Inch, chart: c}
 	inner := s.width - 2*margin
@@ -87,7 +88,7 @@ func fittingHeight(f *Figure, c *chart) float64 {
 	switch {
 	case c.empty:
 		return 1.6
-	case c.densities != nil:
+	case c.densities != nil, f.Kind.isDiagram():
 		return 4.6
 	case f.Kind == Heatmap && !f.Grid.Rows.Numeric:
 		return min(max(3.2, 0.8+0.16*float64(len(f.Grid.Rows.Names))), maxInches)
@@ -107,6 +108,10 @@ func newAxes(f *Figure, c *chart, width, height vg.Length) *gonum.Plot {
 		axes.X.Tick.Marker, axes.Y.Tick.Marker = gonum.ConstantTicks{}, gonum.ConstantTicks{}
 		return axes
 	}
+	if f.Kind.isDiagram() {
+		axes.HideAxes()
+		return axes
+	}
 	if f.Kind == Heatmap {
 		labelGrid(axes, &f.Grid, width-yAxisWidth, height)
 		return axes
@@ -114,12 +119,18 @@ func newAxes(f *Figure, c *chart, width, height vg.Length) *gonum.Plot {
 
 	axes.Y.Min, axes.Y.Max = c.yRange(f)
 	c.yTicks = roundTicks(axes.Y.Min, axes.Y.Max, max(int(height/26), 5), f.Kind == Histogram)
+	if f.YLog {
+		c.yTicks = logTicks(axes.Y.Min, axes.Y.Max, max(int(height/26), 5))
+	}
 	axes.Y.Tick.Marker = c.yTicks
 	if f.Kind == Bar {
 		labelCategories(&axes.X, f.Categories, width-yAxisWidth, height)
 	} else {
 		axes.X.Min, axes.X.Max = c.x.padded(0.025)
 		axes.X.Tick.Marker = roundTicks(axes.X.Min, axes.X.Max, max(int(width/42), 4), !c.x.fractional)
+	}
+	if f.XLog {
+		axes.X.Tick.Marker = logTicks(axes.X.Min, axes.X.Max, max(int(width/42), 4))
 	}
 	return axes
 }

@@ -33,6 +33,7 @@ type Bucket struct {
 	records    map[Key]Record
 	pending    []byte
 	lastCommit time.Time
+	mappings   []mmap.MMap
 }
 
 func openBucket(s *Store, dir string) (*Bucket, error) {
@@ -71,7 +72,7 @@ func (b *Bucket) load(path string) error {
 	if info.Size() < mapBytes {
 		chunk, err = io.ReadAll(file)
 	} else if chunk, err = mmap.Map(file, mmap.RDONLY, 0); err == nil {
-		b.store.mappings = append(b.store.mappings, chunk)
+		b.mappings = append(b.mappings, chunk)
 	}
 	if err != nil {
 		return err
@@ -81,7 +82,7 @@ func (b *Bucket) load(path string) error {
 	return err
 }
 
-// Get returns a committed record, which is valid until the store is closed.
+// Get returns a committed record, which is valid until the store is closed, or the visit ends.
 func (b *Bucket) Get(key Key) (Record, bool) {
 	record, ok := b.records[key]
 	return record, ok
@@ -115,4 +116,13 @@ func (b *Bucket) Commit() error {
 		return fmt.Errorf("writing to the cache: %w", err)
 	}
 	return nil
+}
+
+func (b *Bucket) close() error {
+	errs := []error{b.Commit()}
+	for _, m := range b.mappings {
+		errs = append(errs, m.Unmap())
+	}
+	b.records, b.mappings = nil, nil
+	return errors.Join(errs...)
 }

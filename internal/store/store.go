@@ -8,8 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/edsrzf/mmap-go"
 )
 
 const (
@@ -20,10 +18,9 @@ const (
 // Store is a folder of buckets. It is not safe for concurrent use, but any
 // number of Stores may share the folder.
 type Store struct {
-	dir      string
-	warn     func(string)
-	buckets  map[Key]*Bucket
-	mappings []mmap.MMap
+	dir     string
+	warn    func(string)
+	buckets map[Key]*Bucket
 }
 
 // Open opens or creates the store in dir. It reports damaged chunks to warn.
@@ -49,12 +46,28 @@ func (s *Store) Bucket(key Key) (*Bucket, error) {
 	if b, ok := s.buckets[key]; ok {
 		return b, nil
 	}
+	b, err := s.open(key)
+	if err == nil {
+		s.buckets[key] = b
+	}
+	return b, err
+}
+
+// Visit opens a bucket only for as long as use runs, so that a pass over many needs the memory of one.
+func (s *Store) Visit(key Key, use func(*Bucket) error) error {
+	b, err := s.open(key)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(b), b.close())
+}
+
+func (s *Store) open(key Key) (*Bucket, error) {
 	name := key.String()
 	b, err := openBucket(s, filepath.Join(s.dir, name[:2], name[2:32]))
 	if err != nil {
 		return nil, fmt.Errorf("reading the cache: %w", err)
 	}
-	s.buckets[key] = b
 	return b, nil
 }
 
@@ -82,11 +95,8 @@ func (s *Store) Memo(key Key, compute func() (Record, error)) (Record, error) {
 func (s *Store) Close() error {
 	var errs []error
 	for _, b := range s.buckets {
-		errs = append(errs, b.Commit())
+		errs = append(errs, b.close())
 	}
-	for _, m := range s.mappings {
-		errs = append(errs, m.Unmap())
-	}
-	s.buckets, s.mappings = nil, nil
+	s.buckets = nil
 	return errors.Join(errs...)
 }

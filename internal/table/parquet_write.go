@@ -15,13 +15,35 @@ const (
 
 // WriteParquet writes every part of the table but its tensors.
 func (t *Table) WriteParquet(w io.Writer) error {
-	rowType, _ := t.RowType().Without(Activations)
-	writer := parquet.NewWriter(w,
+	writer := NewParquetWriter(w, t.RowType())
+	if err := writer.Write(t); err != nil {
+		return err
+	}
+	return writer.Close()
+}
+
+// A ParquetWriter makes one file of a series of tables, which need not fit in memory together.
+type ParquetWriter struct {
+	writer  *parquet.Writer
+	rowType Type
+}
+
+// NewParquetWriter returns a writer of tables whose rows have the given type.
+func NewParquetWriter(w io.Writer, rowType Type) *ParquetWriter {
+	rowType, _ = rowType.Without(Activations)
+	return &ParquetWriter{parquet.NewWriter(w,
 		parquet.NewSchema("row", parquetGroup(rowType.Fields)),
 		parquet.Compression(&parquet.Zstd),
 		parquet.MaxRowsPerRowGroup(rowsPerGroup),
-		parquet.KeyValueMetadata(formatKey, formatVersion))
+		parquet.KeyValueMetadata(formatKey, formatVersion)), rowType}
+}
 
+// Close completes the file.
+func (p *ParquetWriter) Close() error { return p.writer.Close() }
+
+// Write appends a table's rows.
+func (p *ParquetWriter) Write(t *Table) error {
+	writer, rowType := p.writer, p.rowType
 	columns := make([]*Column, len(rowType.Fields))
 	for i, f := range rowType.Fields {
 		columns[i] = t.Column(f.Name)
@@ -41,7 +63,7 @@ func (t *Table) WriteParquet(w io.Writer) error {
 			return err
 		}
 	}
-	return writer.Close()
+	return nil
 }
 
 // orderedGroup keeps the order of its fields, which parquet.Group sorts.

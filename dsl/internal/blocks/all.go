@@ -10,6 +10,7 @@ import (
 var All = []*step.Schema{
 	modelBlock, datasetBlock, tableBlock, splitBlock,
 	tokenizeBlock, generateBlock, scoreBlock, classifyBlock, clusterBlock, lensBlock, bakeBlock,
+	corpusBlock, candidatesBlock, censusBlock, facesBlock, complexBlock, coverageBlock,
 	probeBlock, predictBlock, askBlock, directionBlock, distanceBlock, metricBlock, plotBlock, reportBlock,
 }
 

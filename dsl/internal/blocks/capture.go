@@ -20,12 +20,14 @@ var captureBlock = &step.Schema{
 		{Name: "token", Type: lang.Either(lang.Whole, lang.String), PerRow: true, Doc: "Which tokens are the model's input. " + tokenDoc + " For an empty answer, `last_generated` is `last_prompt`."},
 		spanAttribute, offsetAttribute, encoderAttribute,
 	},
+	Blocks: []*step.Schema{labelBlock},
 }
 
 // capture is a capture block that has been checked.
 type capture struct {
 	place
-	rows []*rowCapture
+	rows   []*rowCapture
+	labels labels
 }
 
 // rowCapture is shared by the rows that capture alike.
@@ -40,7 +42,7 @@ func readCapture(b *step.Args, model *step.Model, over *table.Table, fields []ta
 	if _, taken := table.RecordOf(fields...).Field(b.Name); taken {
 		b.Errorf("", "Name collides with a field", "The result already has a field named %q.", b.Name)
 	}
-	c := &capture{place: readPlace(b, model, over)}
+	c := &capture{place: readPlace(b, model, over), labels: readLabels(b, over)}
 	known := map[[4]any]*rowCapture{}
 	c.checkRows(func(row int) (m *misfit) {
 		if row == step.AnyRow {
@@ -79,6 +81,8 @@ func (c *capture) resolve(row int) (*rowCapture, *misfit) {
 
 func (c *capture) request(row int, in runtime.Input) (_ runtime.Capture, err error) {
 	request := c.rows[row].Capture
-	request.Position, err = c.locate(request.Position, row, in)
+	if request.Position, err = c.locate(request.Position, row, in); err == nil {
+		request.Labels, err = c.labels.locate(row, in)
+	}
 	return request, err
 }

@@ -251,7 +251,9 @@ func (g *generator) answer(row int, prompt *storedPrompt, s sample) map[string]a
 	}
 	g.hooks.addTo(record, s.Captures)
 	for i, t := range s.Captures {
-		t.Maker = generatedAt{g, row, g.hooks.captures[i]}
+		if c := g.hooks.captures[i]; c.labels == nil {
+			t.Maker = generatedAt{g, row, c}
+		}
 	}
 	return record
 }

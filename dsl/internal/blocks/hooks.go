@@ -31,6 +31,7 @@ func readHooks(a *step.Args, model *step.Model, over *table.Table, fields []tabl
 	for _, b := range a.Nested("capture") {
 		c := readCapture(b, model, over, fields)
 		c.checkSpans(texts, func(int) bool { return true })
+		c.labels.checkSpans(texts)
 		h.captures = append(h.captures, c)
 	}
 	for _, b := range a.Nested("intervention") {
@@ -42,12 +43,12 @@ func readHooks(a *step.Args, model *step.Model, over *table.Table, fields []tabl
 }
 
 func hasSpan(b *step.Args) bool {
-	return (b.Type() == "capture" || b.Type() == "intervention") && b.Has("span")
+	return (b.Type() == "capture" || b.Type() == "intervention") && (b.Has("span") || len(b.Nested("label")) > 0)
 }
 
 func (h *hooks) fields() (fields []table.Field) {
 	for _, c := range h.captures {
-		fields = append(fields, field(c.Name, table.Activations, ""))
+		fields = append(fields, table.Field{Name: c.Name, Type: c.labels.fieldType()})
 	}
 	return fields
 }
@@ -62,6 +63,9 @@ func (h *hooks) settings() []any {
 func (h *hooks) rowSettings(row int) (settings []any) {
 	for _, c := range h.captures {
 		settings = append(settings, c.rows[row].key, c.span.At(row))
+		for _, l := range c.labels {
+			settings = append(settings, []any{l.spans.At(row), l.within.At(row)})
+		}
 	}
 	for _, v := range h.interventions {
 		if r := v.rows[row]; r.edit != nil {
@@ -101,6 +105,6 @@ func capturedTensors(captured []runtime.Activations, identity ...any) (tensors [
 func (h *hooks) addTo(record map[string]any, tensors []*table.Tensor) {
 	for i, c := range h.captures {
 		tensors[i].Site, tensors[i].Model = string(c.rows[0].Site), h.label
-		record[c.Name] = tensors[i]
+		record[c.Name] = c.labels.value(tensors[i])
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -40,12 +41,13 @@ var metricBlock = &step.Schema{
 	Doc:   "Sums rows up in a statistic with a confidence interval. Statistics of the same rows share their resamples.",
 	Attributes: []step.Attribute{
 		overAttribute,
-		{Name: "kind", Type: lang.String, Required: true, OneOf: []string{"mean", "auroc", "rejection_accuracy", "aurac"},
+		{Name: "kind", Type: lang.String, Required: true, OneOf: []string{"mean", "auroc", "rejection_accuracy", "aurac", string(metric.MacroPrecision), string(metric.MacroRecall), string(metric.MacroF1)},
 			Doc: "`auroc` is the chance that a true row outscores a false one, with ties counting half. " +
 				"`rejection_accuracy` keeps the rows whose score is at most its quantile at `coverage`, with ties, and is the share of them labelled false. " +
-				"`aurac` is its mean over 20 coverages from 0.1 to 1."},
+				"`aurac` is its mean over 20 coverages from 0.1 to 1. " +
+				"The `macro` kinds take `score` as a predicted label, and average over the classes that occur or are predicted; a ratio of 0 to 0 counts as 0."},
 		{Name: "score", Type: lang.Either(scoreType, lang.MapOf(scoreType)), PerRow: true, Required: true, Doc: "A bool counts as 0 or 1. Several scores by name add the key column `name`."},
-		{Name: "label", Type: lang.Bool, PerRow: true, Doc: "For every kind but `mean`: whether the row should score high, as a wrong answer should in uncertainty."},
+		{Name: "label", Type: lang.Bool, PerRow: true, Doc: "For every kind but `mean`: the truth, or whether the row should score high, as a wrong answer should in uncertainty."},
 		{Name: "coverage", Type: lang.ListOf(lang.Number), Doc: "For `rejection_accuracy`: the shares of rows to keep, above 0 and at most 1. They add the last key column, `coverage`."},
 		{Name: "times", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic multiplies each one's, as for a product of two rates."},
 		{Name: "minus", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic is then subtracted. The interval is that of the paired difference."},
@@ -113,7 +115,7 @@ func buildMetric(a *step.Args) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	groups = withCoverages(groups, a.String("kind"), coverages)
+	groups = ofKind(groups, a.String("kind"), coverages)
 	records, err := estimateAll(a, groups)
 	if err != nil {
 		return step.Result{}, err
@@ -155,10 +157,12 @@ func checkMetricKind(a *step.Args) []float64 {
 	return coverages
 }
 
-func withCoverages(groups []*metricGroup, kind string, coverages []float64) (covered []*metricGroup) {
+func ofKind(groups []*metricGroup, kind string, coverages []float64) (covered []*metricGroup) {
 	for _, g := range groups {
 		if kind == "aurac" {
 			g.Coverages = metric.AURACCoverages()
+		} else if strings.HasPrefix(kind, "macro_") {
+			g.Macro = metric.Macro(kind)
 		}
 		if coverages == nil {
 			covered = append(covered, g)

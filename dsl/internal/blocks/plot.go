@@ -22,8 +22,8 @@ var plotBlock = &step.Schema{
 		overAttribute,
 		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Draws only the rows for which this is true."},
 		{Name: "kind", Type: lang.String, Default: string(plot.Line), OneOf: plotKinds(), Doc: "How to draw."},
-		{Name: "x", Type: lang.Key, PerRow: true, Required: true, Doc: "A number; for `bar`, the category; for `histogram`, what is counted; for `heatmap`, the column. There, numbers are sorted, and text keeps the order of the rows."},
-		{Name: "y", Type: lang.Either(lang.Key, lang.Estimate), PerRow: true, Doc: "A number, or an estimate with its interval, such as a metric's `row`; for `heatmap`, the row, ordered as `x` is. Every kind but `histogram` needs it."},
+		{Name: "x", Type: lang.Key, PerRow: true, Doc: "A number; for `bar`, the category; for `histogram`, what is counted; for `heatmap`, the column. There, numbers are sorted, and text keeps the order of the rows. Every kind but `complex` and `venn` needs it."},
+		{Name: "y", Type: lang.Either(lang.Key, lang.Estimate), PerRow: true, Doc: "A number, or an estimate with its interval, such as a metric's `row`; for `heatmap`, the row, ordered as `x` is. Every kind with an `x` needs it, but `histogram`."},
 		{Name: "low", Type: lang.Number, PerRow: true, Doc: "The lower end of an interval around `y`."},
 		{Name: "high", Type: lang.Number, PerRow: true, Doc: "The upper end."},
 		{Name: "series", Type: lang.String, PerRow: true, Doc: "Rows with equal values share a colour and an entry in the legend."},
@@ -33,6 +33,11 @@ var plotBlock = &step.Schema{
 		{Name: "y_label", Type: lang.String, Doc: "The vertical axis's label."},
 		{Name: "y_min", Type: lang.Number, Doc: "The bottom of the vertical axis. By default it fits the data."},
 		{Name: "y_max", Type: lang.Number, Doc: "Its top."},
+		{Name: "x_log", Type: lang.Bool, Doc: "If true, the horizontal axis of a `line` or `scatter` is logarithmic, and values that are not above 0 are left out."},
+		{Name: "y_log", Type: lang.Bool, Doc: "The same for the vertical axis."},
+		{Name: "members", Type: lang.ListOf(lang.String), PerRow: true, Doc: "A set. A `venn` draws those of two rows, named by `series`. A `complex` draws each as a polygon, on a circle of at most 64 vertices."},
+		{Name: "vertices", Type: lang.ListOf(lang.String), Doc: "Fixes the order of a `complex`'s vertices, and shows even those that are in no set."},
+		{Name: "weight", Type: lang.Number, PerRow: true, Doc: "How many times a row counts in a `histogram`. In a `complex`, a polygon darkens with its logarithm."},
 		{Name: "bins", Type: lang.Whole, Bound: step.From(1, plot.MaxBins), Doc: "A histogram's bins. By default they follow from the number of rows."},
 		{Name: "densities", Type: lang.Bool, Doc: "If true, a `scatter` shows each series' marginal densities: Gaussian kernel estimates, with Scott's bandwidth."},
 		{Name: "value", Type: lang.Number, PerRow: true, Doc: "What a `heatmap` shows as colour."},
@@ -47,15 +52,17 @@ var plotBlock = &step.Schema{
 	Build:  buildPlot,
 }
 
-var plotColumns = []string{"x", "y", "low", "high", "series", "value", "x_tick", "y_tick"}
+var plotColumns = []string{"x", "y", "low", "high", "series", "value", "x_tick", "y_tick", "members", "weight"}
 
 // plotArguments are the arguments that only some kinds read.
 var plotArguments = map[plot.Kind][]string{
-	plot.Line:      {"y", "low", "high", "series", "references", "y_min", "y_max"},
-	plot.Bar:       {"y", "low", "high", "series", "references", "y_min", "y_max"},
-	plot.Scatter:   {"y", "low", "high", "series", "references", "y_min", "y_max", "densities"},
-	plot.Histogram: {"series", "references", "y_min", "y_max", "bins"},
-	plot.Heatmap:   {"y", "value", "x_tick", "y_tick", "value_label", "value_min", "value_max", "center"},
+	plot.Line:      {"x", "x_label", "y_label", "y", "low", "high", "series", "references", "y_min", "y_max", "x_log", "y_log"},
+	plot.Bar:       {"x", "x_label", "y_label", "y", "low", "high", "series", "references", "y_min", "y_max"},
+	plot.Scatter:   {"x", "x_label", "y_label", "y", "low", "high", "series", "references", "y_min", "y_max", "x_log", "y_log", "densities"},
+	plot.Histogram: {"x", "x_label", "y_label", "series", "references", "y_min", "y_max", "bins", "weight"},
+	plot.Heatmap:   {"x", "x_label", "y_label", "y", "value", "x_tick", "y_tick", "value_label", "value_min", "value_max", "center"},
+	plot.Complex:   {"members", "vertices", "weight"},
+	plot.Venn:      {"members", "series"},
 }
 
 func plotKinds() (names []string) {
@@ -77,6 +84,7 @@ func buildPlot(a *step.Args) (step.Result, error) {
 	figure := &plot.Figure{
 		Kind: plot.Kind(a.String("kind")), Title: a.String("title"), XLabel: a.String("x_label"), YLabel: a.String("y_label"),
 		Bins: a.Int("bins"), Densities: a.Bool("densities"), YMin: optionalFloat(a, "y_min"), YMax: optionalFloat(a, "y_max"),
+		XLog: a.Bool("x_log"), YLog: a.Bool("y_log"), Vertices: a.Strings("vertices"),
 	}
 	exprs := map[string]*lang.RowExpr{}
 	for _, name := range plotColumns {
@@ -93,7 +101,10 @@ func buildPlot(a *step.Args) (step.Result, error) {
 		case plot.Heatmap:
 			x, y = lang.Key, lang.Key
 		}
-		if exprs["x"] = a.Bind(lang.Part{Name: "x", Expr: a.Expr("x")}, over, x); exprs["y"] != nil {
+		if exprs["x"] != nil {
+			exprs["x"] = a.Bind(lang.Part{Name: "x", Expr: a.Expr("x")}, over, x)
+		}
+		if exprs["y"] != nil {
 			exprs["y"] = a.Bind(lang.Part{Name: "y", Expr: a.Expr("y")}, over, y)
 		}
 	}
@@ -111,9 +122,14 @@ func buildPlot(a *step.Args) (step.Result, error) {
 		}
 	}
 	add := addSeries
-	if figure.Kind == plot.Heatmap {
+	switch figure.Kind {
+	case plot.Heatmap:
 		add = addGrid
-	} else {
+	case plot.Complex, plot.Venn:
+		add = addGroups
+	case plot.Histogram:
+		columns["y"] = columns["weight"]
+	default:
 		unpackEstimates(columns)
 	}
 	if err := add(a, figure, over, columns); err != nil {
@@ -144,7 +160,7 @@ func checkPlot(a *step.Args, kind plot.Kind) {
 		switch read := slices.Contains(plotArguments[kind], name); {
 		case !read && a.Has(name):
 			a.Errorf(name, "Unsupported argument", "A %s plot has no use for %q.", kind, name)
-		case read && !a.Has(name) && (name == "y" || name == "value"):
+		case read && !a.Has(name) && slices.Contains([]string{"x", "y", "value", "members"}, name):
 			a.Errorf("", "Missing required argument", "A %s plot needs %q.", kind, name)
 		}
 	}
@@ -236,6 +252,20 @@ func addSeries(a *step.Args, figure *plot.Figure, over *table.Table, columns map
 			series.X = numbers("x")
 		}
 		figure.Series = append(figure.Series, series)
+	}
+	return nil
+}
+
+func addGroups(_ *step.Args, figure *plot.Figure, _ *table.Table, columns map[string][]any) error {
+	for row, members := range columns["members"] {
+		group := plot.Group{Members: step.Items[string](members), Weight: 1}
+		if series := columns["series"]; series != nil {
+			group.Name = table.Text(series[row])
+		}
+		if weights := columns["weight"]; weights != nil {
+			group.Weight = table.AsFloat(weights[row])
+		}
+		figure.Groups = append(figure.Groups, group)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,8 +32,9 @@ const (
 
 // folder writes the files of a run, several at a time.
 type folder struct {
-	dir   string
-	group errgroup.Group
+	dir       string
+	group     errgroup.Group
+	streaming sync.Mutex
 }
 
 func (f *folder) add(name string, write func(io.Writer) error) string {
@@ -108,6 +110,14 @@ func (f *folder) addStep(n *node, one *instance) []stepEntry {
 	main := stepEntry{Step: one.address, Seconds: seconds(one.elapsed)}
 	if t := one.result.Table; t != nil {
 		f.addTable(&main, base, t, one.address, true)
+	}
+	if stream := one.result.Stream; stream != nil {
+		// Streams read the store, which serves one caller at a time.
+		main.Table = f.add(path.Join(tablesFolder, base+".parquet"), func(w io.Writer) error {
+			f.streaming.Lock()
+			defer f.streaming.Unlock()
+			return stream(w)
+		})
 	}
 	for _, extension := range slices.Sorted(maps.Keys(one.result.Files)) {
 		main.Plots = append(main.Plots, f.addBytes(path.Join(plotsFolder, strings.TrimPrefix(base, "plot.")+extension), one.result.Files[extension]))

@@ -65,6 +65,8 @@ var Functions = []FunctionGroup{
 		{"count(list)", "How many of a list of bools are true.", countFunc},
 		{"argmax(list)", "The index of the first greatest number; null if the list is empty.", argmaxFunc},
 		{"logsumexp(list)", "`ln` of the sum of `exp` of each number, without underflow.", logSumExpFunc},
+		{"nucleus(probabilities, p)", "How many of the first probabilities it takes to reach `p`, as in top-p sampling; all of them if they fall short.", nucleusFunc},
+		{"linear_fit(xs, ys)", "The least-squares line, as `{ slope, intercept, r2 }`. They are null unless the `xs` vary.", linearFitFunc},
 		{"softmax(list)", "`exp` of each number, as a share of their sum.", softmaxFunc},
 	}},
 	{"Strings", []Function{

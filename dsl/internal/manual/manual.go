@@ -46,15 +46,7 @@ func Reference() string {
 	for _, schema := range engine.Schemas {
 		p.paragraph("## %s", schema.Type)
 		p.block(schema)
-		for _, nested := range schema.Blocks {
-			p.paragraph("### %s in %s", nested.Type, schema.Type)
-			if parent, ok := described[nested]; ok {
-				p.paragraph("As [in %s](#%s-in-%s).", parent, nested.Type, parent)
-				continue
-			}
-			described[nested] = schema.Type
-			p.block(nested)
-		}
+		p.nestedBlocks(schema, described)
 	}
 
 	p.paragraph("## Functions")
@@ -68,6 +60,20 @@ func Reference() string {
 		p.table([]string{"Function", "Result"}, rows)
 	}
 	return strings.TrimSuffix(p.String(), "\n")
+}
+
+// nestedBlocks describes each block under the first parent that has it, and links to that from the others.
+func (p *page) nestedBlocks(schema *step.Schema, described map[*step.Schema]string) {
+	for _, nested := range schema.Blocks {
+		p.paragraph("### %s in %s", nested.Type, schema.Type)
+		if parent, ok := described[nested]; ok {
+			p.paragraph("As [in %s](#%s-in-%s).", parent, nested.Type, parent)
+			continue
+		}
+		described[nested] = schema.Type
+		p.block(nested)
+		p.nestedBlocks(nested, described)
+	}
 }
 
 func (p *page) block(schema *step.Schema) {

@@ -2,6 +2,7 @@ package step
 
 import (
 	"fmt"
+	"io"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -90,6 +91,8 @@ type Yield struct {
 type Result struct {
 	// Table is what over reads when it names the block.
 	Table *table.Table
+	// Stream, in place of Table, writes as Parquet a table that is too large to hold.
+	Stream func(io.Writer) error
 	// Parts are further tables, which are attributes of the block.
 	Parts map[string]*table.Table
 	// Values are the block's other attributes.

@@ -1,14 +1,19 @@
 package hooks
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // A Capture says what to keep of which tokens of one sequence.
 type Capture struct {
 	Site    Site
 	Layers  []int
 	Heads   []int // only at a Headed site
-	Width   int   // of the site, or of one head; unused at AttentionWeights
+	Width   int   // of the site, or of one head; at AttentionWeights, the number of labels or else 0
 	Encoder bool  // in the encoder, not the decoder
+	// Labels, at AttentionWeights, has a label for each of the first keys. Later keys have the last label.
+	Labels []int32
 
 	// The tokens are those at positions from First up to End, which may be Open. With FromEnd,
 	// only one of them is kept: the one Back places before the last, or else the one at First.
@@ -28,6 +33,26 @@ func (c *Capture) Parts() []int {
 		return c.Heads
 	}
 	return wholeSite
+}
+
+// SumByLabel reduces one token's attention weights, which have a run of keys for each layer and head.
+func (c *Capture) SumByLabel(weights []float32) []float32 {
+	parts := len(c.Layers) * len(c.Heads)
+	shares, sums := make([]float32, 0, parts*c.Width), make([]float64, c.Width)
+	for keys := range slices.Chunk(weights, len(weights)/parts) {
+		clear(sums)
+		for key, weight := range keys {
+			label := c.Width - 1
+			if key < len(c.Labels) {
+				label = int(c.Labels[key])
+			}
+			sums[label] += float64(weight)
+		}
+		for _, sum := range sums {
+			shares = append(shares, float32(sum))
+		}
+	}
+	return shares
 }
 
 // A Token is what a capture saw at one position.

@@ -151,6 +151,9 @@ func (r *Runner) run(s *step) (kernels.Tensor, error) {
 		if err := nn.ReadInto(r.pass, values, batch.Captured.SliceCols(d.start, len(values))); err != nil {
 			return kernels.Tensor{}, err
 		}
+		if d.capture.Labels != nil {
+			r.spare, values = append(r.spare, values), d.capture.SumByLabel(values)
+		}
 		*d.to = append(*d.to, hooks.Token{Position: d.position, Values: values})
 	}
 	return states, nil

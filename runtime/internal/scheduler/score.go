@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"lmx/kernels"
 	"lmx/runtime/internal/hooks"
 	"lmx/runtime/internal/kvcache"
 )
@@ -45,6 +46,20 @@ func scorePages(request *ScoreRequest) int {
 	return runs * (kvcache.PagesFor(len(request.Source)) + kvcache.PagesFor(len(request.Tokens)) + 2)
 }
 
+// sharedPages is how many of those a request finds in the tree, after the one that is sorted before it.
+func (r *Runner) sharedPages(before, request *ScoreRequest) int {
+	rope := r.model.Decoder.Rope
+	if before == nil || len(before.Edits)+len(request.Edits) > 0 || !slices.Equal(before.Source, request.Source) ||
+		rope.IsLong(len(before.Tokens)) != rope.IsLong(len(request.Tokens)) {
+		return 0
+	}
+	common := 0
+	for common < min(len(before.Tokens), len(request.Tokens))-1 && before.Tokens[common] == request.Tokens[common] {
+		common++
+	}
+	return common / kernels.PageSize
+}
+
 // CheckScore reports whether a request fits in memory.
 func (r *Runner) CheckScore(request *ScoreRequest) error { return r.fits(scorePages(request)) }
 
@@ -71,11 +86,13 @@ func (r *Runner) Score(ctx context.Context, requests []ScoreRequest, done func(i
 	for len(order) > 0 {
 		r.begin()
 		var wave []*scoring
+		var before *ScoreRequest
 		pages, bytes := 0, 0
 		for count := 0; count < waveRequests && len(order) > 0; count++ {
 			index := int(order[0])
 			request := &requests[index]
-			if pages, bytes = pages+scorePages(request), bytes+r.hostBytes(request); count > 0 && (pages > r.pool.Limit() || bytes > waveBytes) {
+			pages, bytes, before = pages+scorePages(request)-r.sharedPages(before, request), bytes+r.hostBytes(request), request
+			if count > 0 && (pages > r.pool.Limit() || bytes > waveBytes) {
 				break
 			}
 			wave, order = append(wave, r.scorings(request, func(score Score) error { return done(index, score) })...), order[1:]

@@ -19,6 +19,7 @@ type step struct {
 
 // A delivery says whose a token's captured values are.
 type delivery struct {
+	capture              *hooks.Capture
 	to                   *[]hooks.Token
 	position, start, end int
 }
@@ -56,7 +57,7 @@ func (s *step) watch(captures []hooks.Capture, seen [][]hooks.Token, from int) {
 		c := &captures[i]
 		s.eachToken(c.Encoder, max(c.First, from), c.End, func(position, row, keys int) {
 			start, end := s.table.Capture(c, row, keys)
-			s.deliveries = append(s.deliveries, delivery{&seen[i], position, start, end})
+			s.deliveries = append(s.deliveries, delivery{c, &seen[i], position, start, end})
 		})
 	}
 }
