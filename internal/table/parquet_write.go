@@ -24,14 +24,14 @@ func (t *Table) WriteParquet(w io.Writer) error {
 
 // A ParquetWriter makes one file of a series of tables, which need not fit in memory together.
 type ParquetWriter struct {
-	writer  *parquet.Writer
+	writer  *parquet.GenericWriter[any]
 	rowType Type
 }
 
 // NewParquetWriter returns a writer of tables whose rows have the given type.
 func NewParquetWriter(w io.Writer, rowType Type) *ParquetWriter {
 	rowType, _ = rowType.Without(Activations)
-	return &ParquetWriter{parquet.NewWriter(w,
+	return &ParquetWriter{parquet.NewGenericWriter[any](w,
 		parquet.NewSchema("row", parquetGroup(rowType.Fields)),
 		parquet.Compression(&parquet.Zstd),
 		parquet.MaxRowsPerRowGroup(rowsPerGroup),
