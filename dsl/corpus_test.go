@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -142,6 +143,9 @@ func TestSimplicialOutputsFollowFromTheSets(t *testing.T) {
 		n, x, y, xx, xy = n+1, x+u, y+v, xx+u*u, xy+u*v
 	}
 	equal(t, "heaps_beta", r.outputs["heaps_beta"], (n*xy-x*y)/(n*xx-x*x), near)
+	if !strings.Contains(string(r.file("plots/laws@heaps.svg")), "Power law") {
+		t.Error("the plot of Heaps' law lacks the fitted line")
+	}
 
 	l = newLab(t)
 	l.Device.Threads, l.Device.BatchTokens = 1, 37

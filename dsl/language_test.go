@@ -41,6 +41,33 @@ func TestExpressions(t *testing.T) {
 	}
 }
 
+func TestEqualityIsByContent(t *testing.T) {
+	l := newLab(t)
+	l.write("d.jsonl", `{"tags": ["x", "y"], "at": {"n": 1, "m": null}}`+"\n"+`{"tags": [], "at": {"n": 2, "m": [3]}}`)
+	for expr, want := range map[string][]any{
+		`row.tags == []`:                            {false, true},
+		`row.tags != ["x", "y"]`:                    {false, true},
+		`row.tags == ["y", "x"]`:                    {false, false},
+		`toset(row.tags) == ["y", "x"]`:             {true, false},
+		`setintersection(row.tags, ["x"]) == ["x"]`: {true, false},
+		`row.at == { n = 1, m = null }`:             {true, false},
+		`row.at == { n = 2, m = [3] }`:              {false, true},
+		`row.at.n == "1"`:                           {false, false},
+		`contains([["x", "y"], ["z"]], row.tags)`:   {true, false},
+		`contains([row.at.m], null)`:                {true, false},
+		`[for t in [row.tags] : t == []][0]`:        {false, true},
+		`"%{if row.tags == []}none%{endif}" != ""`:  {false, true},
+	} {
+		r := l.apply(l.spec(`dataset "d" { source = "d.jsonl" }
+table "t" {
+  over    = dataset.d
+  sort_by = row.at.n
+  derive  = { is = ` + expr + ` }
+}`))
+		equal(t, expr, r.column("table.t", "is"), want)
+	}
+}
+
 func TestTableStagesApplyInOrder(t *testing.T) {
 	l := newLab(t)
 	l.write("d.jsonl", `{"word": "a", "tags": ["x", "y", "x"]}`+"\n"+`{"word": "b", "tags": []}`+"\n"+`{"word": "c", "tags": ["z"]}`)

@@ -1,6 +1,7 @@
 package dsl_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -77,4 +78,16 @@ func TestAStoryThatLosesAnElementIsReplaced(t *testing.T) {
 
 	_, err := l.try(narrativitySpec, "model="+model, "limit=1", "interference_length=200")
 	mentions(t, err, "the context of", "is 2048")
+}
+
+// No test model can tell a story, so the spec is given three.
+func TestTheFirstWholeStoryIsKept(t *testing.T) {
+	l := newLab(t)
+	spec := strings.Replace(string(must(os.ReadFile(narrativitySpec))), "try(row.stories, [])", `[
+      { finish = "eos", text = "Short. ${join(" ", slice(row.sentences, 1, 10))}" },
+      { finish = "length", text = "Cut off. ${join(" ", row.sentences)}" },
+      { finish = "eos", text = "Whole. ${join(" ", row.sentences)}" }]`, 1)
+	r := l.apply(l.write("told.hcl", spec), "model="+modelsDir+"/llama", "dataset=../experiments/data/events.json", "limit=1", "interference_length=1")
+	equal(t, "written", r.outputs["written_chapters"], 1.0)
+	equal(t, "its start", r.column("table.chapters", "passages.high")[0].(string)[:6], "Whole.")
 }

@@ -90,7 +90,11 @@ func (s *Spec) parseFile(path string) (*hclsyntax.Body, hcl.Diagnostics) {
 	}
 	file, diags := hclsyntax.ParseConfig(source, path, hcl.InitialPos)
 	s.files[path] = file
-	return file.Body.(*hclsyntax.Body), diags
+	body := file.Body.(*hclsyntax.Body)
+	if !diags.HasErrors() {
+		lang.CompareByContent(body)
+	}
+	return body, diags
 }
 
 func readSource(path string) ([]byte, error) {

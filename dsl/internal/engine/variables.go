@@ -121,6 +121,7 @@ func parseValue(text string, isText bool) (cty.Value, bool) {
 	if diags.HasErrors() {
 		return cty.DynamicVal, false
 	}
+	lang.CompareByContent(expr)
 	value, diags := expr.Value(lang.NewScope(nil))
 	return value, !diags.HasErrors()
 }

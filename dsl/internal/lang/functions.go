@@ -105,7 +105,7 @@ var Functions = []FunctionGroup{
 		{"distinct(list)", "Keeps the first of equal items.", stdlib.DistinctFunc},
 		{"compact(list)", "Removes empty and null strings.", stdlib.CompactFunc},
 		{"chunklist(list, size)", "Cuts a list into lists of a size.", stdlib.ChunklistFunc},
-		{"contains(list, value)", "Whether a list holds a value.", stdlib.ContainsFunc},
+		{"contains(list, value)", "Whether a list holds a value.", containsFunc},
 		{"keys(map)", "A map's keys, sorted.", stdlib.KeysFunc},
 		{"values(map)", "A map's values, in the order of its keys.", stdlib.ValuesFunc},
 		{"merge(map, …)", "Merges maps; later ones win.", stdlib.MergeFunc},
