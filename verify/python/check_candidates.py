@@ -15,7 +15,8 @@ from typing import Any
 
 import pyarrow.parquet as pq
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer, TopKLogitsWarper, TopPLogitsWarper
+from published_tokenizer import load_tokenizer
+from transformers import AutoModelForCausalLM, TopKLogitsWarper, TopPLogitsWarper
 
 
 @torch.inference_mode()
@@ -42,7 +43,7 @@ def main() -> None:
 
     variables = json.loads((args.results / "manifest.json").read_text(encoding="utf-8"))["variables"]
     name, _, revision = variables["model"].partition("@")
-    start = start_tokens(AutoTokenizer.from_pretrained(name, revision=revision or "main"))
+    start = start_tokens(load_tokenizer(name, revision))
     model = AutoModelForCausalLM.from_pretrained(name, revision=revision or "main", dtype=torch.float32)
     path = args.results / "tables/candidates.next.parquet"
     rows = pq.read_table(path, filters=[("window", "<=", args.windows)]).to_pylist()

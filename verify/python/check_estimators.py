@@ -20,11 +20,12 @@ import estimators
 import numpy as np
 import pyarrow.parquet as pq
 import torch
+from published_tokenizer import load_tokenizer
 from safetensors.numpy import load_file
 from scipy import special, stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM
 
 Row = dict[str, Any]
 EXACT, FITTED = 1e-6, 1e-3
@@ -101,7 +102,7 @@ def check_fitted(run: Run, wrong: Any) -> None:
 
 @torch.inference_mode()
 def check_with_model(run: Run, count: int) -> None:
-    tokenizer: Any = AutoTokenizer.from_pretrained(run.variables["model"])
+    tokenizer = load_tokenizer(run.variables["model"])
     model: Any = AutoModelForCausalLM.from_pretrained(run.variables["model"], dtype=torch.float32)
 
     def log_probs(ids: list[int], last: int) -> Any:

@@ -19,7 +19,8 @@ from typing import Any
 
 import pyarrow.parquet as pq
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from published_tokenizer import load_tokenizer
+from transformers import AutoModelForCausalLM
 
 RESULTS = 'table.results["main"]'
 LOG_PROB_TOLERANCE = 0.01
@@ -40,7 +41,7 @@ def answers(cell: str) -> list[str]:
 class Scorer:
     def __init__(self, source: str) -> None:
         name, _, revision = source.partition("@")
-        self.tokenizer: Any = AutoTokenizer.from_pretrained(name, revision=revision or "main")
+        self.tokenizer = load_tokenizer(name, revision)
         self.model: Any = AutoModelForCausalLM.from_pretrained(name, revision=revision or "main", dtype=torch.float32)
 
     @torch.inference_mode()

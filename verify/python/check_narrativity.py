@@ -16,7 +16,8 @@ from typing import Any
 
 import pyarrow.parquet as pq
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from published_tokenizer import load_tokenizer
+from transformers import AutoModelForCausalLM
 
 ELEMENTS = ["time", "place", "entity", "content"]
 
@@ -48,7 +49,7 @@ def main() -> None:
 
     manifest = json.loads((args.results / "manifest.json").read_text(encoding="utf-8"))
     name, _, revision = manifest["variables"]["model"].partition("@")
-    tokenizer: Any = AutoTokenizer.from_pretrained(name, revision=revision or "main")
+    tokenizer = load_tokenizer(name, revision)
     model = AutoModelForCausalLM.from_pretrained(
         name, revision=revision or "main", dtype=torch.float32, attn_implementation="eager"
     )

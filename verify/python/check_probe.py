@@ -12,8 +12,9 @@ import sys
 from typing import Any
 
 import torch
+from published_tokenizer import load_tokenizer
 from safetensors import safe_open
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM
 
 
 @torch.inference_mode()
@@ -30,7 +31,7 @@ def main() -> None:
         sys.exit(f"the probe reads the site {state['site']}")
 
     source, revision = args.model or probe["model"]["source"].partition("@")[0], probe["model"].get("revision")
-    tokenizer: Any = AutoTokenizer.from_pretrained(source, revision=revision)
+    tokenizer = load_tokenizer(source, revision)
     model: Any = AutoModelForCausalLM.from_pretrained(source, revision=revision, dtype=torch.float32)
     turns = [{"role": turn.get("role"), "content": args.question.join(turn["parts"])} for turn in probe["form"]]
     if turns[0]["role"]:

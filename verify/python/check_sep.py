@@ -23,12 +23,13 @@ import numpy as np
 import pyarrow.parquet as pq
 import torch
 from numpy.typing import NDArray
+from published_tokenizer import load_tokenizer
 from safetensors.numpy import load_file
 from scipy import special, stats
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers import AutoModelForSequenceClassification
 
 AUROC_TOLERANCE = 0.01
 ROUNDING = 1e-9  # what "the same" allows for a different order of summation
@@ -98,7 +99,7 @@ class Judge:
         if not Path(source).is_dir():
             source = str(beside_spec) if beside_spec.is_dir() else source.partition("@")[0]
         revision = next((m.get("revision") for m in run.manifest["models"] if m["source"].startswith(source)), None)
-        self.tokenizer = AutoTokenizer.from_pretrained(source, revision=revision)
+        self.tokenizer = load_tokenizer(source, revision)
         self.model = AutoModelForSequenceClassification.from_pretrained(source, revision=revision, dtype=torch.float32)
         self.entailment = next(i for i, name in self.model.config.id2label.items() if name.lower() == "entailment")
 
