@@ -133,6 +133,26 @@ func TestAPromptIsComputedOnceForItsChoices(t *testing.T) {
 	}
 }
 
+func TestAPassageIsComputedOnceForItsQuestionsInASmallCache(t *testing.T) {
+	const passages, passageTokens, questions = 3, 32, 10
+	var requests []runtime.ScoreRequest
+	for question := range int32(questions) {
+		for passage := range int32(passages) {
+			ids := append(counting(passageTokens), 20+question, 5)
+			ids[0] = 40 + passage
+			requests = append(requests, runtime.ScoreRequest{Prompt: runtime.Input{IDs: ids}, ContinuationIDs: []int32{4}})
+		}
+	}
+	small := openFixture(t, deep)
+	small.LimitCache(44) // a passage with its questions reserves 32 pages
+	if !reflect.DeepEqual(small.score(requests...), openFixture(t, deep).score(requests...)) {
+		t.Error("the size of the cache changed the scores")
+	}
+	if got, want := small.device.Stats().TokensComputed, int64(passages*(passageTokens+2*questions)); got != want {
+		t.Errorf("computed %d tokens, want %d", got, want)
+	}
+}
+
 func TestASweepRunsOnlyTheLayersAboveEachEdit(t *testing.T) {
 	r := open(t, fixtures+deep, runtime.DeviceOptions{Name: "sim", DType: "f32"})
 	launches := func(layer int) int64 {

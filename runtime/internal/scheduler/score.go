@@ -86,22 +86,37 @@ func (r *Runner) Score(ctx context.Context, requests []ScoreRequest, done func(i
 	for len(order) > 0 {
 		r.begin()
 		var wave []*scoring
-		var before *ScoreRequest
-		pages, bytes := 0, 0
-		for count := 0; count < waveRequests && len(order) > 0; count++ {
-			index := int(order[0])
-			request := &requests[index]
-			pages, bytes, before = pages+scorePages(request)-r.sharedPages(before, request), bytes+r.hostBytes(request), request
-			if count > 0 && (pages > r.pool.Limit() || bytes > waveBytes) {
-				break
-			}
-			wave, order = append(wave, r.scorings(request, func(score Score) error { return done(index, score) })...), order[1:]
+		size := r.waveSize(requests, order)
+		for _, index := range order[:size] {
+			wave = append(wave, r.scorings(&requests[index], func(score Score) error { return done(int(index), score) })...)
 		}
+		order = order[size:]
 		if err := r.scoreWave(ctx, wave); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// waveSize is how many of the sorted requests run together. Waves share nothing, so one that is
+// full ends where its later half has least in common with what follows.
+func (r *Runner) waveSize(requests []ScoreRequest, order []int32) int {
+	var shared []int // by each request with the one before it
+	var before *ScoreRequest
+	pages, bytes := 0, 0
+	for count, index := range order {
+		request := &requests[index]
+		shared = append(shared, r.sharedPages(before, request))
+		pages, bytes, before = pages+scorePages(request)-shared[count], bytes+r.hostBytes(request), request
+		if count > 0 && (count == waveRequests || pages > r.pool.Limit() || bytes > waveBytes) {
+			least := slices.Min(shared[(count+1)/2:])
+			for shared[count] > least {
+				count--
+			}
+			return count
+		}
+	}
+	return len(order)
 }
 
 // A scoring is one sequence's way through the decoder.
