@@ -80,10 +80,8 @@ def print_results(ours: list[dict[str, Any]], their_seconds: float, error: float
     print(f"{len(sweep['prompts'])} prompts × {len(sweep['directions'])} layers × {len(sweep['strengths'])} strengths")
     print(f"lmx {our_seconds:.3g} s, nnsight {their_seconds:.3g} s: {their_seconds / our_seconds:.2f}x")
     print(f"log-probabilities differ by at most {error:.2g}")
-    plain, steered = (1 / min(r[f"{kind}sampling_s_per_question"] for r in ours) for kind in ["", "steered_"])
     overhead = statistics.median(result["steering_overhead"] for result in ours)
-    print(f"lmx samples {plain:.3g} questions/s, and {steered:.3g} with every layer steered at every token")
-    print(f"steering adds {overhead:+.1%} to the time (the median of the rounds)")
+    print(f"steering every layer at every token adds {overhead:+.1%} to lmx's sampling stage")
 
 
 def main() -> None:

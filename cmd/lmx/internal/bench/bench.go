@@ -34,41 +34,14 @@ type Results struct {
 	DecodeTokensPerS      float64 `json:"decode_tokens_per_s"`
 	BatchDecodeTokensPerS float64 `json:"batch_decode_tokens_per_s"`
 	Sampling
-	// CaptureOverhead is the share that capturing every layer at two positions of every answer
-	// adds to the sampling stage: the median over the rounds, each timed with and without.
+	// CaptureOverhead is the share of time that capturing every layer at two positions of every answer adds to the sampling stage.
 	CaptureOverhead float64 `json:"capture_overhead"`
 }
 
-// Sampling is the sampling stage's best time, as it is and with a vector added to every layer's output at every token.
+// Sampling is the sampling stage's best time, and the share that is added by steering every layer's output at every token.
 type Sampling struct {
-	SamplingSPerQuestion        float64 `json:"sampling_s_per_question"`
-	SteeredSamplingSPerQuestion float64 `json:"steered_sampling_s_per_question"`
-	// SteeringOverhead is the share that steering adds, measured as CaptureOverhead is.
-	SteeringOverhead float64 `json:"steering_overhead"`
-}
-
-func newSampling(plain, steered []float64) Sampling {
-	return Sampling{slices.Min(plain) / Questions, slices.Min(steered) / Questions, overhead(plain, steered)}
-}
-
-// overhead is the median share by which a round's second time exceeds its first.
-func overhead(without, with []float64) float64 {
-	shares := make([]float64, len(with))
-	for i := range shares {
-		shares[i] = with[i]/without[i] - 1
-	}
-	slices.Sort(shares)
-	return (shares[(len(shares)-1)/2] + shares[len(shares)/2]) / 2
-}
-
-// inTurns reverses its order in odd rounds, so that a drift in the machine's speed favours neither side.
-func inTurns(round int, timings ...func()) {
-	if round%2 == 1 {
-		slices.Reverse(timings)
-	}
-	for _, timing := range timings {
-		timing()
-	}
+	SamplingSPerQuestion float64 `json:"sampling_s_per_question"`
+	SteeringOverhead     float64 `json:"steering_overhead"`
 }
 
 type workloads struct {
@@ -83,9 +56,9 @@ func newWorkloads(ctx context.Context, model *runtime.Model) (*workloads, error)
 	if w.info.Context < 2 {
 		return nil, errors.New("the model's context is too short to generate")
 	}
-	w.seconds(ctx, w.steered(w.streams(2, 2))) // compiles a GPU's kernels
+	w.seconds(ctx, w.questions(nil, 1, w.steering())) // compiles a GPU's kernels
 	// Otherwise the first workload would pay for growing the KV cache, and look slow beside the next.
-	w.seconds(ctx, w.questions(true))
+	w.seconds(ctx, w.questions(w.tokens(SharedTokens), Questions, capturing))
 	return w, w.failure
 }
 
@@ -105,21 +78,23 @@ func Run(ctx context.Context, model *runtime.Model, rounds int) (Results, error)
 	}
 	seconds := func(requests []runtime.GenerateRequest) float64 { return w.seconds(ctx, requests) }
 	var best Results
-	var plain, captured, steered []float64
-	for round := range rounds {
+	for range rounds {
 		prefill := w.request(nil, PrefillTokens, 1)
 		best.PrefillTokensPerS = max(best.PrefillTokensPerS, float64(len(prefill.Prompt.IDs))/seconds([]runtime.GenerateRequest{prefill}))
 		one, many := w.streams(1, DecodeTokens), w.streams(Streams, StreamTokens)
 		best.DecodeTokensPerS = max(best.DecodeTokensPerS, float64(one[0].MaxTokens)/seconds(one))
 		best.BatchDecodeTokensPerS = max(best.BatchDecodeTokensPerS, float64(Streams*many[0].MaxTokens)/seconds(many))
-
-		inTurns(round,
-			func() { captured = append(captured, seconds(w.questions(true))) },
-			func() { plain = append(plain, seconds(w.questions(false))) },
-			func() { steered = append(steered, seconds(w.steered(w.questions(false)))) })
 	}
-	best.Sampling, best.CaptureOverhead = newSampling(plain, steered), overhead(plain, captured)
+	best.Sampling, best.CaptureOverhead = w.sampling(ctx, rounds), w.overhead(ctx, rounds, capturing)
 	return best, w.failure
+}
+
+func (w *workloads) sampling(ctx context.Context, rounds int) Sampling {
+	best := math.Inf(1)
+	for range rounds {
+		best = min(best, w.seconds(ctx, w.questions(w.tokens(SharedTokens), Questions, nil)))
+	}
+	return Sampling{best / Questions, w.overhead(ctx, rounds, w.steering())}
 }
 
 // directions has a random vector of about unit length for each layer's output.
@@ -133,14 +108,6 @@ func (w *workloads) directions() *runtime.Activations {
 		}
 	}
 	return a
-}
-
-func (w *workloads) steered(requests []runtime.GenerateRequest) []runtime.GenerateRequest {
-	edits := []runtime.Edit{{Site: runtime.Residual, Position: runtime.All, Action: runtime.Add, Scale: 1, From: w.directions()}}
-	for i := range requests {
-		requests[i].Edits = edits
-	}
-	return requests
 }
 
 func (w *workloads) tokens(count int) []int32 {
@@ -167,9 +134,8 @@ func (w *workloads) streams(count, newTokens int) []runtime.GenerateRequest {
 	return requests
 }
 
-func (w *workloads) questions(capture bool) []runtime.GenerateRequest {
-	shared := w.tokens(SharedTokens)
-	requests := make([]runtime.GenerateRequest, Questions)
+func (w *workloads) questions(shared []int32, count int, add hook) []runtime.GenerateRequest {
+	requests := make([]runtime.GenerateRequest, count)
 	for i := range requests {
 		r := w.request(shared, PromptTokens, AnswerTokens)
 		// So hot that the answers part at once. Those that agree share their work, which would flatter lmx.
@@ -177,12 +143,8 @@ func (w *workloads) questions(capture bool) []runtime.GenerateRequest {
 		for range Answers {
 			r.Seeds = append(r.Seeds, w.random.Uint64())
 		}
-		if capture {
-			// An answer cut off at the limit never has its last token as input, so take the one before.
-			r.Captures = []runtime.Capture{
-				{Site: runtime.Residual, Position: runtime.LastPrompt},
-				{Site: runtime.Residual, Position: runtime.LastGenerated, Offset: -1},
-			}
+		if add != nil {
+			add(&r)
 		}
 		requests[i] = r
 	}

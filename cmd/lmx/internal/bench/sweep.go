@@ -61,14 +61,8 @@ func RunSweep(ctx context.Context, model *runtime.Model, tokenizer *runtime.Toke
 	if err != nil {
 		return Sweep{}, Sampling{}, err
 	}
-
-	var plain, steered []float64
-	for round := range rounds {
-		inTurns(round,
-			func() { plain = append(plain, w.seconds(ctx, w.questions(false))) },
-			func() { steered = append(steered, w.seconds(ctx, w.steered(w.questions(false)))) })
-	}
-	return s, newSampling(plain, steered), w.failure
+	sampling := w.sampling(ctx, rounds)
+	return s, sampling, w.failure
 }
 
 // scaledDirections are about as long as each layer's output, as the paper's are.
