@@ -216,6 +216,7 @@ plot "overlaps" {
 
 table "best" {
   over     = complex.plus
+  filter   = row.size > var.min_size
   sort_by  = [-row.closeness, row.index]
   limit    = 1
   limit_by = row.words[0]

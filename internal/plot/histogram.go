@@ -13,8 +13,8 @@ type binning struct {
 	count      int
 }
 
-// newBinning makes count bins. If count is 0 it follows Rice's rule, and centres bins on whole numbers
-// where the values are whole, since edges between them would show gaps and spikes that the data lack.
+// newBinning makes count bins, or follows Rice's rule if count is 0. Where the values are whole, so
+// are the bins' widths, and there may be fewer: unequal shares of the numbers would show dips that the data lack.
 func newBinning(series []Series, count int) binning {
 	var values extent
 	longest := 1
@@ -22,16 +22,17 @@ func newBinning(series []Series, count int) binning {
 		values.include(s.X...)
 		longest = max(longest, len(s.X))
 	}
-	low, high := values.padded(0)
-	if count > 0 {
-		return binning{low, (high - low) / float64(count), count}
+	most := count
+	if count == 0 {
+		count = min(max(int(2*math.Cbrt(float64(longest))), 8), 60)
+		most = 2 * count
 	}
-	count = min(max(int(2*math.Cbrt(float64(longest))), 8), 60)
 	if values.fractional {
+		low, high := values.padded(0)
 		return binning{low, (high - low) / float64(count), count}
 	}
 	span := values.max - values.min + 1
-	width := math.Ceil(span / float64(2*count))
+	width := math.Ceil(span / float64(most))
 	return binning{values.min - 0.5, width, int(math.Ceil(span / width))}
 }
 

@@ -140,6 +140,7 @@ func TestHistogramCounts(t *testing.T) {
 	}{
 		{[]float64{0, 0.4, 0.5, 1.9, 2, math.NaN()}, 4, []float64{2, 1, 0, 2}},
 		{[]float64{1, 2, 2, 4}, 0, []float64{1, 2, 0, 1}},
+		{[]float64{0, 1, 2, 3, 4, 5, 6, 7, 8}, 4, []float64{3, 3, 3}},
 		{[]float64{7, 7}, 0, []float64{2}},
 	} {
 		if got := newBinning([]Series{{X: c.values}}, c.bins).counts(c.values, nil); !slices.Equal(got, c.want) {

@@ -170,11 +170,12 @@ func (g *Grower) score(id int) float64 {
 	return float64(favour) - float64(g.Penalty*float64(len(g.holders[id])-favour))
 }
 
-// bestTokens ranks the tokens that are in some set but not yet in u.
+// bestTokens ranks the tokens that some set favours and that are not yet in u. Without the first
+// condition a small u would be padded past MinSize with the rarest tokens, whose scores are least negative.
 func (g *Grower) bestTokens() []int32 {
 	var best []scored
-	for id, holders := range g.holders {
-		if len(holders) == 0 || g.isMember[id] {
+	for id, favour := range g.favour {
+		if favour == 0 || g.isMember[id] {
 			continue
 		}
 		token := scored{int32(id), g.score(id) * g.weights[id]}

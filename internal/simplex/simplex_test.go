@@ -43,17 +43,17 @@ func sharedBy(s, u []int32) (count int) {
 }
 
 // bruteScore and bruteGrow follow the paper's text, with no index and nothing kept between cycles.
-func bruteScore(sets []Set, u []int32, v int32, c Settings) (score, count float64) {
+func bruteScore(sets []Set, u []int32, v int32, c Settings) (score, count float64, favoured bool) {
 	for _, s := range sets {
 		if k := sharedBy(s, u); !slices.Contains(s, v) {
 			continue
 		} else if count++; k > c.Overlap || k == len(s) {
-			score++
+			score, favoured = score+1, true
 		} else {
 			score -= c.Penalty
 		}
 	}
-	return score, count
+	return score, count, favoured
 }
 
 func bruteGrow(sets []Set, vocabulary, start int, c Settings) (stages []Simplex) {
@@ -72,7 +72,7 @@ func bruteGrow(sets []Set, vocabulary, start int, c Settings) (stages []Simplex)
 		var others []int32
 		merit := map[int32]float64{}
 		for v := range int32(vocabulary) {
-			if score, count := bruteScore(sets, u, v, c); count > 0 && !slices.Contains(u, v) {
+			if score, count, favoured := bruteScore(sets, u, v, c); favoured && !slices.Contains(u, v) {
 				others, merit[v] = append(others, v), score*math.Pow(count, c.WeightPower)
 			}
 		}
@@ -102,11 +102,16 @@ func TestGrowthMatchesBruteForce(t *testing.T) {
 			slices.Sort(got.IDs)
 			equal(t, "simplex", got, want)
 			for v := range vocabulary {
-				score, _ := bruteScore(sets, stages[len(stages)-1].IDs, int32(v), c)
+				score, _, _ := bruteScore(sets, stages[len(stages)-1].IDs, int32(v), c)
 				equal(t, "score at the last stage", g.score(v), score)
 			}
 		}
 	}
+}
+
+func TestASetThatNoneIsNearIsNotPadded(t *testing.T) {
+	g := NewIndex([]Set{{0}, {0, 1, 2}, {3, 4, 5}}, 6).NewGrower(Settings{Overlap: 2, Add: 2, Cycles: 3, MinSize: 3, Penalty: 1})
+	equal(t, "simplex", g.Grow(0), Simplex{IDs: []int32{0}, Inside: 1, Near: 1})
 }
 
 func TestPlantedSimplicesAreRecovered(t *testing.T) {

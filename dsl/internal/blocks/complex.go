@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	complexVersion = "complex 1"
+	complexVersion = "complex 2"
 	maxSimplices   = 1_000_000
 	shownWords     = 40
 )
@@ -39,7 +39,7 @@ var complexBlock = &step.Schema{
 		setsAttribute,
 		{Name: "simplices", Type: lang.Whole, Required: true, Bound: step.From(1, maxSimplices), Doc: "How many. Raising it only adds more."},
 		{Name: "cycles", Type: lang.Whole, Default: 10, Bound: step.From(0, 10_000), Doc: "How often tokens are added."},
-		{Name: "add", Type: lang.Whole, Default: 30, Bound: step.From(1, 10_000), Doc: "How many each time: those of highest score times weight."},
+		{Name: "add", Type: lang.Whole, Default: 30, Bound: step.From(1, 10_000), Doc: "How many each time: those of highest score times weight, among the tokens that some set has added to."},
 		{Name: "overlap", Type: lang.Whole, Default: 15, Bound: step.AtLeast(1), Doc: "A set adds 1 to its tokens' scores if it shares more tokens than this with the simplex, or lies inside it."},
 		{Name: "penalty", Type: lang.Number, Default: 1, Bound: step.AtLeast(0), Doc: "What any other set takes from them."},
 		{Name: "weight_power", Type: lang.Number, Default: 0.5, Bound: step.From(0, 1), Doc: "A token's weight is its frequency in the sets, to this power."},

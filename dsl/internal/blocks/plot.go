@@ -38,7 +38,7 @@ var plotBlock = &step.Schema{
 		{Name: "members", Type: lang.ListOf(lang.String), PerRow: true, Doc: "A set. A `venn` draws those of two rows, named by `series`. A `complex` draws each as a polygon, on a circle of at most 64 vertices."},
 		{Name: "vertices", Type: lang.ListOf(lang.String), Doc: "Fixes the order of a `complex`'s vertices, and shows even those that are in no set."},
 		{Name: "weight", Type: lang.Number, PerRow: true, Doc: "How many times a row counts in a `histogram`. In a `complex`, a polygon darkens with its logarithm."},
-		{Name: "bins", Type: lang.Whole, Bound: step.From(1, plot.MaxBins), Doc: "A histogram's bins. By default they follow from the number of rows."},
+		{Name: "bins", Type: lang.Whole, Bound: step.From(1, plot.MaxBins), Doc: "A histogram's bins. Whole numbers may get fewer, each as wide as a whole number. By default they follow from the number of rows."},
 		{Name: "densities", Type: lang.Bool, Doc: "If true, a `scatter` shows each series' marginal densities: Gaussian kernel estimates, with Scott's bandwidth."},
 		{Name: "value", Type: lang.Number, PerRow: true, Doc: "What a `heatmap` shows as colour."},
 		{Name: "x_tick", Type: lang.Key, PerRow: true, Doc: "A `heatmap`'s name for the column, which may repeat: the token, say, where `x` is its position."},
