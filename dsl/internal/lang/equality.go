@@ -53,7 +53,7 @@ var containsFunc = function.New(&function.Spec{
 		case !args[0].IsWhollyKnown() || !args[1].IsWhollyKnown():
 			return cty.UnknownVal(cty.Bool), nil
 		}
-		return cty.BoolVal(holds(args[0], args[1])), nil
+		return cty.BoolVal(holds(args[0].AsValueSlice(), args[1])), nil
 	},
 })
 
@@ -66,7 +66,8 @@ func same(a, b cty.Value) bool {
 	case a.IsNull() || b.IsNull():
 		return a.IsNull() && b.IsNull()
 	case hasItems(s) && hasItems(t) && (s.IsSetType() || t.IsSetType()):
-		return holdsAll(a, b) && holdsAll(b, a)
+		these, those := a.AsValueSlice(), b.AsValueSlice()
+		return holdsAll(these, those) && holdsAll(those, these)
 	case hasItems(s) && hasItems(t):
 		return slices.EqualFunc(a.AsValueSlice(), b.AsValueSlice(), same)
 	case hasNames(s) && hasNames(t):
@@ -75,10 +76,10 @@ func same(a, b cty.Value) bool {
 	return a.RawEquals(b)
 }
 
-func holds(list, value cty.Value) bool {
-	return slices.ContainsFunc(list.AsValueSlice(), func(item cty.Value) bool { return same(item, value) })
+func holds(list []cty.Value, value cty.Value) bool {
+	return slices.ContainsFunc(list, func(item cty.Value) bool { return same(item, value) })
 }
 
-func holdsAll(list, values cty.Value) bool {
-	return !slices.ContainsFunc(values.AsValueSlice(), func(value cty.Value) bool { return !holds(list, value) })
+func holdsAll(list, values []cty.Value) bool {
+	return !slices.ContainsFunc(values, func(value cty.Value) bool { return !holds(list, value) })
 }
