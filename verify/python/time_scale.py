@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from published_tokenizer import load_tokenizer
+from transformers import AutoModelForCausalLM
 
 ESSAYS = Path(__file__).parents[2] / "experiments/data/essays.txt"
 
@@ -57,7 +58,7 @@ def run_step(args: argparse.Namespace, folder: Path, spec: str) -> tuple[float, 
 
 
 def time_prompt(args: argparse.Namespace, folder: Path, text: str, weight_mib: float) -> None:
-    tokenizer: Any = AutoTokenizer.from_pretrained(args.model)
+    tokenizer = load_tokenizer(args.model)
     text = text[: tokenizer(text, return_offsets_mapping=True).offset_mapping[args.tokens - 1][1]]
     (folder / "prompt.jsonl").write_text(json.dumps({"text": text}), encoding="utf-8")
     ours, peak = run_step(args, folder, PROMPT_SPEC)
