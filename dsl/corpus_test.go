@@ -146,6 +146,9 @@ func TestSimplicialOutputsFollowFromTheSets(t *testing.T) {
 	if !strings.Contains(string(r.file("plots/laws@heaps.svg")), "Power law") {
 		t.Error("the plot of Heaps' law lacks the fitted line")
 	}
+	if page := string(r.file("report.html")); strings.Contains(page, "0 rows of") || !strings.Contains(page, ">essays.txt<") {
+		t.Error("the report should name the corpus, with no count of rows")
+	}
 
 	l = newLab(t)
 	l.Device.Threads, l.Device.BatchTokens = 1, 37

@@ -204,7 +204,11 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 		page.Facts = append(page.Facts, report.Fact{Name: "Model", Value: model.Source})
 	}
 	for _, dataset := range m.Datasets {
-		page.Facts = append(page.Facts, report.Fact{Name: "Data", Value: strconv.Itoa(dataset.Rows) + " rows of " + filepath.Base(dataset.Path)})
+		data := filepath.Base(dataset.Path)
+		if dataset.Rows > 1 { // a corpus's rows are not counted
+			data = strconv.Itoa(dataset.Rows) + " rows of " + data
+		}
+		page.Facts = append(page.Facts, report.Fact{Name: "Data", Value: data})
 	}
 	if m.Device != "" {
 		page.Facts = append(page.Facts, report.Fact{Name: "Device", Value: m.Device})
