@@ -6,6 +6,9 @@ const PageSize = 16
 // MaxHeadDim is the widest head that attention takes. A head's width is a multiple of 8.
 const MaxHeadDim = 256
 
+// SegmentKeys is the unit in which a back end may divide a query's keys, or share them among queries.
+const SegmentKeys = 256
+
 // StoreKV writes each token's key and value into the cache, at slot page×PageSize + place in page.
 type StoreKV struct {
 	Keys, Values Tensor // from AllocPages
@@ -45,6 +48,15 @@ type Attention struct {
 	Causal                  bool // only keys with d ≤ 0
 	Window                  int  // if not 0, with Causal: only keys with d > −Window
 	Relative                Relative
+	Prefixes                Prefixes
+}
+
+// Prefixes says which neighbouring sequences, of one query each, begin with the same whole segments
+// of pages. It is optional and changes no result, but lets a back end read those pages once.
+type Prefixes struct {
+	Runs                Tensor // as Sequences, with a run's sequences for queries and their common keys
+	Keys                Tensor // dense I32 [sequences, 1]: the keys of its run, or 0
+	MaxQueries, MaxKeys int    // the largest in Runs
 }
 
 // Relative holds what T5 (Bias) and DeBERTa (Keys and Queries, always together) add to scores.

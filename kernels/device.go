@@ -17,9 +17,12 @@ type Device interface {
 	// Upload and Download copy a whole dense tensor, after every op that was run before them.
 	Upload(dst Tensor, src []byte) error
 	Download(dst []byte, src Tensor) error
+	// StartDownload is Download without the wait: dst is filled once a later Download or Wait returns.
+	StartDownload(dst []byte, src Tensor) error
+	Wait() error
 
 	// Run executes ops in order. It may return before they finish, and then a fault is reported
-	// by the next Download. It keeps no reference to ops. An op on zero rows does nothing.
+	// by the next Download or Wait. It keeps no reference to ops. An op on zero rows does nothing.
 	Run(ops []Op) error
 	// Launches counts the GPU kernels launched so far. It stays 0 on the CPU.
 	Launches() int64

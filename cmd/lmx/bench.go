@@ -47,7 +47,7 @@ func newBenchCommand() *cobra.Command {
 			if *sweep > 0 {
 				return benchSweep(cmd, checkpoint, model, sweepReport{Device: device.Name()}, *sweep, *rounds, *asJSON)
 			}
-			results, err := bench.Run(cmd.Context(), model, *rounds)
+			results, err := bench.Run(cmd.Context(), device, model, *rounds)
 			if err != nil {
 				return err
 			}
@@ -94,6 +94,9 @@ func (r benchReport) print(out io.Writer) {
 	line := benchLines(out)
 	line("device", "%s", r.Device)
 	line("prefill", "%.0f tokens/s", r.PrefillTokensPerS)
+	if r.LongPrefillTokensPerS > 0 {
+		line(fmt.Sprintf("prefill of %d", bench.LongPrefillTokens), "%.0f tokens/s", r.LongPrefillTokensPerS)
+	}
 	line("decode, one stream", "%.1f tokens/s, reading %.1f GB/s of weights", r.DecodeTokensPerS, r.DecodeTokensPerS*float64(r.WeightBytes)/1e9)
 	line(fmt.Sprintf("decode, %d streams", bench.Streams), "%.0f tokens/s", r.BatchDecodeTokensPerS)
 	line("sampling stage", "%.3g s a question", r.SamplingSPerQuestion)

@@ -22,6 +22,7 @@ type attention struct {
 	sharpness               float32 // multiplies the usual scale, if not 0
 	bias, tables            bool    // T5's and DeBERTa's parts of Relative
 	copied                  bool    // the pages are copies of those that were stored
+	shared                  int     // if not 0, all sequences but the first and last begin with the same keys, this many
 }
 
 func pagesFor(keys int) int { return (keys + kernels.PageSize - 1) / kernels.PageSize }
@@ -79,6 +80,10 @@ func (a attention) stage(s *scene) (op kernels.Attention, sequences []int) {
 		pages = order[used : 2*used]
 	}
 
+	if a.shared > 0 {
+		op.Prefixes = a.share(s, sequences, pages)
+	}
+
 	op.Q = s.input("Q", s.compute, rows, a.heads*a.headDim, s.normal(0, 1))
 	op.Sequences, op.Pages = s.table("Sequences", kernels.SequenceColumns, sequences), s.list("Pages", pages)
 	distances := 2*(max(op.MaxQueries, op.MaxKeys)-1+len(a.spans)%2) + 1 // with and without a spare distance
@@ -90,6 +95,20 @@ func (a attention) stage(s *scene) (op kernels.Attention, sequences []int) {
 		op.Relative.Queries = s.input("Relative.Queries", kernels.F32, op.Q.Cols, distances, s.normal(0, 0.5))
 	}
 	return op, sequences
+}
+
+// share gives the inner sequences the first of them's leading pages.
+func (a attention) share(s *scene, sequences, pages []int) kernels.Prefixes {
+	firstPage := func(i int) int { return sequences[i*kernels.SequenceColumns+kernels.SequenceFirstPage] }
+	count, keys := len(a.spans)-2, make([]int, len(a.spans))
+	for i := 1; i <= count; i++ {
+		copy(pages[firstPage(i):], pages[firstPage(1):][:pagesFor(a.shared)])
+		keys[i] = a.shared
+	}
+	return kernels.Prefixes{
+		Runs: s.table("Runs", kernels.SequenceColumns, []int{1, count, a.shared, firstPage(1)}), Keys: s.table("Prefixes.Keys", 1, keys),
+		MaxQueries: count, MaxKeys: a.shared,
+	}
 }
 
 // tolerance allows for weights that are rounded to the compute type on their way to tensor cores.
@@ -166,10 +185,25 @@ func (a attention) inPieces(s *scene) {
 	}
 }
 
+// withoutHints decodes with Prefixes, and then as a back end would if one sequence had more queries.
+func (a attention) withoutHints(s *scene) {
+	op, _ := a.stage(s)
+	bare := op
+	bare.Prefixes, bare.MaxQueries = kernels.Prefixes{}, 2
+	op.Out = s.output("with hints", s.compute, op.Q.Rows, op.Q.Cols, constant(nan), a.tolerance(s.compute))
+	bare.Out = s.output("without", s.compute, op.Q.Rows, op.Q.Cols, constant(nan), a.tolerance(s.compute))
+	s.run(&op, &bare)
+	s.same(op.Out, bare.Out)
+}
+
 func (c *catalog) attentionCases() {
 	add := func(class Class, name string, heads, kvHeads, headDim int, a attention, spans ...span) {
 		a.heads, a.kvHeads, a.headDim, a.spans = heads, kvHeads, headDim, spans
 		details := fmt.Sprintf("%s,heads=%d:%dx%d,%v", name, heads, kvHeads, headDim, a.layout)
+		if a.shared > 0 {
+			c.add("Attention", class, details, a.withoutHints)
+			return
+		}
 		if class == SameBits {
 			c.add("Attention", class, details, a.inPieces)
 			return
@@ -227,5 +261,8 @@ func (c *catalog) attentionCases() {
 	add(SameBits, "causal", 3, 1, 64, causal, span{1, 90}, span{5, 5}, span{40, 40})
 	add(SameBits, "long", 2, 2, 16, causal, span{2, 7}, span{24, 290})
 	add(SameBits, "window", 2, 1, 32, attention{causal: true, window: 21, softCap: 4, bias: true}, span{3, 3}, span{37, 70})
+	add(SameBits, "shared", 2, 1, 16, attention{causal: true, shared: 256}, span{1, 300}, span{1, 257}, span{1, 520}, span{1, 256}, span{1, 3})
+	add(SameBits, "shared-widely", 8, 1, 8, attention{causal: true, shared: 512}, span{1, 2}, span{1, 513}, span{1, 520}, span{1, 530}, span{1, 3})
+	add(SameBits, "shared-window", 1, 1, 8, attention{causal: true, shared: 256, window: 40}, span{1, 2}, span{1, 270}, span{1, 300}, span{1, 3})
 	add(SameBits, "encoder", 2, 2, 16, attention{tables: true}, span{50, 50}, span{19, 19})
 }

@@ -43,6 +43,8 @@ func Cases(compute kernels.DType, classes ...Class) []Case {
 	c.ropeCases()
 	c.copyCases()
 	c.hookCases()
+	c.gatedCases()
+	c.ropeAndStoreCases()
 	c.attentionCases()
 	c.logSoftmaxCases()
 	c.entropyCases()

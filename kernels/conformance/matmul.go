@@ -55,6 +55,10 @@ func (c *catalog) matMulCases() {
 			c.addProduct(p, dtype.String(), single(dtype))
 		}
 	}
+	for _, p := range []product{{out: t, bias: true}, {out: f32, bias: true, accumulate: true}} {
+		p.shape, p.outputs = shape{Normal, 270, 72, strided}, 280
+		c.addProduct(p, "bf16", single(kernels.BF16))
+	}
 	for _, f := range awkwardForms {
 		c.addProduct(product{shape{Normal, 3, 35, dense}, 75, f32, true, false}, f.name, f.form)
 	}

@@ -176,6 +176,10 @@ func (d *device) Download(dst []byte, src kernels.Tensor) error {
 	return err
 }
 
+func (d *device) StartDownload(dst []byte, src kernels.Tensor) error { return d.Download(dst, src) }
+
+func (d *device) Wait() error { return nil }
+
 func denseBytes(t kernels.Tensor, size int) ([]byte, error) {
 	if !t.Dense() || size != t.Rows*t.Cols*t.DType.Size() || !inBounds(&t) {
 		return nil, fmt.Errorf("cpu: %d bytes are not a whole, dense, live %v tensor of [%d, %d]", size, t.DType, t.Rows, t.Cols)
@@ -230,6 +234,8 @@ func (d *device) run(op kernels.Op) error {
 		return d.topK(op)
 	case *kernels.Draw:
 		return d.draw(op)
+	case kernels.Fusion:
+		return d.Run(op.Parts())
 	}
 	return errors.ErrUnsupported
 }

@@ -15,8 +15,17 @@ func (d *device) attention(op *kernels.Attention) error {
 		return err
 	}
 	k := d.chooseAttention(op)
+	if onTensorCores(k) && d.splits(op) {
+		return d.attendInSegments(k, op)
+	}
+	return d.attend(k, op, split{})
+}
+
+func (d *device) attend(k ptx.Attention, op *kernels.Attention, s split) error {
 	arguments := scoreArguments(op, op.Out)
-	if !onTensorCores(k) {
+	if onTensorCores(k) {
+		arguments = append(arguments, pointer(s.partials), s.segments, pointer(s.prefixed))
+	} else {
 		arguments = append(arguments, relativeArguments(op.Relative)...)
 	}
 
@@ -27,7 +36,11 @@ func (d *device) attention(op *kernels.Attention) error {
 	if packed := op.Q.Rows*group/k.Rows() + sequences; 2*packed < tiles {
 		tiles, evenTiles = packed, 0
 	}
-	return d.launch(k, grid{tiles, op.KVHeads, 1}, append(arguments, op.Values, sequences, evenTiles)...)
+	blocks := grid{tiles, op.KVHeads, 1}
+	if s.partials.Present() {
+		blocks[2] = segmentsOf(op)
+	}
+	return d.launch(k, blocks, append(arguments, op.Values, sequences, evenTiles)...)
 }
 
 // chooseAttention takes the narrowest kernel of the best family that has the op's options.
@@ -71,14 +84,19 @@ func checkHeadDim(headDim int) error {
 	return nil
 }
 
-func scoreArguments(op *kernels.Attention, out kernels.Tensor) []any {
-	behind, ahead := unlimited, unlimited
-	if op.Causal {
-		ahead = 0
-		if op.Window != 0 {
-			behind = min(op.Window-1, unlimited)
-		}
+// sight is how many keys a query sees on each side of its own.
+func sight(op *kernels.Attention) (behind, ahead int) {
+	switch {
+	case !op.Causal:
+		return unlimited, unlimited
+	case op.Window == 0:
+		return unlimited, 0
 	}
+	return min(op.Window-1, unlimited), 0
+}
+
+func scoreArguments(op *kernels.Attention, out kernels.Tensor) []any {
+	behind, ahead := sight(op)
 	return []any{out, op.Q, op.Keys, op.Pages, pointer(op.Sequences), op.Heads / op.KVHeads, op.HeadDim, op.Scale, op.SoftCap, behind, ahead}
 }
 

@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"lmx/kernels"
@@ -14,7 +15,11 @@ var computeTypes = []kernels.DType{kernels.BF16, kernels.F16, kernels.F32}
 
 // simulated returns a device that has had no self-test, which would hide a broken kernel.
 func simulated(t *testing.T, compute kernels.DType) *device {
-	d := newDevice(driver.Simulated(), compute)
+	return untested(t, driver.Simulated(), compute)
+}
+
+func untested(t *testing.T, gpu driver.Driver, compute kernels.DType) *device {
+	d := newDevice(gpu, compute)
 	t.Cleanup(func() { d.Close() })
 	return d
 }
@@ -22,7 +27,7 @@ func simulated(t *testing.T, compute kernels.DType) *device {
 func conform(t *testing.T, d *device, op string, classes ...conformance.Class) {
 	t.Helper()
 	for _, c := range conformance.Cases(d.compute, classes...) {
-		if op != "" && c.Op != op {
+		if !strings.HasSuffix(c.Op, op) {
 			continue
 		}
 		if err := c.Check(d); err != nil {
@@ -32,12 +37,15 @@ func conform(t *testing.T, d *device, op string, classes ...conformance.Class) {
 }
 
 func TestConformance(t *testing.T) {
+	devices := map[string]*device{"hopper": untested(t, driver.SimulatedHopper(), kernels.BF16)}
 	for _, compute := range computeTypes {
-		t.Run(compute.String(), func(t *testing.T) {
+		devices[compute.String()] = simulated(t, compute)
+	}
+	for name, d := range devices {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			d := simulated(t, compute)
 			conform(t, d, "", conformance.Tiny, conformance.Normal, conformance.SameBits)
-			assembled := ptx.Variants(compute)
+			assembled := ptx.Variants(d.compute, d.target)
 			for k := range d.functions {
 				if !slices.Contains(assembled, k) {
 					t.Errorf("%s was launched, but is not among the variants that ptxas checks", k.Name())
@@ -50,14 +58,14 @@ func TestConformance(t *testing.T) {
 // forceEach runs an op's cases with each of its kernels in turn, and the last for what that one cannot take.
 func forceEach[K ptx.Kernel](t *testing.T, op string, choices func(*device) *[]K) {
 	for _, compute := range computeTypes {
-		all := *choices(simulated(t, compute))
+		all := *choices(untested(t, driver.SimulatedHopper(), compute))
 		for _, k := range all {
 			t.Run(k.Name(), func(t *testing.T) {
 				t.Parallel()
-				d := simulated(t, compute)
+				d := untested(t, driver.SimulatedHopper(), compute)
 				*choices(d) = []K{k, all[len(all)-1]}
 				conform(t, d, op, conformance.Normal)
-				if d.functions[k] == nil {
+				if d.functions[k].handle == nil {
 					t.Error("no case launched the kernel")
 				}
 			})
@@ -78,4 +86,5 @@ func TestRealWidths(t *testing.T) {
 		t.Skip("real models' widths are slow on the simulator")
 	}
 	conform(t, simulated(t, kernels.BF16), "", conformance.Wide)
+	conform(t, untested(t, driver.SimulatedHopper(), kernels.BF16), "MatMul", conformance.Wide)
 }

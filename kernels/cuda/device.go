@@ -17,6 +17,7 @@ const oldestCapability = 80
 type device struct {
 	driver          driver.Driver
 	compute         kernels.DType
+	target          ptx.Target
 	multiprocessors int
 	info            kernels.Info
 
@@ -24,7 +25,9 @@ type device struct {
 	matMuls    []ptx.MatMul
 	attentions []ptx.Attention
 
-	functions map[ptx.Kernel]driver.Function
+	functions map[ptx.Kernel]function
+	queue     queue
+	partials  kernels.Tensor // for attention that is split; allocated when first needed
 	launches  int64
 }
 
@@ -39,10 +42,20 @@ func Open(gpu driver.Driver, compute kernels.DType) (kernels.Device, error) {
 }
 
 func newDevice(gpu driver.Driver, compute kernels.DType) *device {
+	card := gpu.Properties()
+	target := TargetOf(card)
 	return &device{
-		driver: gpu, compute: compute, multiprocessors: gpu.Properties().Multiprocessors, info: kernels.Info{Compute: compute},
-		matMuls: ptx.MatMuls(compute), attentions: ptx.Attentions(compute), functions: map[ptx.Kernel]driver.Function{},
+		driver: gpu, compute: compute, target: target, multiprocessors: card.Multiprocessors, info: kernels.Info{Compute: compute},
+		matMuls: ptx.MatMuls(compute, target), attentions: ptx.Attentions(compute), functions: map[ptx.Kernel]function{}, queue: newQueue(),
 	}
+}
+
+// TargetOf is the instruction set that a card is given.
+func TargetOf(card driver.Properties) ptx.Target {
+	if card.Hopper {
+		return ptx.SM90
+	}
+	return ptx.SM80
 }
 
 func (d *device) start() error {
@@ -65,7 +78,7 @@ func (d *device) start() error {
 	}
 	d.info.Name = fmt.Sprintf("%s (%s, sm_%d, %v)", kind, card.Name, card.ComputeCapability, d.compute)
 	d.info.Memory = int64(d.driver.Properties().FreeMemory)
-	inUse := slices.Concat(names(d.matMuls), names(d.attentions))
+	inUse := slices.Concat(names(slices.DeleteFunc(slices.Clone(d.matMuls), onHopper)), names(d.attentions))
 	d.info.Numerics = fmt.Sprintf("%s/%s/sm_%d/%v/%s/%s", kind, card.Name, card.ComputeCapability, d.compute, ptx.Digest(), strings.Join(inUse, ","))
 	return nil
 }
@@ -82,6 +95,15 @@ func (d *device) Launches() int64    { return d.launches }
 func (d *device) Close() error       { return d.driver.Close() }
 
 func (d *device) Run(ops []kernels.Op) error {
+	d.queue.reset()
+	if err := d.runAll(ops); err != nil {
+		return err
+	}
+	d.launches += int64(len(d.queue.launches))
+	return d.queue.flush(d.driver)
+}
+
+func (d *device) runAll(ops []kernels.Op) error {
 	for _, op := range ops {
 		if err := d.run(op); err != nil {
 			return fmt.Errorf("%T: %w", op, err)
@@ -96,6 +118,10 @@ func (d *device) run(op kernels.Op) error {
 		return d.embed(op)
 	case *kernels.MatMul:
 		return d.matMul(op)
+	case *kernels.GatedMatMul:
+		return d.gatedMatMul(op)
+	case *kernels.RopeAndStore:
+		return d.ropeAndStore(op)
 	case *kernels.Norm:
 		return d.norm(op)
 	case *kernels.Activate:

@@ -18,6 +18,17 @@ var largestGrid = grid{math.MaxInt32, math.MaxUint16, math.MaxUint16}
 // A pointer passes a tensor as its address alone, without the stride.
 type pointer kernels.Tensor
 
+// boxes passes a matrix as a tensor map, whose bulk copies take that many rows.
+type boxes struct {
+	matrix kernels.Tensor
+	rows   int
+}
+
+type function struct {
+	handle driver.Function
+	number int
+}
+
 // launch queues a kernel, and compiles it if this is its first use. An empty grid does nothing.
 // Arguments follow the kernel's parameters, a tensor standing for two: its address and stride.
 func (d *device) launch(k ptx.Kernel, blocks grid, arguments ...any) error {
@@ -26,71 +37,76 @@ func (d *device) launch(k ptx.Kernel, blocks grid, arguments ...any) error {
 	}
 	for axis, count := range blocks {
 		if count > largestGrid[axis] {
-			return fmt.Errorf("%s would need a grid of %v blocks, and a GPU allows %v", k.Name(), blocks, largestGrid)
+			return fmt.Errorf("%s would need %d blocks along an axis, and a GPU allows %d", k.Name(), count, largestGrid[axis])
 		}
 	}
-	words, err := encode(arguments)
-	if err != nil {
-		return err
-	}
-	function, err := d.function(k)
-	if err != nil {
-		return err
-	}
-	d.launches++
-	return d.driver.Launch(function, blocks, [3]int{k.Threads(), 1, 1}, k.SharedBytes(), words)
-}
-
-func (d *device) function(k ptx.Kernel) (driver.Function, error) {
-	if function, compiled := d.functions[k]; compiled {
-		return function, nil
-	}
-	source, err := ptx.Render(k)
-	if err != nil {
-		return nil, err
-	}
-	function, err := d.driver.Compile(source, k.Name())
-	if err != nil {
-		return nil, fmt.Errorf("compiling %s: %w", k.Name(), err)
-	}
-	d.functions[k] = function
-	return function, nil
-}
-
-func encode(arguments []any) ([]uint64, error) {
-	words := make([]uint64, 0, 2*len(arguments))
+	q := &d.queue
+	firstWord, firstMap := len(q.words), len(q.maps)
 	for _, argument := range arguments {
-		switch value := argument.(type) {
-		case kernels.Tensor:
-			address, err := locate(value)
-			if err != nil {
-				return nil, err
-			}
-			stride := value.Stride * value.DType.Size()
-			if value.Rows > 1 && stride > math.MaxUint32 {
-				return nil, fmt.Errorf("a tensor's rows are %d bytes apart, and the kernels allow less than 4 GiB", stride)
-			}
-			words = append(words, address, uint64(uint32(stride)))
-		case pointer:
-			address, err := locate(kernels.Tensor(value))
-			if err != nil {
-				return nil, err
-			}
-			words = append(words, address)
-		case int:
-			words = append(words, uint64(value))
-		case float32:
-			words = append(words, uint64(math.Float32bits(value)))
-		case bool:
-			words = append(words, 0)
-			if value {
-				words[len(words)-1] = 1
-			}
-		default:
-			panic(fmt.Sprintf("cuda: a kernel cannot take a %T", value))
+		if err := q.encode(argument); err != nil {
+			return err
 		}
 	}
-	return words, nil
+	f, err := d.function(k)
+	if err != nil {
+		return err
+	}
+	q.add(f.number, driver.Launch{
+		Function: f.handle, Grid: blocks, Threads: k.Threads(), SharedBytes: k.SharedBytes(), Maps: q.maps[firstMap:], Args: q.words[firstWord:],
+		// The first of a Run waits for everything, so that it may follow an upload of weights.
+		Overlaps: d.target == ptx.SM90 && len(q.launches) > 0 && driver.Tune["nooverlap"] == 0,
+	})
+	return nil
+}
+
+func (d *device) function(k ptx.Kernel) (function, error) {
+	if f, compiled := d.functions[k]; compiled {
+		return f, nil
+	}
+	source, err := ptx.Render(k, d.target)
+	if err != nil {
+		return function{}, err
+	}
+	handle, err := d.driver.Compile(source, k.Name())
+	if err != nil {
+		return function{}, fmt.Errorf("compiling %s: %w", k.Name(), err)
+	}
+	d.functions[k] = function{handle, len(d.functions)}
+	return d.functions[k], nil
+}
+
+func (q *queue) encode(argument any) error {
+	switch value := argument.(type) {
+	case kernels.Tensor:
+		address, err := locate(value)
+		stride := value.Stride * value.DType.Size()
+		if value.Rows > 1 && stride > math.MaxUint32 {
+			return fmt.Errorf("a tensor's rows are %d bytes apart, and the kernels allow less than 4 GiB", stride)
+		}
+		q.words = append(q.words, address, uint64(uint32(stride)))
+		return err
+	case pointer:
+		address, err := locate(kernels.Tensor(value))
+		q.words = append(q.words, address)
+		return err
+	case boxes:
+		m := value.matrix
+		address, err := locate(m)
+		q.maps = append(q.maps, driver.TensorMap{Address: address, Rows: m.Rows, Cols: m.Cols, Stride: m.Stride * m.DType.Size(), BoxRows: value.rows})
+		return err
+	case int:
+		q.words = append(q.words, uint64(value))
+	case float32:
+		q.words = append(q.words, uint64(math.Float32bits(value)))
+	case bool:
+		q.words = append(q.words, 0)
+		if value {
+			q.words[len(q.words)-1] = 1
+		}
+	default:
+		panic("cuda: a kernel cannot take an argument of this type")
+	}
+	return nil
 }
 
 // accessWidth is how many elements a thread can move at once in all of the tensors.

@@ -30,7 +30,7 @@ func TestMatMulTilesOnALargeCard(t *testing.T) {
 		{512, 4096, 4097, "matmul_fma_bf16_64x64"},
 	} {
 		op := &kernels.MatMul{X: view(c.tokens, 4096, c.stride), W: kernels.Weight{Rows: c.outputs, Cols: 4096}}
-		if got := d.chooseMatMul(op).Name(); got != c.want {
+		if got := d.chooseMatMul(op, 1).Name(); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

@@ -1,30 +1,89 @@
 package cuda
 
 import (
+	"slices"
+
 	"lmx/kernels"
+	"lmx/kernels/cuda/driver"
 	"lmx/kernels/ptx"
 )
 
-// tokenTilesTogether is how many tiles of tokens pass over the weights together. More would push
-// their rows of X out of the L2 cache.
-const tokenTilesTogether = 8
+const (
+	// tokenTilesTogether is how many tiles of tokens pass over the weights together. More would push
+	// their rows of X out of the L2 cache.
+	tokenTilesTogether = 8
+	// fewTokens fit the narrow side of one mma, where wgmma would pad them to 64.
+	fewTokens = 8
+)
 
 func (d *device) matMul(op *kernels.MatMul) error {
+	return d.multiply(d.chooseMatMul(op, 1), op, 1)
+}
+
+func (d *device) gatedMatMul(op *kernels.GatedMatMul) error {
+	k, gateable := d.chooseMatMul(&op.MatMul, 2).(ptx.Gateable)
+	if !gateable || !slices.Contains(ptx.Gates, op.Function) {
+		return d.runAll(op.Parts())
+	}
+	return d.multiply(k.Gated(op.Function), &op.MatMul, 2)
+}
+
+// multiply launches a product in which halves rows of the weight make one output.
+func (d *device) multiply(k ptx.MatMul, op *kernels.MatMul, halves int) error {
 	if err := d.requireCompute(op.X); err != nil {
 		return err
 	}
-	k := d.chooseMatMul(op)
-	tokens, tokenTiles := op.X.Rows, ceilDiv(op.X.Rows, k.Tokens())
+	tokens, outputs, depth, narrow := op.X.Rows, op.W.Rows/halves, op.W.Cols, op.Out.DType != kernels.F32
+	ahead := min(depth, (driver.Tune["ahead"]<<20)/max(1, op.W.Rows*d.compute.Size())/64*64)
+	if k, hopper := k.(ptx.MatMulWGMMA); hopper {
+		tiles, places := d.clusters(k, op)
+		return d.launch(k, grid{min(tiles, places) * k.Cluster, 1, 1}, boxes{op.X, k.Tokens()}, boxes{d.matrix(op.W), k.BoxOutputs()},
+			op.Out, pointer(op.Bias), ahead, tokens, outputs, depth, op.Accumulate, narrow)
+	}
+	tokenTiles := ceilDiv(tokens, k.Tokens())
 	blocks := grid{min(tokenTiles, tokenTilesTogether), ceilDiv(op.W.Rows, k.Outputs()), ceilDiv(tokenTiles, tokenTilesTogether)}
-	return d.launch(k, blocks, op.Out, op.X, d.matrix(op.W), pointer(op.Bias),
-		tokens, op.W.Rows, op.W.Cols, op.Accumulate, op.Out.DType != kernels.F32)
+	return d.launch(k, blocks, op.Out, op.X, d.matrix(op.W), pointer(op.Bias), ahead, tokens, outputs, depth, op.Accumulate, narrow)
 }
 
-// chooseMatMul takes the best family that can read X, and its largest tile that suits the product.
-func (d *device) chooseMatMul(op *kernels.MatMul) ptx.MatMul {
+// chooseMatMul takes the best family that can read the operands, and its tile that suits the product.
+func (d *device) chooseMatMul(op *kernels.MatMul, halves int) ptx.MatMul {
+	portable := d.choosePortable(op)
+	if op.X.Rows <= fewTokens && onTensorCores(portable) || !suitsBulkCopies(op, halves) || driver.Tune["nowgmma"] != 0 {
+		return portable
+	}
+	chosen, least := portable, 0
+	for _, k := range d.matMuls {
+		if tile, hopper := k.(ptx.MatMulWGMMA); hopper {
+			if cost := d.cost(tile, op); least == 0 || cost < least {
+				chosen, least = k, cost
+			}
+		}
+	}
+	return chosen
+}
+
+func suitsBulkCopies(op *kernels.MatMul, halves int) bool {
+	return aligned(8, op.X) && aligned(4, op.Out) && aligned(2, op.Bias) && op.W.Rows%(8*halves) == 0
+}
+
+// clusters counts a product's tiles, each the work of one cluster, and how many the card runs at once.
+func (d *device) clusters(k ptx.MatMulWGMMA, op *kernels.MatMul) (tiles, places int) {
+	return ceilDiv(op.X.Rows, k.Tokens()*k.Cluster) * ceilDiv(op.W.Rows, k.Outputs()), max(1, d.multiprocessors/k.Cluster)
+}
+
+// cost is the cycles that the busiest multiprocessor spends on each slab of the depth. It multiplies or waits for bytes, whichever is slower.
+func (d *device) cost(k ptx.MatMulWGMMA, op *kernels.MatMul) int {
+	const productsPerCycle, bytesPerCycle = 2048, 40
+	tiles, places := d.clusters(k, op)
+	bytes := (min(k.Tokens(), op.X.Rows) + k.Outputs()/k.Cluster) * 128
+	return ceilDiv(tiles, places) * max(k.Tokens()*k.Outputs()*64/productsPerCycle, bytes/bytesPerCycle)
+}
+
+// choosePortable is the choice among the kernels that every card has: the largest tile that suits the product.
+func (d *device) choosePortable(op *kernels.MatMul) ptx.MatMul {
 	var chosen ptx.MatMul
 	for _, k := range d.matMuls {
-		if onTensorCores(k) && !aligned(8, op.X) {
+		if onHopper(k) || onTensorCores(k) && !aligned(8, op.X) {
 			continue
 		}
 		if chosen != nil && (onTensorCores(k) != onTensorCores(chosen) || d.suits(chosen, k, op)) {
@@ -42,9 +101,14 @@ func (d *device) suits(k, smaller ptx.MatMul, op *kernels.MatMul) bool {
 	return op.X.Rows > smaller.Tokens() && 4*blocks >= 3*d.multiprocessors
 }
 
+func onHopper(k ptx.MatMul) bool {
+	_, is := k.(ptx.MatMulWGMMA)
+	return is
+}
+
 func onTensorCores(k ptx.Kernel) bool {
 	switch k.(type) {
-	case ptx.MatMulMMA, ptx.AttentionMMA:
+	case ptx.MatMulWGMMA, ptx.MatMulMMA, ptx.AttentionMMA:
 		return true
 	}
 	return false

@@ -58,15 +58,21 @@ func (d *device) Upload(dst kernels.Tensor, src []byte) error {
 }
 
 func (d *device) Download(dst []byte, src kernels.Tensor) error {
-	address, err := locateWhole(src, len(dst))
-	if err != nil {
+	if err := d.StartDownload(dst, src); err != nil {
 		return err
 	}
-	if len(dst) == 0 {
-		return d.driver.Synchronize()
+	return d.Wait()
+}
+
+func (d *device) StartDownload(dst []byte, src kernels.Tensor) error {
+	address, err := locateWhole(src, len(dst))
+	if err != nil || len(dst) == 0 {
+		return err
 	}
 	return d.driver.Download(dst, address)
 }
+
+func (d *device) Wait() error { return d.driver.Synchronize() }
 
 func locateWhole(t kernels.Tensor, bytes int) (uint64, error) {
 	if !t.Dense() || bytes != t.Rows*t.Cols*t.DType.Size() {

@@ -11,10 +11,13 @@ import (
 // selfTest checks each kernel of the two ops that have a choice, and drops those that fail. Then it
 // checks every op as it will be run.
 func (d *device) selfTest() error {
-	if err := keepWorking(d, &d.matMuls, matMulTrial); err != nil {
+	if err := keepWorking(d, &d.matMuls, d.checkMatMul); err != nil {
 		return err
 	}
-	if err := keepWorking(d, &d.attentions, attentionTrial); err != nil {
+	if err := keepWorking(d, &d.attentions, func(k ptx.Attention) error { return attentionTrial(k).check(d) }); err != nil {
+		return err
+	}
+	if err := d.keepHopperIfFaster(); err != nil {
 		return err
 	}
 	for _, c := range conformance.Cases(d.compute, conformance.Tiny) {
@@ -27,12 +30,12 @@ func (d *device) selfTest() error {
 
 // keepWorking tries each of a device's choices as its only one. The last can stand in for all the
 // others, and nothing can for it.
-func keepWorking[K ptx.Kernel](d *device, choices *[]K, trialFor func(K) trial) error {
+func keepWorking[K ptx.Kernel](d *device, choices *[]K, check func(K) error) error {
 	all := *choices
 	var working []K
 	for i, k := range all {
 		*choices = []K{k}
-		switch err := trialFor(k).check(d); {
+		switch err := check(k); {
 		case err == nil:
 			working = append(working, k)
 		case i == len(all)-1:
@@ -48,12 +51,43 @@ func keepWorking[K ptx.Kernel](d *device, choices *[]K, trialFor func(K) trial) 
 	return nil
 }
 
+func (d *device) checkMatMul(k ptx.MatMul) error {
+	err := matMulTrial(k).check(d)
+	if _, gateable := k.(ptx.Gateable); gateable {
+		for _, f := range ptx.Gates {
+			if err == nil {
+				err = gatedTrial(k, f).check(d)
+			}
+		}
+	}
+	if err == nil && onHopper(k) {
+		err = d.sameBitsAsPortable(k, ptx.MatMuls(d.compute, ptx.SM80)[0])
+	}
+	return err
+}
+
+// gatedTrial leaves the depth and most of the tokens to matMulTrial, since the variants differ only in where a sum ends up.
+func gatedTrial(k ptx.MatMul, f kernels.Function) trial {
+	const tokens, depth = 9, 8
+	width := k.Outputs()/2 + 8
+	return trial{roundings: 2, build: func(b *bench) kernels.Tensor {
+		t := b.device.Info().Compute
+		product := kernels.MatMul{Out: b.random(t, tokens, 2*width), X: b.random(t, tokens, depth), W: b.weight(2*width, depth)}
+		result := b.random(t, tokens, width)
+		b.run(&kernels.GatedMatMul{MatMul: product, Function: f}, &kernels.Copy{Dst: result, Src: product.Out.SliceCols(0, width)})
+		return result
+	}}
+}
+
 // matMulTrial spills over a tile's edge, and is deep enough for the ring of slabs to wrap. Its sums
 // of small whole numbers are exact in any order.
 func matMulTrial(k ptx.MatMul) trial {
 	tokens, outputs, depth := k.Tokens()-1, k.Outputs()+1, 40
-	if mma, ok := k.(ptx.MatMulMMA); ok {
-		depth = mma.Stages*mma.Depth + 8
+	switch k := k.(type) {
+	case ptx.MatMulMMA:
+		depth = k.Stages*k.Depth + 8
+	case ptx.MatMulWGMMA:
+		tokens, outputs, depth = k.Tokens()*k.Cluster-1, k.Outputs()+8, k.Stages*64+8
 	}
 	return trial{build: func(b *bench) kernels.Tensor {
 		t := b.device.Info().Compute

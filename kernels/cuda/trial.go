@@ -43,9 +43,7 @@ func (t trial) play(d kernels.Device) ([]float64, error) {
 	if b.err == nil {
 		b.err = d.Download(data, result)
 	}
-	for _, buffer := range b.buffers {
-		d.Free(buffer)
-	}
+	b.free()
 	for i := range values {
 		values[i] = float64(result.DType.Get(data, i))
 	}
@@ -58,6 +56,14 @@ type bench struct {
 	source  *rand.Rand
 	buffers []kernels.Buffer
 	err     error
+
+	fractions bool // noise is not whole numbers
+}
+
+func (b *bench) free() {
+	for _, buffer := range b.buffers {
+		b.device.Free(buffer)
+	}
 }
 
 func (b *bench) keep(buffer kernels.Buffer, err error) {
@@ -83,11 +89,15 @@ func (b *bench) integers(cols int, values ...int32) kernels.Tensor {
 	return b.tensor(kernels.I32, cols, kernels.Bytes(values))
 }
 
-// noise is whole numbers from −2 to 2.
+// noise is whole numbers from −2 to 2, or else normal.
 func (b *bench) noise(dtype kernels.DType, count int) []byte {
 	data := make([]byte, count*dtype.Size())
 	for i := range count {
-		dtype.Put(data, i, float32(b.source.IntN(5)-2))
+		value := float32(b.source.IntN(5) - 2)
+		if b.fractions {
+			value = float32(b.source.NormFloat64())
+		}
+		dtype.Put(data, i, value)
 	}
 	return data
 }

@@ -59,6 +59,9 @@ func (device) Download(dst []byte, src kernels.Tensor) error {
 	return err
 }
 
+func (d device) StartDownload(dst []byte, src kernels.Tensor) error { return d.Download(dst, src) }
+func (device) Wait() error                                          { return nil }
+
 func (d device) Run(ops []kernels.Op) error {
 	for _, op := range ops {
 		switch op := op.(type) {
@@ -94,6 +97,10 @@ func (d device) Run(ops []kernels.Op) error {
 			topK(op)
 		case *kernels.Draw:
 			draw(op)
+		case kernels.Fusion:
+			if err := d.Run(op.Parts()); err != nil {
+				return err
+			}
 		default:
 			return fmt.Errorf("plain: unknown op %T", op)
 		}

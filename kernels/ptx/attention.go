@@ -21,7 +21,11 @@ func Attentions(t kernels.DType) []Attention {
 	var tensor, scalar []Attention
 	for dim := 32; dim <= kernels.MaxHeadDim; dim *= 2 {
 		if t != kernels.F32 {
-			tensor = append(tensor, AttentionMMA{T: t, Dim: dim, Decode: true}, AttentionMMA{T: t, Dim: dim})
+			tensor = append(tensor, AttentionMMA{T: t, Dim: dim, Decode: true})
+		}
+		// The widest heads leave a warp registers for a quarter of the columns only, even in a prompt.
+		if t != kernels.F32 && dim <= 128 {
+			tensor = append(tensor, AttentionMMA{T: t, Dim: dim})
 		}
 		scalar = append(scalar, AttentionFMA{T: t, Dim: dim})
 	}
@@ -49,25 +53,51 @@ func (k AttentionMMA) MaxHeadDim() int { return k.Dim }
 
 func (k AttentionMMA) Rows() int { return 64 * k.Columns() / k.Dim }
 
-// Columns is how much of a head's output one warp sums. More than 128 would not fit its registers.
+// Columns is how much of a head's output one warp sums.
 func (k AttentionMMA) Columns() int {
 	if k.Decode {
 		return k.Dim / 4
 	}
-	return min(k.Dim, 128)
+	return k.Dim
 }
 
-// Keys is the length of a tile. The widest heads leave registers for only half as many scores.
+// Parks says that the sums of the segments so far wait in shared memory, for want of registers.
+func (k AttentionMMA) Parks() bool { return k.Columns() > 64 }
+
+// Keys is the length of a tile: what shared memory has room for.
 func (k AttentionMMA) Keys() int {
-	if k.Dim > 128 {
+	if k.Dim > 128 || k.Parks() {
+		return 32
+	}
+	return 64
+}
+
+// Step is how many keys are scored at once. It decides the bits, so it depends on Dim alone.
+func (k AttentionMMA) Step() int {
+	if k.Dim > 64 {
 		return 32
 	}
 	return 64
 }
 
 // Pitch is the bytes from one key to the next in shared memory.
-func (k AttentionMMA) Pitch() int       { return k.Dim*k.T.Size() + 16 }
-func (k AttentionMMA) SharedBytes() int { return 4 * k.Keys() * k.Pitch() }
+func (k AttentionMMA) Pitch() int { return k.Dim*k.T.Size() + 16 }
+
+func (k AttentionMMA) SharedBytes() int {
+	if k.Parks() {
+		return 4*k.Keys()*k.Pitch() + 4*k.Rows()*k.Dim
+	}
+	return 4 * k.Keys() * k.Pitch()
+}
+
+// AttentionMerge is attention_merge.ptx.
+type AttentionMerge struct {
+	fourWarps
+	T kernels.DType
+}
+
+func (AttentionMerge) file() string   { return "attention_merge.ptx" }
+func (k AttentionMerge) Name() string { return fmt.Sprintf("attention_merge_%v", k.T) }
 
 // AttentionFMA is attention_fma.ptx.
 type AttentionFMA struct {

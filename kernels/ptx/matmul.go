@@ -2,11 +2,13 @@ package ptx
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"lmx/kernels"
 )
 
-// A MatMul is a kernel for a matrix product. All take the same parameters.
+// A MatMul is a kernel for a matrix product.
 type MatMul interface {
 	Kernel
 	// Outputs and Tokens are the sides of the tile that one block computes.
@@ -14,10 +16,29 @@ type MatMul interface {
 	Tokens() int
 }
 
+// A Gateable product has variants for a GatedMatMul, whose tiles hold half as many outputs.
+type Gateable interface {
+	MatMul
+	Gated(f kernels.Function) MatMul
+}
+
+// Gates are the activations that a product can apply: those that published models gate with.
+var Gates = []kernels.Function{kernels.SiLU, kernels.GELUTanh}
+
+// gating is the activation of a gated variant, and otherwise 0.
+type gating struct{ Gate kernels.Function }
+
+func (g gating) Formula() string { return formulas[g.Gate] }
+
+// Halves is how many rows of the weight make one output.
+func (g gating) Halves() int { return 1 + int(min(g.Gate, 1)) }
+
+func (g gating) suffix() string { return strings.TrimSuffix("_"+g.Formula(), "_") }
+
 // MatMuls lists the matrix products for a compute type: those on tensor cores and then the others,
-// each from the largest tile to the smallest. None needs more than the 99 KiB of shared memory
-// that the smallest cards allow a block.
-func MatMuls(t kernels.DType) []MatMul {
+// each from the largest tile to the smallest. None for SM80 needs more than the 99 KiB of shared
+// memory that the smallest cards allow a block.
+func MatMuls(t kernels.DType, target Target) []MatMul {
 	scalar := []MatMul{
 		MatMulFMA{T: t, Across: 16, Down: 16, Each: 4},
 		MatMulFMA{T: t, Across: 32, Down: 4, Each: 1},
@@ -25,17 +46,63 @@ func MatMuls(t kernels.DType) []MatMul {
 	if t == kernels.F32 {
 		return scalar
 	}
-	return append([]MatMul{
+	var hopper []MatMul
+	if target == SM90 {
+		hopper = hopperMatMuls(t)
+	}
+	return slices.Concat(hopper, []MatMul{
 		MatMulMMA{T: t, OutputWarps: 2, TokenWarps: 2, WarpOutputs: 64, WarpTokens: 64, Depth: 64, Stages: 3},
 		MatMulMMA{T: t, OutputWarps: 2, TokenWarps: 2, WarpOutputs: 32, WarpTokens: 32, Depth: 64, Stages: 4},
 		// For decoding. A layer of 4096 outputs makes 128 or 256 blocks, with 32 or 24 KiB of weights in flight in each.
 		MatMulMMA{T: t, OutputWarps: 2, TokenWarps: 2, WarpOutputs: 16, WarpTokens: 16, Depth: 128, Stages: 5},
 		MatMulMMA{T: t, OutputWarps: 1, TokenWarps: 1, WarpOutputs: 16, WarpTokens: 8, Depth: 256, Stages: 4},
-	}, scalar...)
+	}, scalar)
+}
+
+func hopperMatMuls(t kernels.DType) []MatMul {
+	return []MatMul{
+		MatMulWGMMA{T: t, Warpgroups: 2, Width: 256, Stages: 4, Cluster: 2},
+		MatMulWGMMA{T: t, Warpgroups: 2, Width: 256, Stages: 4, Cluster: 1},
+		MatMulWGMMA{T: t, Warpgroups: 2, Width: 128, Stages: 6, Cluster: 1},
+		MatMulWGMMA{T: t, Warpgroups: 2, Width: 64, Stages: 8, Cluster: 1},
+		MatMulWGMMA{T: t, Warpgroups: 1, Width: 256, Stages: 5, Cluster: 1},
+		MatMulWGMMA{T: t, Warpgroups: 1, Width: 64, Stages: 12, Cluster: 1},
+		MatMulWGMMA{T: t, Warpgroups: 1, Width: 32, Stages: 16, Cluster: 1},
+	}
+}
+
+// MatMulWGMMA is matmul_wgmma.ptx.
+type MatMulWGMMA struct {
+	gating
+	T          kernels.DType
+	Warpgroups int // of 64 tokens each
+	Width      int
+	Stages     int
+	Cluster    int // 1, or 2 blocks that share their weights
+}
+
+func (MatMulWGMMA) file() string { return "matmul_wgmma.ptx" }
+func (k MatMulWGMMA) Name() string {
+	return fmt.Sprintf("matmul_wgmma_%v_%dx%dx%d%s", k.T, k.Outputs(), k.Tokens(), k.Cluster, k.suffix())
+}
+func (k MatMulWGMMA) Threads() int     { return 128*k.Warpgroups + 32 }
+func (k MatMulWGMMA) Outputs() int     { return k.Width }
+func (k MatMulWGMMA) Tokens() int      { return 64 * k.Warpgroups }
+func (k MatMulWGMMA) BoxOutputs() int  { return k.Width / 2 }
+func (k MatMulWGMMA) SlabBytes() int   { return (k.Outputs() + k.Tokens()) * 128 }
+func (k MatMulWGMMA) SharedBytes() int { return k.Stages * (k.SlabBytes() + 16) }
+
+// Band is how many clusters' tiles of tokens pass over the weights together.
+func (k MatMulWGMMA) Band() int { return 2048 / (k.Tokens() * k.Cluster) }
+
+func (k MatMulWGMMA) Gated(f kernels.Function) MatMul {
+	k.Gate = f
+	return k
 }
 
 // MatMulMMA is matmul_mma.ptx.
 type MatMulMMA struct {
+	gating
 	fourWarps
 	T                       kernels.DType
 	OutputWarps, TokenWarps int // the warps that multiply, along each side of the tile
@@ -45,7 +112,7 @@ type MatMulMMA struct {
 
 func (MatMulMMA) file() string { return "matmul_mma.ptx" }
 func (k MatMulMMA) Name() string {
-	return fmt.Sprintf("matmul_mma_%v_%dx%d", k.T, k.Outputs(), k.Tokens())
+	return fmt.Sprintf("matmul_mma_%v_%dx%d%s", k.T, k.Outputs(), k.Tokens(), k.suffix())
 }
 func (k MatMulMMA) Outputs() int     { return k.OutputWarps * k.WarpOutputs }
 func (k MatMulMMA) Tokens() int      { return k.TokenWarps * k.WarpTokens }
@@ -53,8 +120,18 @@ func (k MatMulMMA) RowBytes() int    { return k.Depth * k.T.Size() }
 func (k MatMulMMA) SlabBytes() int   { return (k.Outputs() + k.Tokens()) * k.RowBytes() }
 func (k MatMulMMA) SharedBytes() int { return k.Stages * k.SlabBytes() }
 
-// OutputOffsets lists a thread's outputs, counted from its first.
-func (k MatMulMMA) OutputOffsets() []int { return multiples(8, k.WarpOutputs/8) }
+func (k MatMulMMA) Gated(f kernels.Function) MatMul {
+	k.Gate = f
+	return k
+}
+
+// OutputOffsets lists a thread's outputs, counted from its first. A gate and what it multiplies have the same.
+func (k MatMulMMA) OutputOffsets() (offsets []int) {
+	for i := range k.WarpOutputs / 8 {
+		offsets = append(offsets, i/k.Halves()*8)
+	}
+	return offsets
+}
 
 // TokenOffsets lists a thread's tokens, counted from its first.
 func (k MatMulMMA) TokenOffsets() (offsets []int) {
@@ -67,6 +144,7 @@ func (k MatMulMMA) TokenOffsets() (offsets []int) {
 // MatMulFMA is matmul_fma.ptx.
 type MatMulFMA struct {
 	staticShared
+	gating       // never gated
 	T            kernels.DType
 	Across, Down int // threads along the outputs and the tokens
 	Each         int // a thread sums Each × Each results

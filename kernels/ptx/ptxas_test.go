@@ -1,10 +1,11 @@
 package ptx
 
 import (
+	"bytes"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 	"unicode"
@@ -12,14 +13,23 @@ import (
 	"lmx/kernels"
 )
 
-func allVariants(t *testing.T) map[string]Kernel {
-	all := map[string]Kernel{}
-	for _, compute := range []kernels.DType{kernels.BF16, kernels.F16, kernels.F32} {
-		for _, k := range Variants(compute) {
-			if other, taken := all[k.Name()]; taken && other != k {
-				t.Fatalf("%+v and %+v are both called %s", k, other, k.Name())
+type variant struct {
+	Kernel
+	target Target
+}
+
+// allVariants has each kernel for each target, by the target's name and its own.
+func allVariants(t *testing.T) map[string]variant {
+	all := map[string]variant{}
+	for arch, target := range map[string]Target{"sm_80": SM80, "sm_90a": SM90} {
+		for _, compute := range []kernels.DType{kernels.BF16, kernels.F16, kernels.F32} {
+			for _, k := range Variants(compute, target) {
+				name := arch + "/" + k.Name()
+				if other, taken := all[name]; taken && other.Kernel != k {
+					t.Fatalf("%+v and %+v are both called %s", k, other, k.Name())
+				}
+				all[name] = variant{k, target}
 			}
-			all[k.Name()] = k
 		}
 	}
 	return all
@@ -27,52 +37,72 @@ func allVariants(t *testing.T) map[string]Kernel {
 
 func TestEveryVariantRenders(t *testing.T) {
 	for name, k := range allVariants(t) {
-		source, err := Render(k)
+		source, err := Render(k.Kernel, k.target)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if !strings.Contains(source, ".entry "+name+"(") {
+		if !strings.Contains(source, ".entry "+k.Name()+"(") {
 			t.Errorf("%s has no entry of that name", name)
 		}
 		if at := strings.IndexFunc(source, func(r rune) bool { return r > unicode.MaxASCII }); at >= 0 {
 			t.Errorf("%s is not ASCII, which a driver refuses: %.20q", name, source[at:])
 		}
-		if k.SharedBytes() > 99<<10 {
-			t.Errorf("%s needs %d bytes of shared memory, more than sm_86 has", name, k.SharedBytes())
+		if k.SharedBytes() > map[Target]int{SM80: 99 << 10, SM90: 227 << 10}[k.target] {
+			t.Errorf("%s needs %d bytes of shared memory, more than some cards have", name, k.SharedBytes())
 		}
 	}
 }
 
-var frame = regexp.MustCompile(`(\d+) bytes stack frame, (\d+) bytes spill stores, (\d+) bytes spill loads`)
-
-func TestAssemblesWithoutSpills(t *testing.T) {
-	ptxas, err := exec.LookPath("ptxas")
+// tool finds a program of the CUDA toolkit, which CI must have.
+func tool(t *testing.T, name string) string {
+	path, err := exec.LookPath(name)
 	if err != nil && os.Getenv("CI") != "true" {
-		t.Skip("ptxas is not on the PATH")
+		t.Skip(name + " is not on the PATH")
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
+	return path
+}
+
+// intended lists instructions that the machine code of some kernels must have, by the start of their names.
+var intended = map[string][]string{
+	"matmul_wgmma_bf16":     {"HGMMA.64x", "UTMALDG.2D", "SYNCS.ARRIVE"},
+	"matmul_mma_bf16":       {"HMMA.16816.F32.BF16", "LDGSTS.E.BYPASS.128", "LDSM.16.M88.4"},
+	"matmul_fma_f32":        {"FFMA", "LDS.128"},
+	"attention_prompt_bf16": {"HMMA.16816.F32.BF16", "LDGSTS.E.BYPASS.128", "LDSM.16.MT88.4"},
+	"attention_decode_bf16": {"HMMA.16816.F32.BF16", "LDGSTS.E.BYPASS.128", "LDSM.16.MT88.4"},
+	"rope_store_bf16":       {"LDG.E.128", "STG.E.64"},
+	"norm_f32_bf16_1024x4":  {"LDG.E.128", "STG.E.64"},
+	"add_x4":                {"LDG.E.128", "STG.E.128"},
+}
+
+func TestAssemblesAsIntended(t *testing.T) {
+	ptxas, nvdisasm := tool(t, "ptxas"), tool(t, "nvdisasm")
 	for name, k := range allVariants(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			source, err := Render(k)
+			source, err := Render(k.Kernel, k.target)
 			if err != nil {
 				t.Fatal(err)
 			}
-			path := filepath.Join(t.TempDir(), name+".ptx")
-			if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
+			file := filepath.Join(t.TempDir(), "kernel.ptx")
+			if err := os.WriteFile(file, []byte(source), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			for _, arch := range []string{"sm_80", "sm_90"} {
-				report, err := exec.Command(ptxas, "--verbose", "--warning-as-error", "-arch", arch, "-o", path+".cubin", path).CombinedOutput()
-				frames := frame.FindAllStringSubmatch(string(report), -1)
-				if err != nil || len(frames) == 0 {
-					t.Fatalf("%s: %v\n%s", arch, err, report)
+			report, err := exec.Command(ptxas, "--verbose", "--warning-as-error", "-arch", path.Dir(name), "-o", file+".cubin", file).CombinedOutput()
+			if err != nil || !bytes.Contains(report, []byte(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads")) ||
+				bytes.Contains(report, []byte("Performance Loss")) {
+				t.Fatalf("%v\n%s", err, report)
+			}
+			for prefix, instructions := range intended {
+				if !strings.HasPrefix(k.Name(), prefix) || strings.HasSuffix(k.Name(), "_tanh") {
+					continue
 				}
-				for _, bytes := range frames {
-					if bytes[1] != "0" || bytes[2] != "0" || bytes[3] != "0" {
-						t.Errorf("%s: %s", arch, bytes[0])
+				code, err := exec.Command(nvdisasm, file+".cubin").Output()
+				for _, instruction := range instructions {
+					if !bytes.Contains(code, []byte(instruction)) {
+						t.Errorf("the machine code has no %s; %v", instruction, err)
 					}
 				}
 			}

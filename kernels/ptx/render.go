@@ -31,18 +31,22 @@ type Kernel interface {
 // macros are the templates that can be called as functions, with a list of arguments for data.
 var macros = []string{
 	"load", "store", "element", "advance", "reduce", "reduceBlock", "scan", "firstLane", "exp", "log", "tanh",
-	"swizzle", "visible", "locate",
+	"fetch", "activation", "gate", "swizzle", "locateRow", "copySlab", "visible", "locate", "fold", "park",
 }
 
 var templates = sync.OnceValue(func() *template.Template {
 	root := template.New("")
 	functions := template.FuncMap{
-		"target":   func() string { return ".version 7.1\n.target sm_80\n.address_size 64" },
+		"target":   func() string { return targetMark },
+		"await":    func() string { return await },
+		"onHopper": func() string { return hopperMark },
 		"prologue": func() string { return prologueMark },
 
 		"f32":           func() kernels.DType { return kernels.F32 },
 		"pageSize":      func() int { return kernels.PageSize },
 		"maxHeadDim":    func() int { return kernels.MaxHeadDim },
+		"segment":       func() int { return kernels.SegmentKeys },
+		"batch":         func() int { return loadsInFlight },
 		"log2e":         func() string { return "1.4426950408889634" },
 		"minusInfinity": func() string { return "0fFF800000" },
 		"lowestFloat":   func() string { return "0fFF7FFFFF" },
@@ -69,19 +73,41 @@ var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(root.Funcs(functions).ParseFS(files, "*.ptx"))
 })
 
+// loadsInFlight is how many elements of a long row a thread asks for before it uses the first.
+const loadsInFlight = 8
+
+// A Target is an instruction set.
+type Target string
+
+// The targets. Code for SM80 also runs on every later card.
+const (
+	SM80 Target = ".version 7.1\n.target sm_80"
+	SM90 Target = ".version 8.0\n.target sm_90a"
+)
+
 // Render returns a kernel's PTX.
-func Render(k Kernel) (string, error) {
+func Render(k Kernel, target Target) (string, error) {
 	var text strings.Builder
 	if err := templates().ExecuteTemplate(&text, k.file(), k); err != nil {
 		return "", fmt.Errorf("rendering %s: %w", k.Name(), err)
 	}
 	signature, body, _ := strings.Cut(text.String(), prologueMark)
-	return stripComments(signature + prologue(signature) + body), nil
+	if !strings.Contains(body, await) {
+		body = release + wait + body
+	}
+	marks := strings.NewReplacer(targetMark, string(target)+"\n.address_size 64", hopperMark, map[Target]string{SM80: "//"}[target])
+	return stripComments(marks.Replace(signature + prologue(signature) + body)), nil
 }
 
-const prologueMark = "<prologue>"
+const (
+	targetMark, prologueMark, hopperMark = "<target>", "<prologue>", "<hopper>"
 
-var parameter = regexp.MustCompile(`\.param (\.\w+) (\w+)`)
+	release = hopperMark + "griddepcontrol.launch_dependents;\n"
+	wait    = hopperMark + "griddepcontrol.wait;\n"
+	await   = wait + release
+)
+
+var parameter = regexp.MustCompile(`\.param (\.[usf]\d+) (\w+)`)
 
 func prologue(signature string) string {
 	var text strings.Builder

@@ -88,12 +88,25 @@ type StoreKV struct {
 func (StoreKV) file() string   { return "store_kv.ptx" }
 func (k StoreKV) Name() string { return fmt.Sprintf("store_kv_%v_x%d", k.T, k.Width) }
 
+// RopeStore is rope_store.ptx.
+type RopeStore struct {
+	fourWarps
+	T kernels.DType
+}
+
+func (RopeStore) file() string   { return "rope_store.ptx" }
+func (k RopeStore) Name() string { return fmt.Sprintf("rope_store_%v", k.T) }
+func (RopeStore) Width() int     { return WideAccess }
+
+// NormWarps are the sizes of a Norm's block.
+var NormWarps = []int{1, 8, 32}
+
 // Norm is norm.ptx.
 type Norm struct {
 	staticShared
 	In, Out kernels.DType
 	Width   int
-	Long    bool // the run is long enough to occupy more than one warp
+	Warps   int // one of NormWarps
 }
 
 func (Norm) file() string { return "norm.ptx" }
@@ -101,21 +114,17 @@ func (k Norm) Name() string {
 	return fmt.Sprintf("norm_%v_%v_%dx%d", k.In, k.Out, k.Threads(), k.Width)
 }
 
-func (k Norm) Threads() int {
-	if k.Long {
-		return 256
-	}
-	return 32
-}
+func (k Norm) Threads() int { return 32 * k.Warps }
 
 // Hook is hook.ptx.
 type Hook struct {
-	fourWarps
+	staticShared
 	T kernels.DType
 }
 
 func (Hook) file() string   { return "hook.ptx" }
 func (k Hook) Name() string { return fmt.Sprintf("hook_%v", k.T) }
+func (Hook) Threads() int   { return 256 }
 
 // The actions' codes.
 func (Hook) Capture() int { return kernels.HookCapture }

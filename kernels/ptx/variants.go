@@ -7,11 +7,19 @@ import (
 	"lmx/kernels"
 )
 
-// Variants lists every kernel that a device of the given compute type can launch.
-func Variants(t kernels.DType) []Kernel {
+// Variants lists every kernel that a device of the given compute type and target can launch.
+func Variants(t kernels.DType, target Target) []Kernel {
 	all := []Kernel{AttentionWeights{T: t}, AttentionMix{T: t}}
-	for _, k := range MatMuls(t) {
+	if t != kernels.F32 {
+		all = append(all, AttentionMerge{T: t}, RopeStore{T: t})
+	}
+	for _, k := range MatMuls(t, target) {
 		all = append(all, k)
+		if plain, ok := k.(Gateable); ok {
+			for _, f := range Gates {
+				all = append(all, plain.Gated(f))
+			}
+		}
 	}
 	for _, k := range Attentions(t) {
 		all = append(all, k)
@@ -31,8 +39,10 @@ func Variants(t kernels.DType) []Kernel {
 				all = append(all, Activate{T: in, Function: function, Width: width})
 			}
 			for _, out := range floats {
-				all = append(all, Copy{In: in, Out: out, Width: width},
-					Norm{In: in, Out: out, Width: width}, Norm{In: in, Out: out, Width: width, Long: true})
+				all = append(all, Copy{In: in, Out: out, Width: width})
+				for _, warps := range NormWarps {
+					all = append(all, Norm{In: in, Out: out, Width: width, Warps: warps})
+				}
 			}
 		}
 	}

@@ -107,7 +107,7 @@ func (s *suite) run() error {
 	if err := s.check("same bits across tiles", device, w, sameBits); err != nil {
 		return err
 	}
-	if err := forceEach(s, "MatMul", ptx.MatMuls(s.compute)); err != nil {
+	if err := forceEach(s, "MatMul", ptx.MatMuls(s.compute, s.target())); err != nil {
 		return err
 	}
 	if err := forceEach(s, "Attention", ptx.Attentions(s.compute)); err != nil {
@@ -120,6 +120,8 @@ func (s *suite) run() error {
 	return nil
 }
 
+func (s *suite) target() ptx.Target { return cuda.TargetOf(s.gpu.Properties()) }
+
 func (s *suite) only(wanted func(conformance.Case) bool) []conformance.Case {
 	return slices.DeleteFunc(slices.Clone(s.cases), func(c conformance.Case) bool { return !wanted(c) })
 }
@@ -127,7 +129,7 @@ func (s *suite) only(wanted func(conformance.Case) bool) []conformance.Case {
 // forceEach runs an op's cases with each of its kernels in turn, and the last for what that one cannot take.
 func forceEach[K ptx.Kernel](s *suite, op string, choices []K) error {
 	// The two families sum in different orders, so a batch that mixes them need not keep its bits.
-	cases := s.only(func(c conformance.Case) bool { return c.Op == op && c.Class != conformance.SameBits })
+	cases := s.only(func(c conformance.Case) bool { return strings.HasSuffix(c.Op, op) && c.Class != conformance.SameBits })
 	// The plain ops take far longer than a GPU, so each kernel gets a core.
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
@@ -204,14 +206,14 @@ func (s *suite) repeat(c conformance.Case, device kernels.Device, w *watcher) er
 
 // compileTheRest names the variants that no case reached, so that the report claims nothing for them.
 func (s *suite) compileTheRest() {
-	variants := ptx.Variants(s.compute)
+	variants := ptx.Variants(s.compute, s.target())
 	var idle []string
 	for _, k := range variants {
 		if s.launched[k.Name()] {
 			continue
 		}
 		idle = append(idle, k.Name())
-		source, err := ptx.Render(k)
+		source, err := ptx.Render(k, s.target())
 		if err == nil {
 			_, err = s.gpu.Compile(source, k.Name())
 		}

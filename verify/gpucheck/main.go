@@ -1,6 +1,7 @@
 // Command gpucheck does the parts of `make gpu-check` that lmx itself cannot. run.sh calls it.
 //
 //	gpucheck kernels [-device D] [-dtype T] [-classes LIST] [-runs N]
+//	gpucheck matmul [-device D] [-shape llama-3.1-8b|tiny]
 //	gpucheck weights [-shape llama-3.1-8b|tiny] DIR
 //	gpucheck agree REFERENCE.jsonl OTHER.jsonl
 //
@@ -16,12 +17,13 @@ import (
 var commands = map[string]func(args []string, out io.Writer) error{
 	"kernels": kernelsCommand,
 	"weights": weightsCommand,
+	"matmul":  matMulCommand,
 	"agree":   agreeCommand,
 }
 
 func main() {
 	if len(os.Args) < 2 || commands[os.Args[1]] == nil {
-		fmt.Fprintln(os.Stderr, "usage: gpucheck kernels|weights|agree ...; run.sh runs the whole check")
+		fmt.Fprintln(os.Stderr, "usage: gpucheck kernels|matmul|weights|agree ...; run.sh runs the whole check")
 		os.Exit(2)
 	}
 	if err := commands[os.Args[1]](os.Args[2:], os.Stdout); err != nil {

@@ -85,7 +85,9 @@ stage_pytorch() {
 	need_weights
 	"$python" -c 'import sys; from importlib.util import find_spec; sys.exit(not (find_spec("torch") and find_spec("transformers")))' ||
 		skip "$python is missing, or lacks torch or transformers"
-	"$python" time_peers.py --lmx "$lmx" --model "$work/llama" --device "$device" --dtype bfloat16 --rounds "$((rounds > 1 ? 2 : 1))"
+	./gpucheck matmul -device "$device" -shape "$shape" >"$work/products" &&
+		"$python" time_matmul.py --device "$device" <"$work/products" &&
+		"$python" time_peers.py --lmx "$lmx" --model "$work/llama" --device "$device" --dtype bfloat16 --rounds "$((rounds > 1 ? 2 : 1))"
 }
 
 need_weights() { [[ -e $work/llama/complete ]] || skip 'the weights stage did not write its model'; }

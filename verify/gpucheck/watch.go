@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"hash/maphash"
 
@@ -34,13 +35,15 @@ func (w *watcher) Compile(source, entry string) (driver.Function, error) {
 	return w.Driver.Compile(source, entry)
 }
 
-func (w *watcher) Launch(f driver.Function, grid, block [3]int, sharedBytes int, args []uint64) error {
-	w.launched[f.Entry()] = true
-	return w.Driver.Launch(f, grid, block, sharedBytes, args)
+func (w *watcher) Launch(launches []driver.Launch) error {
+	for _, l := range launches {
+		w.launched[l.Function.Entry()] = true
+	}
+	return w.Driver.Launch(launches)
 }
 
 func (w *watcher) Download(dst []byte, address uint64) error {
-	err := w.Driver.Download(dst, address)
+	err := cmp.Or(w.Driver.Download(dst, address), w.Synchronize())
 	w.downloads.Write(dst)
 	return err
 }

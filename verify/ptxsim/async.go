@@ -21,6 +21,9 @@ func (q *copyQueue) reset() {
 
 func decodeCopy(d *decoder) execution {
 	d.required("async")
+	if d.flag("bulk") {
+		return decodeBulk(d)
+	}
 	switch d.required("ca cg commit_group wait_group wait_all") {
 	case "commit_group":
 		return (*warp).commitCopies
@@ -70,7 +73,7 @@ func decodeStartCopy(d *decoder, smallest uint64) execution {
 				reading |= 1 << lane
 			}
 			target, _ := to.resolve(w, lane)
-			cells := w.writeShared(lane, w.accessBy(lane)|inFlight, target, value[:size])
+			cells := w.writeShared(lane, &w.block.shared, w.accessBy(lane)|inFlight, target, value[:size])
 			w.copies.pending = append(w.copies.pending, pendingCopy{cells, lane, w.copies.committed[lane]})
 		}
 		to.profile(w, mask)

@@ -2,6 +2,7 @@ package ptxsim
 
 var collectiveOpcodes = map[string]func(*decoder) execution{
 	"shfl": decodeShuffle, "vote": decodeVote, "redux": decodeReduce, "match": decodeMatch, "activemask": decodeActiveMask,
+	"elect": decodeElect,
 }
 
 // memberMask decodes the operand that names, for each lane, the lanes that it waits for. Exited lanes do not count.
@@ -154,4 +155,20 @@ func decodeMatch(d *decoder) execution {
 func decodeActiveMask(d *decoder) execution {
 	dst := d.destination(d.dataType("b32"))
 	return func(w *warp, mask laneMask) { w.broadcast(dst, mask, uint64(mask)) }
+}
+
+func decodeElect(d *decoder) execution {
+	d.needsHopper()
+	d.required("sync")
+	out := d.next()
+	if out.kind != pairOperand {
+		d.refuse("expected a register and a predicate")
+	}
+	leader, elected, members := d.destinationOf(out.elements[0], b32Type), d.destinationOf(out.elements[1], predType), d.memberMask()
+	return func(w *warp, mask laneMask) {
+		for group := range w.groups(members, mask) {
+			w.broadcast(leader, group, uint64(group.first()))
+			w.setPredicate(elected, group, 1<<group.first())
+		}
+	}
 }

@@ -5,6 +5,7 @@ import "math/bits"
 var controlOpcodes = map[string]func(*decoder) execution{
 	"bra": decodeBranch, "ret": decodeExit, "exit": decodeExit, "trap": decodeTrap,
 	"bar": decodeBarrier, "barrier": decodeBarrier, "membar": decodeFence, "fence": decodeFence,
+	"griddepcontrol": decodeGridDependency,
 }
 
 func decodeBranch(d *decoder) execution {
@@ -44,8 +45,9 @@ func decodeTrap(*decoder) execution {
 
 // decodeFence accepts a fence and does nothing: writes are visible at once here, and a fence alone cures no race.
 func decodeFence(d *decoder) execution {
-	d.optional("sc acq_rel")
-	d.required("cta gl gpu sys")
+	d.flag("mbarrier_init")
+	d.optional("sc acq_rel release")
+	d.required("cta cluster gl gpu sys")
 	return func(*warp, laneMask) {}
 }
 
@@ -66,6 +68,9 @@ func decodeBarrier(d *decoder) execution {
 				w.synchroniseLanes(group)
 			}
 		}
+	}
+	if d.flag("cluster") {
+		return decodeClusterBarrier(d)
 	}
 	d.flag("cta")
 	d.flag("aligned")
@@ -133,6 +138,9 @@ func (w *warp) arrive(id, threads register, wait bool, votes int) {
 }
 
 func (w *warp) trapDeadlock() {
+	if w.awaited != nil {
+		w.trap(w.active.first(), Divergence, "what it waits for never happens")
+	}
 	w.pc--
 	for number, b := range w.block.barriers {
 		if b.waiting>>w.index&1 != 0 {

@@ -54,6 +54,12 @@ func (d *decoder) refuse(format string, args ...any) {
 	refuse(d.statement.line, "%s, in `%s`", fmt.Sprintf(format, args...), d.statement.text)
 }
 
+func (d *decoder) needsHopper() {
+	if !d.kernel.hopper {
+		d.refuse("this needs the target sm_90")
+	}
+}
+
 // optional takes the first modifier that is one of the space-separated choices, or returns "".
 func (d *decoder) optional(choices string) string {
 	for i, modifier := range d.modifiers {
@@ -175,6 +181,8 @@ func (d *decoder) uncheckedSource(o operand, t dataType) register {
 		return k.constant(d.floatConstant(o, t))
 	case o.kind == nameOperand && d.symbol(o.name, sharedSymbol) != nil:
 		return k.constant((d.sharedAddress(d.symbol(o.name, sharedSymbol), o.name) + o.value) & t.mask())
+	case o.kind == nameOperand && d.symbol(o.name, mapSymbol) != nil:
+		return k.constant(uint64(mapBase + mapBytes*d.symbol(o.name, mapSymbol).index))
 	case o.kind == nameOperand && specialRegisters[o.name] != nil && d.symbol(o.name, registerSymbol) == nil:
 		return d.specialRegister(o.name)
 	}

@@ -1,12 +1,13 @@
-// Package ptxsim interprets PTX for compute capability 8.0, so that kernels can be tested where there is no GPU.
+// Package ptxsim interprets PTX for compute capabilities 8.0 and 9.0, so that kernels can be tested where there is no GPU.
 //
 // It is a test instrument, and stricter than hardware. [Compile] refuses any instruction or modifier that it does not
 // model. [GPU.Launch] stops with a [Trap], naming the line, block and thread, when a kernel
 //
 //   - reads or writes out of bounds or off alignment, or uses memory or a register that has no value;
 //   - races in shared memory: warps need a barrier between conflicting accesses, lanes need bar.warp.sync, and
-//     cp.async needs its wait before either;
-//   - races in global memory, between blocks or between warps, unless it uses global atomics or volatile accesses;
+//     cp.async, bulk copies and wgmma need their waits before either;
+//   - races in global memory, between blocks or between warps, unless it uses global atomics or volatile accesses, or
+//     with a launch that it overlaps;
 //   - has a barrier or .sync instruction that some of its threads never reach. Hardware lets threads exit ahead of a
 //     block's barrier, and the simulator does not;
 //   - divides an integer by zero, or loops for too long.

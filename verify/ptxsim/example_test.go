@@ -27,7 +27,7 @@ func Example() {
 		log.Fatal(err)
 	}
 	for _, threads := range []int{5, 6} {
-		fmt.Println(gpu.Launch(kernel, [3]int{1, 1, 1}, [3]int{threads, 1, 1}, 0, []uint64{out}))
+		fmt.Println(gpu.Launch(kernel, ptxsim.Call{Grid: [3]int{1, 1, 1}, Block: [3]int{threads, 1, 1}, Args: []uint64{out}}))
 	}
 	if err := gpu.Download(squares, out); err != nil {
 		log.Fatal(err)

@@ -66,6 +66,7 @@ func (w *warp) locateGlobal(lane int, at uint64, size, alignment int) (memory *a
 
 func (w *warp) readGlobal(lane int, at uint64, size, alignment int) []byte {
 	memory, offset := w.locateGlobal(lane, at, size, alignment)
+	w.checkEarlyAccess(lane, memory, false)
 	if unwritten := memory.firstUnwritten(offset, size); unwritten >= 0 {
 		w.trap(lane, Uninitialised, "nothing has been written to byte %d of a global allocation of %d bytes",
 			unwritten, len(memory.data))
@@ -77,6 +78,7 @@ func (w *warp) readGlobal(lane int, at uint64, size, alignment int) []byte {
 
 func (w *warp) writeGlobal(lane int, at uint64, value []byte) {
 	memory, offset := w.locateGlobal(lane, at, len(value), len(value))
+	w.checkEarlyAccess(lane, memory, true)
 	copy(memory.data[offset:], value)
 	memory.markWritten(offset, len(value))
 	w.record(&w.block.log.writes, lane, at, len(value))
@@ -132,12 +134,12 @@ func (l *launch) findGlobalRace(logs []accessLog) *Trap {
 
 func (l *launch) globalRace(s *span, verb string, write *span) *Trap {
 	at := max(s.start, write.start)
-	threadOf := func(s *span) [3]int { return coordinates(int(s.thread)+int(at-s.start)/int(s.size), l.block) }
+	threadOf := func(s *span) [3]int { return coordinates(int(s.thread)+int(at-s.start)/int(s.size), l.Block) }
 	in := &l.kernel.code[s.pc]
 	return &Trap{
 		Kind: Race, Kernel: l.kernel.name, Line: in.line, Instruction: in.text,
-		Block: coordinates(int(s.block), l.grid), Thread: threadOf(s),
+		Block: coordinates(int(s.block), l.Grid), Thread: threadOf(s),
 		Detail: fmt.Sprintf("%s byte %d of a global allocation, which thread %v of block %v writes on line %d with no barrier between",
-			verb, at-l.gpu.allocationNear(at).base, threadOf(write), coordinates(int(write.block), l.grid), l.kernel.code[write.pc].line),
+			verb, at-l.gpu.allocationNear(at).base, threadOf(write), coordinates(int(write.block), l.Grid), l.kernel.code[write.pc].line),
 	}
 }

@@ -21,19 +21,21 @@ type GPU struct {
 	counts  Counts
 	logs    []accessLog // kept between launches for their storage
 	limit   int64
+	chain   int64                    // counts the launches that overlapped nothing, from 1
 	profile map[lineKey]*LineProfile // nil unless profiling
 }
 
 // New returns a device with nothing allocated.
 func New() *GPU {
-	return &GPU{slots: make([]*allocation, 1), limit: 1 << 27}
+	return &GPU{slots: make([]*allocation, 1), limit: 1 << 27, chain: 1}
 }
 
 type allocation struct {
-	base     uint64
-	data     []byte
-	written  []byte // 1 for each byte that has a value; a byte each, so that blocks can store side by side
-	complete bool   // every byte has a value
+	base      uint64
+	data      []byte
+	written   []byte // 1 for each byte that has a value; a byte each, so that blocks can store side by side
+	complete  bool   // every byte has a value
+	lastChain int64  // the GPU's chain when a kernel last wrote here
 }
 
 // Alloc reserves uninitialised memory, aligned to 256 bytes.

@@ -60,9 +60,9 @@ func TestLaunchLimits(t *testing.T) {
 		d := newDevice(t)
 		k, err := ptxsim.Compile(".entry k() "+c.directive+" { .shared .b32 s[4]; st.shared.b32 [s], 0; }", "k")
 		d.check(err)
-		if err := d.Launch(k, c.grid, c.block, c.shared, nil); c.want == "" {
+		if err := d.Launch(k, ptxsim.Call{Grid: c.grid, Block: c.block, SharedBytes: c.shared}); c.want == "" {
 			d.check(err)
-			expectError(t, d.Launch(k, one, one, 0, []uint64{1}), "it has 0 parameters, and was given 1 arguments")
+			expectError(t, d.Launch(k, ptxsim.Call{Grid: one, Block: one, Args: []uint64{1}}), "it has 0 parameters, and was given 1 arguments")
 		} else {
 			expectError(t, err, c.want)
 		}
@@ -71,7 +71,7 @@ func TestLaunchLimits(t *testing.T) {
 
 func TestCompileRefuses(t *testing.T) {
 	for body, want := range map[string]string{
-		"wgmma.fence.sync.aligned;":                    "unknown instruction wgmma",
+		"wgmma.fence.sync.aligned;":                    "needs the target sm_90",
 		"add.cc.u32 %r0, %t, 1;":                       "unsupported modifier .cc, in `add.cc.u32 %r0, %t, 1`",
 		"ld.local.u32 %r0, [%in];":                     "unsupported modifier .local",
 		"mul.u32 %r0, %t, 1;":                          "expected .lo or .hi or .wide",

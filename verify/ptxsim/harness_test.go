@@ -86,5 +86,5 @@ func (d device) runBody(body string, threads int) (out uint64, err error) {
 		words[i] = uint32(1000 + i)
 	}
 	out = d.alloc(1024)
-	return out, d.Launch(k, [3]int{1, 1, 1}, [3]int{threads, 1, 1}, 64, []uint64{d.upload(words), out})
+	return out, d.Launch(k, ptxsim.Call{Grid: [3]int{1, 1, 1}, Block: [3]int{threads, 1, 1}, SharedBytes: 64, Args: []uint64{d.upload(words), out}})
 }

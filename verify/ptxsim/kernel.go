@@ -12,7 +12,10 @@ import (
 type Kernel struct {
 	name          string
 	code          []instruction
-	parameters    int
+	parameters    int // that are not tensor maps
+	maps          int
+	hopper        bool // its target is sm_90 or sm_90a
+	clusterBlocks int
 	maxThreads    int
 	requiredBlock [3]int
 
@@ -27,7 +30,7 @@ type Kernel struct {
 	smallestShared    int  // the bytes of the narrowest access to shared memory
 	blocksCommunicate bool // through global atomics or volatile accesses, so they must run in order
 
-	idle sync.Pool // of *block
+	idle sync.Pool // of *cluster
 }
 
 // A register indexes a warp's registers. Constants and special registers have them too.
@@ -79,13 +82,13 @@ func Compile(ptx, entry string) (k *Kernel, err error) {
 	}
 	k = &Kernel{
 		name: entry, parameters: e.parameters, maxThreads: e.maxThreads, requiredBlock: e.requiredBlock,
-		constants: map[uint64]register{}, smallestShared: 16,
+		maps: e.maps, hopper: e.hopper, clusterBlocks: e.clusterBlocks, constants: map[uint64]register{}, smallestShared: 16,
 	}
 	d := &decoder{kernel: k, allocated: map[registerKey]register{}, placed: map[*symbol]uint64{}}
 	for i := range e.statements {
 		k.code = append(k.code, d.decode(&e.statements[i]))
 	}
-	k.idle.New = func() any { return &block{kernel: k} }
+	k.idle.New = func() any { return newCluster(k) }
 	return k, nil
 }
 

@@ -7,11 +7,12 @@ import (
 	"sync/atomic"
 )
 
-// The limits of compute capability 8.0.
+// The limits of compute capability 8.0, and of 9.0 where that is higher.
 const (
 	maxBlockThreads = 1024
 	maxStaticShared = 48 << 10
 	maxShared       = 163 << 10
+	maxHopperShared = 227 << 10
 )
 
 var (
@@ -19,12 +20,19 @@ var (
 	maxGrid  = [3]int{1<<31 - 1, 65535, 65535}
 )
 
+// A Call is how a kernel is launched.
+type Call struct {
+	Grid, Block [3]int
+	SharedBytes int         // dynamic
+	Maps        []TensorMap // one for each parameter that is a tensor map
+	Args        []uint64    // one for each of the others, which takes its low bits
+	Overlaps    bool        // it may start before the launch ahead of it has finished
+}
+
 type launch struct {
-	gpu           *GPU
-	kernel        *Kernel
-	grid, block   [3]int
-	dynamicShared int
-	args          []uint64
+	Call
+	gpu    *GPU
+	kernel *Kernel
 
 	next atomic.Int64 // the first block that no worker has taken
 
@@ -42,16 +50,19 @@ func (g *GPU) SetInstructionLimit(instructions int64) {
 	g.limit = instructions
 }
 
-// Launch runs a kernel to its end. Each parameter takes the low bits of one of args. If threads break a rule, the
-// error is the [*Trap] of the lowest-numbered block that has one, and memory is left partly written.
-func (g *GPU) Launch(k *Kernel, grid, block [3]int, dynamicSharedBytes int, args []uint64) error {
+// Launch runs a kernel to its end. If threads break a rule, the error is the [*Trap] of the lowest-numbered cluster
+// of blocks that has one, and memory is left partly written.
+func (g *GPU) Launch(k *Kernel, call Call) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	l := &launch{gpu: g, kernel: k, grid: grid, block: block, dynamicShared: dynamicSharedBytes, args: args}
+	l := &launch{Call: call, gpu: g, kernel: k}
 	if err := l.checkLimits(); err != nil {
 		return fmt.Errorf("ptxsim: cannot launch %s: %w", k.name, err)
 	}
-	workers := min(runtime.GOMAXPROCS(0), volume(grid))
+	if !call.Overlaps {
+		g.chain++
+	}
+	workers := min(runtime.GOMAXPROCS(0), volume(call.Grid)/k.clusterBlocks)
 	if k.blocksCommunicate {
 		workers = 1
 	}
@@ -70,6 +81,7 @@ func (g *GPU) Launch(k *Kernel, grid, block [3]int, dynamicSharedBytes int, args
 	if l.trap != nil {
 		return l.trap
 	}
+	g.noteWrites(g.logs[:workers])
 	g.counts.add(l.counts)
 	g.counts.Launches++
 	return nil
@@ -78,23 +90,36 @@ func (g *GPU) Launch(k *Kernel, grid, block [3]int, dynamicSharedBytes int, args
 func (l *launch) checkLimits() error {
 	k := l.kernel
 	for axis, name := range "xyz" {
-		if n := l.grid[axis]; n < 1 || n > maxGrid[axis] {
+		if n := l.Grid[axis]; n < 1 || n > maxGrid[axis] {
 			return fmt.Errorf("the grid's %c is %d, and must be from 1 to %d", name, n, maxGrid[axis])
 		}
-		if n := l.block[axis]; n < 1 || n > maxBlock[axis] {
+		if n := l.Block[axis]; n < 1 || n > maxBlock[axis] {
 			return fmt.Errorf("the block's %c is %d, and must be from 1 to %d", name, n, maxBlock[axis])
 		}
 	}
+	for _, m := range l.Maps {
+		if err := m.check(); err != nil {
+			return err
+		}
+	}
+	sharedLimit := maxShared
+	if k.hopper {
+		sharedLimit = maxHopperShared
+	}
 	switch {
-	case volume(l.block) > k.maxThreads:
-		return fmt.Errorf("the block has %d threads, and the limit is %d", volume(l.block), k.maxThreads)
-	case k.requiredBlock != [3]int{} && l.block != k.requiredBlock:
-		return fmt.Errorf("the block is %v, and .reqntid asks for %v", l.block, k.requiredBlock)
-	case l.dynamicShared < 0 || l.dynamicShared > maxShared-k.staticShared:
+	case l.Grid[0]%k.clusterBlocks != 0 || k.clusterBlocks > 1 && k.clusterBlocks*l.blockWarps() > copyEngine:
+		return fmt.Errorf("a cluster of %d blocks must divide the grid's x, and have at most %d warps here", k.clusterBlocks, copyEngine)
+	case len(l.Maps) != k.maps:
+		return fmt.Errorf("it has %d tensor maps, and was given %d", k.maps, len(l.Maps))
+	case volume(l.Block) > k.maxThreads:
+		return fmt.Errorf("the block has %d threads, and the limit is %d", volume(l.Block), k.maxThreads)
+	case k.requiredBlock != [3]int{} && l.Block != k.requiredBlock:
+		return fmt.Errorf("the block is %v, and .reqntid asks for %v", l.Block, k.requiredBlock)
+	case l.SharedBytes < 0 || l.SharedBytes > sharedLimit-k.staticShared:
 		return fmt.Errorf("%d static and %d dynamic bytes of shared memory, and the limit is %d in all",
-			k.staticShared, l.dynamicShared, maxShared)
-	case len(l.args) != k.parameters:
-		return fmt.Errorf("it has %d parameters, and was given %d arguments", k.parameters, len(l.args))
+			k.staticShared, l.SharedBytes, sharedLimit)
+	case len(l.Args) != k.parameters:
+		return fmt.Errorf("it has %d parameters, and was given %d arguments", k.parameters, len(l.Args))
 	}
 	return nil
 }
@@ -102,16 +127,16 @@ func (l *launch) checkLimits() error {
 // work runs blocks in rising order until none is left. Every block below one that traps has been taken by then and
 // runs to its end, so the trap reported does not depend on timing.
 func (l *launch) work(log *accessLog) {
-	b := l.kernel.idle.Get().(*block)
-	b.prepare(l)
-	b.log = accessLog{log.reads[:0], log.writes[:0]}
+	c := l.kernel.idle.Get().(*cluster)
+	*log = accessLog{log.reads[:0], log.writes[:0]}
+	c.prepare(l, log)
 	var trap *Trap
 	var number int64
-	for total := int64(volume(l.grid)); trap == nil; {
-		if number = l.next.Add(1) - 1; number >= total {
+	for total, size := int64(volume(l.Grid)), int64(len(c.blocks)); trap == nil; {
+		if number = l.next.Add(size) - size; number >= total {
 			break
 		}
-		if trap = b.run(number); trap != nil {
+		if trap = c.run(number); trap != nil {
 			l.next.Store(total)
 		}
 	}
@@ -121,11 +146,15 @@ func (l *launch) work(log *accessLog) {
 	if trap != nil && (l.trap == nil || number < l.trappedBlock) {
 		l.trap, l.trappedBlock = trap, number
 	}
-	l.counts.add(b.counts)
-	l.gpu.addProfile(l.kernel, b.traffic)
-	*log, b.log, b.launch = b.log, accessLog{}, nil
-	l.kernel.idle.Put(b)
+	for _, b := range c.blocks {
+		l.counts.add(b.counts)
+		l.gpu.addProfile(l.kernel, b.traffic)
+		b.log, b.launch = nil, nil
+	}
+	l.kernel.idle.Put(c)
 }
+
+func (l *launch) blockWarps() int { return (volume(l.Block) + warpSize - 1) / warpSize }
 
 func volume(size [3]int) int { return size[0] * size[1] * size[2] }
 

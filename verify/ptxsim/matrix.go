@@ -6,7 +6,7 @@ import "encoding/binary"
 // 2(l%4) and 2(l%4)+1 of row l/4. Larger operands are several fragments.
 
 var matrixOpcodes = map[string]func(*decoder) execution{
-	"ldmatrix": decodeLoadMatrix, "movmatrix": decodeMoveMatrix, "mma": decodeMatrixMultiply,
+	"ldmatrix": decodeLoadMatrix, "movmatrix": decodeMoveMatrix, "mma": decodeMatrixMultiply, "wgmma": decodeWarpgroup,
 }
 
 func (d *decoder) wholeWarp() {

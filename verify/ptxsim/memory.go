@@ -4,6 +4,7 @@ import "encoding/binary"
 
 var memoryOpcodes = map[string]func(*decoder) execution{
 	"ld": decodeLoad, "st": decodeStore, "atom": decodeAtomic, "red": decodeAtomic, "cp": decodeCopy, "prefetch": decodePrefetch,
+	"mbarrier": decodeMbarrier, "mapa": decodeMapAddress,
 }
 
 type space int
@@ -29,7 +30,7 @@ type address struct {
 
 func (d *decoder) address(in space, size int) address {
 	o := d.next()
-	if o.kind != addressOperand {
+	if o.kind != addressOperand || len(o.elements) > 0 {
 		d.refuse("expected an address in brackets")
 	}
 	base, t := operand{name: o.name}, b64Type
@@ -73,7 +74,7 @@ func (a *address) profile(w *warp, mask laneMask) {
 
 func (w *warp) write(lane int, a *address, flags access, value []byte) {
 	if at, shared := a.resolve(w, lane); shared {
-		w.writeShared(lane, w.accessBy(lane)|flags, at, value)
+		w.writeShared(lane, &w.block.shared, w.accessBy(lane)|flags, at, value)
 	} else {
 		w.writeGlobal(lane, at, value)
 	}
@@ -183,7 +184,7 @@ func decodeLoadParameter(d *decoder) execution {
 	held := d.widened(out, t)
 	dst := d.destinationOf(out, held)
 	return func(w *warp, mask laneMask) {
-		w.broadcast(dst, mask, t.extend(w.block.launch.args[parameter.index]>>(8*in.value))&held.mask())
+		w.broadcast(dst, mask, t.extend(w.block.launch.Args[parameter.index]>>(8*in.value))&held.mask())
 	}
 }
 

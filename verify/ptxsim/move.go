@@ -54,10 +54,7 @@ func decodePack(d *decoder, t dataType, n int) execution {
 
 // decodeConvertAddress converts to or from a generic address. Global addresses are generic already.
 func decodeConvertAddress(d *decoder) execution {
-	var shift uint64
-	if d.required("global shared shared::cta") != "global" {
-		shift = sharedWindow
-	}
+	shift := map[string]uint64{"shared": sharedWindow, "shared::cta": sharedWindow, "param": parameterWindow}[d.required("global shared shared::cta param")]
 	if d.flag("to") {
 		shift = -shift
 	}

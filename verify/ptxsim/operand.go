@@ -12,7 +12,7 @@ const (
 	nameOperand    operandKind = iota // %r, !%p, tile+16
 	integerOperand                    // 4*16
 	floatOperand                      // 0f3F800000, 0.5
-	addressOperand                    // [%r+16]
+	addressOperand                    // [%r+16], [%map, {%x, %y}]
 	listOperand                       // {%a, %b}
 	pairOperand                       // %r|%p
 )
@@ -53,8 +53,12 @@ func (p *parser) operand() operand {
 		if inner.kind != nameOperand && inner.kind != integerOperand {
 			refuse(p.line(), "an address is a name, a number or their sum")
 		}
+		address := operand{kind: addressOperand, name: inner.name, value: inner.value}
+		if p.accept(",") {
+			address.elements = p.operand().elements
+		}
 		p.expect("]")
-		return operand{kind: addressOperand, name: inner.name, value: inner.value}
+		return address
 	case p.accept("!"):
 		return operand{negated: true, name: p.name()}
 	case text != "" && text != "WARP_SZ" && isWordByte(text[0]) && !isDigit(text[0]):

@@ -22,6 +22,7 @@ const (
 	registerSymbol symbolKind = iota
 	labelSymbol
 	parameterSymbol
+	mapSymbol // a parameter that is a tensor map
 	sharedSymbol
 )
 
@@ -60,10 +61,12 @@ func (s *scope) lookUp(name string) *symbol {
 
 // An entry is a kernel as written.
 type entry struct {
-	parameters    int
-	maxThreads    int
-	requiredBlock [3]int
-	statements    []statement
+	parameters, maps int
+	hopper           bool
+	clusterBlocks    int
+	maxThreads       int
+	requiredBlock    [3]int
+	statements       []statement
 }
 
 type parser struct {
@@ -122,14 +125,14 @@ func (p *parser) skipPast(text string) {
 // parseModule returns every entry of a module, by name.
 func parseModule(source string) map[string]*entry {
 	p := &parser{source: source, tokens: lex(source), scope: newScope(nil)}
-	entries := map[string]*entry{}
+	entries, hopper := map[string]*entry{}, false
 	for p.peek() != "" {
 		line := p.line()
 		switch directive := p.take(); directive {
 		case ".version":
 			p.take()
 		case ".target":
-			for p.take(); p.accept(","); {
+			for hopper = strings.HasPrefix(p.take(), "sm_90"); p.accept(","); {
 				p.take()
 			}
 		case ".address_size":
@@ -150,6 +153,7 @@ func parseModule(source string) map[string]*entry {
 				refuse(line, "entry %s is defined twice", name)
 			}
 			entries[name] = p.entry()
+			entries[name].hopper = hopper
 		default:
 			refuse(line, "unsupported directive %q", directive)
 		}
@@ -158,15 +162,12 @@ func parseModule(source string) map[string]*entry {
 }
 
 func (p *parser) entry() *entry {
-	e := &entry{maxThreads: maxBlockThreads}
+	e := &entry{maxThreads: maxBlockThreads, clusterBlocks: 1}
 	module := p.scope
 	p.scope = newScope(module)
 	if p.accept("(") && !p.accept(")") {
 		for more := true; more; more = p.accept(",") {
-			p.expect(".param")
-			typ, _ := p.variableType()
-			p.declare(p.scope.symbols, p.name(), &symbol{kind: parameterSymbol, typ: typ, index: e.parameters})
-			e.parameters++
+			p.parameter(e)
 		}
 		p.expect(")")
 	}
@@ -176,6 +177,11 @@ func (p *parser) entry() *entry {
 			e.maxThreads = min(e.maxThreads, volume(p.dimensions()))
 		case ".reqntid":
 			e.requiredBlock = p.dimensions()
+		case ".reqnctapercluster":
+			size := p.dimensions()
+			if e.clusterBlocks = size[0]; volume(size) != size[0] {
+				refuse(p.line(), "only clusters along x are modelled")
+			}
 		case ".minnctapersm", ".maxnreg":
 			p.size()
 		case ".pragma":
@@ -189,6 +195,23 @@ func (p *parser) entry() *entry {
 	}
 	e.statements = append(e.statements, statement{line: p.tokens[p.at-1].line, text: "}", opcode: "ret"})
 	return e
+}
+
+func (p *parser) parameter(e *entry) {
+	p.expect(".param")
+	typ, align := p.variableType()
+	name := p.name()
+	if !p.accept("[") {
+		p.declare(p.scope.symbols, name, &symbol{kind: parameterSymbol, typ: typ, index: e.parameters})
+		e.parameters++
+		return
+	}
+	if p.size()*typ.bytes() != mapBytes || align < 64 {
+		refuse(p.line(), "the only array that is modelled as a parameter is a tensor map: %d bytes, aligned to 64", mapBytes)
+	}
+	p.expect("]")
+	p.declare(p.scope.symbols, name, &symbol{kind: mapSymbol, index: e.maps})
+	e.maps++
 }
 
 func (p *parser) bodyItem(e *entry) {

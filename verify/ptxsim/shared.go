@@ -80,10 +80,9 @@ func (s *sharedMemory) resize(k *Kernel, dynamic int) {
 }
 
 // locateShared checks bounds and alignment, and returns the bytes and their cells.
-func (w *warp) locateShared(lane int, address uint64, size int) ([]byte, []cell) {
-	s := &w.block.shared
+func (w *warp) locateShared(lane int, s *sharedMemory, address uint64, size int) ([]byte, []cell) {
 	if address < s.recent.start || address >= s.recent.end || address+uint64(size) > s.recent.end {
-		w.findSharedVariable(lane, address, size)
+		w.findSharedVariable(lane, s, address, size)
 	}
 	if address&uint64(size-1) != 0 {
 		w.trap(lane, Misaligned, "%s is not aligned to %d bytes", s.describe(address), size)
@@ -92,8 +91,7 @@ func (w *warp) locateShared(lane int, address uint64, size int) ([]byte, []cell)
 	return s.data[offset : offset+size], s.cells[offset>>s.cellBits : (offset+size)>>s.cellBits]
 }
 
-func (w *warp) findSharedVariable(lane int, address uint64, size int) {
-	s := &w.block.shared
+func (w *warp) findSharedVariable(lane int, s *sharedMemory, address uint64, size int) {
 	i := slices.IndexFunc(s.variables, func(v sharedVariable) bool {
 		return address >= v.start && address < v.end && address+uint64(size) <= v.end
 	})
@@ -115,7 +113,7 @@ func (s *sharedMemory) describe(address uint64) string {
 
 // readShared returns the bytes that a lane reads, as the access by.
 func (w *warp) readShared(lane int, by access, address uint64, size int) []byte {
-	data, cells := w.locateShared(lane, address, size)
+	data, cells := w.locateShared(lane, &w.block.shared, address, size)
 	born := w.block.shared.born
 	for i := range cells {
 		c := &cells[i]
@@ -125,7 +123,7 @@ func (w *warp) readShared(lane int, by access, address uint64, size int) []byte 
 		if !w.follows(by, c.write) {
 			w.trapRace(lane, address, "reads", c.write, "wrote")
 		}
-		if c.read.thread() != by.thread() && (c.read.warp() != w.index || c.otherRead.warp() == w.index || w.follows(by, c.otherRead)) {
+		if c.read.thread() != by.thread() && (c.read.warp() != w.id || c.otherRead.warp() == w.id || w.follows(by, c.otherRead)) {
 			c.otherRead = c.read
 		}
 		c.read = by
@@ -135,8 +133,8 @@ func (w *warp) readShared(lane int, by access, address uint64, size int) []byte 
 }
 
 // writeShared stores value and returns its cells. Threads may store the same value to the same place in any order.
-func (w *warp) writeShared(lane int, by access, address uint64, value []byte) []cell {
-	data, cells := w.locateShared(lane, address, len(value))
+func (w *warp) writeShared(lane int, s *sharedMemory, by access, address uint64, value []byte) []cell {
+	data, cells := w.locateShared(lane, s, address, len(value))
 	for i := range cells {
 		c := &cells[i]
 		if c.write.moment() >= w.block.shared.born && !w.follows(by, c.write) &&
@@ -160,11 +158,13 @@ func (w *warp) trapRace(lane int, address uint64, verb string, earlier access, e
 	who := fmt.Sprintf("lane %d of warp %d", earlier.lane(), earlier.warp())
 	if earlier.lane() == wholeWarp {
 		who = fmt.Sprintf("warp %d", earlier.warp())
+	} else if earlier.warp() == copyEngine {
+		who = "a bulk copy"
 	}
 	switch {
 	case earlier&inFlight != 0:
 		w.trap(lane, Race, "%s %s before %s has waited for its cp.async to there", verb, place, who)
-	case earlier.warp() == w.index:
+	case earlier.warp() == w.id:
 		w.trap(lane, Race, "%s %s, which %s %s with no bar.warp.sync or barrier since", verb, place, who, earlierVerb)
 	}
 	w.trap(lane, Race, "%s %s, which %s %s with no barrier since", verb, place, who, earlierVerb)

@@ -39,7 +39,7 @@ func (w *warp) trap(lane int, kind TrapKind, format string, args ...any) {
 	panic(&Trap{
 		Kind: kind, Detail: fmt.Sprintf(format, args...),
 		Kernel: b.kernel.name, Line: in.line, Instruction: in.text,
-		Block: b.index(), Thread: coordinates(w.index*warpSize+lane, b.launch.block),
+		Block: b.index(), Thread: coordinates(w.index*warpSize+lane, b.launch.Block),
 	})
 }
 

@@ -109,7 +109,7 @@ func (d device) launchBody(body string, grid [3]int, in, out uint64) error {
 	d.t.Helper()
 	k, err := ptxsim.Compile(inKernel(body), "test")
 	d.check(err)
-	return d.Launch(k, grid, [3]int{32, 1, 1}, 0, []uint64{in, out})
+	return d.Launch(k, ptxsim.Call{Grid: grid, Block: [3]int{32, 1, 1}, Args: []uint64{in, out}})
 }
 
 func expectError(t *testing.T, err error, want string) {

@@ -24,6 +24,7 @@ import (
 type tritonKernel struct {
 	source, entry   string
 	threads, shared int
+	maps            []ptxsim.TensorMap
 }
 
 func loadTriton(t testing.TB, name string) tritonKernel {
@@ -46,7 +47,7 @@ func (k tritonKernel) launcher(d device, x, y int, args ...uint64) func() error 
 	kernel, err := ptxsim.Compile(k.source, k.entry)
 	d.check(err)
 	return func() error {
-		return d.Launch(kernel, [3]int{x, y, 1}, [3]int{k.threads, 1, 1}, k.shared, append(args, 0, 0))
+		return d.Launch(kernel, ptxsim.Call{Grid: [3]int{x, y, 1}, Block: [3]int{k.threads, 1, 1}, SharedBytes: k.shared, Maps: k.maps, Args: append(args, 0, 0)})
 	}
 }
 

@@ -41,7 +41,8 @@ type path struct {
 
 type warp struct {
 	block *block
-	index int
+	index int // in its block
+	id    int // in its cluster
 
 	path           // the one being run
 	parked  []path // the others, after a divergent branch
@@ -49,6 +50,8 @@ type warp struct {
 	present laneMask
 	live    laneMask // present and not exited
 	waiting bool     // for other warps, at the instruction before pc
+	awaited any      // what it waits for instead, at pc
+	early   laneMask // lanes of an overlapping launch that have not waited for those before it
 
 	onRelease func(*barrier) // what the barrier it waits at has still to do
 
@@ -59,7 +62,9 @@ type warp struct {
 	gathered   [2]vector // the sixteen bytes that each lane has just read
 
 	ordering
-	copies copyQueue
+	copies          copyQueue
+	products        productQueue
+	clusterArrivals int
 }
 
 func newWarp(b *block, index int) *warp {
@@ -82,6 +87,8 @@ func newWarp(b *block, index int) *warp {
 func (w *warp) reset() {
 	w.path, w.parked = path{active: w.present}, w.parked[:0]
 	w.live, w.waiting, w.onRelease = w.present, false, nil
+	w.awaited, w.products, w.clusterArrivals = nil, productQueue{}, 0
+	w.early = -bit(w.block.launch.Overlaps)
 	w.copies.reset()
 	for other := range w.seenWarp {
 		w.seenWarp[other] = w.block.shared.born

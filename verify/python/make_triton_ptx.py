@@ -1,4 +1,4 @@
-"""Compile Triton kernels to sm_80 PTX, as test inputs for the simulator. No GPU is needed.
+"""Compile Triton kernels to PTX, as test inputs for the simulator. No GPU is needed.
 
 A simulator and a hand-written kernel can share one misreading of the ISA. PTX from another compiler cannot.
 
@@ -40,6 +40,26 @@ def matmul(
         offsets = columns[None, :] * k + depth[:, None] if B_IS_NK else depth[:, None] * n + columns[None, :]
         right = tl.load(b + offsets, (depth[:, None] < k) & (columns[None, :] < n), 0.0)
         total = tl.dot(left, right, total, input_precision="ieee")
+    tl.store(c + rows[:, None] * n + columns[None, :], total, (rows[:, None] < m) & (columns[None, :] < n))
+
+
+@triton.jit
+def matmul_bulk(
+    a: tl.tensor_descriptor,
+    b: tl.tensor_descriptor,
+    c: tl.tensor,
+    m: tl.tensor,
+    n: tl.tensor,
+    k: tl.tensor,
+    TILE_M: tl.constexpr,
+    TILE_N: tl.constexpr,
+) -> None:
+    """c[m, n] = a[m, k] · b[n, k]ᵀ, with bulk tensor copies and wgmma."""
+    row, column = tl.program_id(0) * TILE_M, tl.program_id(1) * TILE_N
+    total = tl.zeros((TILE_M, TILE_N), tl.float32)
+    for start in range(0, k, 64):
+        total = tl.dot(a.load([row, start]), b.load([column, start]).T, total)
+    rows, columns = row + tl.arange(0, TILE_M), column + tl.arange(0, TILE_N)
     tl.store(c + rows[:, None] * n + columns[None, :], total, (rows[:, None] < m) & (columns[None, :] < n))
 
 
@@ -196,11 +216,18 @@ class Build:
     constants: dict[str, int] = field(default_factory=dict)
     warps: int = 4
     stages: int = 3
+    capability: int = 80
 
 
 def matmul_build(dtype: str, layout: str, warps: int, stages: int, tile_k: int = 32) -> Build:
     tiles = {"B_IS_NK": layout == "nk", "TILE_M": 32, "TILE_N": 32, "TILE_K": tile_k}
     return Build(f"matmul_{dtype}_{layout}", matmul, f"*{dtype} *{dtype} *fp32 i32 i32:16 i32:16", tiles, warps, stages)
+
+
+def bulk_build(dtype: str, tile_m: int, tile_n: int) -> Build:
+    types = f"tensordesc<{dtype}[{tile_m},64]> tensordesc<{dtype}[{tile_n},64]> *fp32 i32 i32 i32"
+    tiles = {"TILE_M": tile_m, "TILE_N": tile_n}
+    return Build(f"matmul_bulk_{dtype}", matmul_bulk, types, tiles, warps=tile_m // 16, capability=90)
 
 
 BUILDS = [
@@ -209,6 +236,8 @@ BUILDS = [
     matmul_build("fp16", "nk", warps=1, stages=2),
     matmul_build("fp16", "kn", warps=4, stages=3, tile_k=16),
     matmul_build("fp32", "kn", warps=8, stages=2, tile_k=16),
+    bulk_build("bf16", 64, 32),
+    bulk_build("fp16", 128, 16),
     Build("softmax", softmax, "*fp32 *fp32 i32", {"WIDTH": 512}),
     Build("layer_norm", layer_norm, "*bf16 *fp32 *fp32 *fp32 i32:16 fp32", {"WIDTH": 512}, warps=2),
     Build(
@@ -231,7 +260,7 @@ def compile_ptx(build: Build) -> str:
     aligned = {(i,): [["tt.divisibility", 16]] for i, kind in enumerate(types) if kind[0] == "*" or ":" in kind}
     compiled = triton.compile(
         ASTSource(build.kernel, signature, build.constants, aligned),
-        target=GPUTarget("cuda", 80, 32),
+        target=GPUTarget("cuda", build.capability, 32),
         options={"num_warps": build.warps, "num_stages": build.stages},
     )
     return (

@@ -1,10 +1,15 @@
 package driver
 
-import "errors"
+import (
+	"errors"
+
+	"lmx/verify/ptxsim"
+)
 
 var (
 	errClosed          = errors.New("the device is closed")
 	errForeignFunction = errors.New("the kernel was not compiled for this device")
+	errForeignGraph    = errors.New("the graph was not recorded on this device, or has been forgotten")
 )
 
 // Driver is one GPU. Calls may come from any goroutine, and take effect on the device in the order they were made.
@@ -20,15 +25,18 @@ type Driver interface {
 	Zero(address uint64, bytes int) error
 	// Upload copies src to the device. src may be reused as soon as it returns.
 	Upload(address uint64, src []byte) error
-	// Download waits for earlier launches, then fills dst from the device.
+	// Download queues a copy from the device. dst is filled by the time Synchronize returns.
 	Download(dst []byte, address uint64) error
 
 	// Compile compiles PTX text and returns its kernel named entry. An error includes the compiler's log.
 	Compile(ptx, entry string) (Function, error)
-	// Launch queues a kernel with sharedBytes of dynamic shared memory per block. Each parameter takes one of args;
-	// a narrower one takes the low bits. A fault in the kernel may only be reported by a later call.
-	Launch(f Function, grid, block [3]int, sharedBytes int, args []uint64) error
-	// Synchronize waits for every launch so far.
+	// Launch queues kernels, and keeps no reference to them. A fault in one may only be reported by a later call.
+	Launch(launches []Launch) error
+	// Record makes a graph of kernels without running them. Replay queues them all in one launch, and Forget releases it.
+	Record(launches []Launch) (Graph, error)
+	Replay(g Graph) error
+	Forget(g Graph) error
+	// Synchronize waits for every launch and download so far.
 	Synchronize() error
 
 	// Close releases the device, with all its memory and kernels.
@@ -41,12 +49,34 @@ type Function interface {
 	Entry() string
 }
 
+// A Launch is one run of a kernel.
+type Launch struct {
+	Function    Function
+	Grid        [3]int
+	Threads     int
+	SharedBytes int // dynamic, for each block
+
+	// The kernel's parameters are Maps and then Args. A narrower one takes the low bits of its word.
+	Maps []TensorMap
+	Args []uint64
+
+	// Overlaps lets the kernel start before the one ahead has finished. It needs Properties.Hopper.
+	Overlaps bool
+}
+
+// A TensorMap describes a matrix to Hopper's bulk copies.
+type TensorMap = ptxsim.TensorMap
+
+// A Graph is launches that were recorded. It can be replayed only by the Driver that recorded it.
+type Graph any
+
 // Properties describes a device.
 type Properties struct {
 	Name              string
 	ComputeCapability int // as in sm_80: ten times the major version, plus the minor
 	Multiprocessors   int
-	FreeMemory        int // bytes
-	MaxSharedBytes    int // the most shared memory that one block can ask for
+	FreeMemory        int  // bytes
+	MaxSharedBytes    int  // the most shared memory that one block can ask for
+	Hopper            bool // the card and its driver run sm_90a, and overlap launches
 	Simulated         bool
 }

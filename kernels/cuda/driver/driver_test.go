@@ -13,8 +13,7 @@ func checkCopies(t *testing.T, d Driver) {
 	check(t, d.Upload(address, []byte{1, 2, 3, 4, 5, 6, 7, 8}))
 	check(t, d.Zero(address+2, 3))
 	check(t, d.Upload(address+7, []byte{9}))
-	got := make([]byte, 7)
-	check(t, d.Download(got, address+1))
+	got := download(t, d, address+1, 7)
 	if want := []byte{2, 0, 0, 0, 6, 7, 9}; !bytes.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -37,6 +36,29 @@ func checkCopies(t *testing.T, d Driver) {
 	if free := d.Properties().FreeMemory; free != before {
 		t.Errorf("%d bytes are free, want %d again", free, before)
 	}
+}
+
+// checkGraph records launches, whose effect ran reports.
+func checkGraph(t *testing.T, d Driver, launches []Launch, ran func() bool) {
+	graph, err := d.Record(launches)
+	check(t, err)
+	clear(launches[0].Args)
+	if ran() {
+		t.Error("recording a graph ran it")
+	}
+	if check(t, d.Replay(graph)); !ran() {
+		t.Error("replaying a graph did not run it")
+	}
+	check(t, d.Forget(graph))
+	wantError(t, d.Replay(graph), "forgotten")
+}
+
+func download(t *testing.T, d Driver, address uint64, bytes int) []byte {
+	t.Helper()
+	data := make([]byte, bytes)
+	check(t, d.Download(data, address))
+	check(t, d.Synchronize())
+	return data
 }
 
 func checkClose(t *testing.T, d Driver) {

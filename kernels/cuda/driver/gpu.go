@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"runtime"
 	"sync"
 	"unsafe"
@@ -14,13 +13,16 @@ import (
 	"github.com/mumax/3/cuda/cu"
 )
 
-// gpu is a real device. All its work goes to the default stream of its primary context, which keeps it in order.
+// gpu is a real device. All its work goes to one stream of its primary context, which keeps it in order.
 type gpu struct {
 	device     cu.Device
 	properties Properties
 
 	mutex       sync.Mutex
 	context     cu.Context // 0 once closed
+	stream      cu.Stream
+	staging     staging
+	graphs      map[Graph]bool
 	allocations map[uint64]bool
 	modules     map[string]cu.Module // by PTX text
 	kernels     map[cu.Function]*kernel
@@ -90,7 +92,7 @@ func (g *gpu) Alloc(bytes int) (address uint64, err error) {
 
 func (g *gpu) Free(address uint64) error {
 	return during("freeing GPU memory", g.do(func() {
-		cu.CtxSynchronize() // queued kernels may still use the memory, and cuMemFree does not promise to wait
+		g.stream.Synchronize() // queued kernels may still use the memory, and cuMemFree does not promise to wait
 		cu.MemFree(cu.DevicePtr(address))
 		delete(g.allocations, address)
 	}))
@@ -100,7 +102,7 @@ func (g *gpu) Zero(address uint64, bytes int) error {
 	if bytes == 0 {
 		return nil
 	}
-	return during("clearing GPU memory", g.do(func() { cu.MemsetD8(cu.DevicePtr(address), 0, int64(bytes)) }))
+	return during("clearing GPU memory", g.do(func() { zero(address, bytes, g.stream) }))
 }
 
 func (g *gpu) Upload(address uint64, src []byte) error {
@@ -108,16 +110,8 @@ func (g *gpu) Upload(address uint64, src []byte) error {
 		return nil
 	}
 	return during("copying to the GPU", g.do(func() {
-		cu.MemcpyHtoD(cu.DevicePtr(address), unsafe.Pointer(&src[0]), int64(len(src)))
-	}))
-}
-
-func (g *gpu) Download(dst []byte, address uint64) error {
-	if len(dst) == 0 {
-		return nil
-	}
-	return during("copying from the GPU", g.do(func() {
-		cu.MemcpyDtoH(unsafe.Pointer(&dst[0]), cu.DevicePtr(address), int64(len(dst)))
+		// From ordinary memory, the driver has taken the bytes by the time it returns.
+		cu.MemcpyHtoDAsync(cu.DevicePtr(address), unsafe.Pointer(&src[0]), int64(len(src)), g.stream)
 	}))
 }
 
@@ -130,6 +124,9 @@ func (g *gpu) Compile(ptx, entry string) (Function, error) {
 		}
 		handle := g.modules[ptx].GetFunction(entry)
 		if g.kernels[handle] == nil {
+			if Tune["carve"] != 0 {
+				preferShared(handle)
+			}
 			g.kernels[handle] = &kernel{g, entry, handle, cu.FuncGetAttribute(functionSharedLimit, handle)}
 		}
 		k = g.kernels[handle]
@@ -143,43 +140,6 @@ func (g *gpu) Compile(ptx, entry string) (Function, error) {
 	return nil, during("compiling "+entry, err)
 }
 
-func (g *gpu) Launch(f Function, grid, block [3]int, sharedBytes int, args []uint64) error {
-	k, ok := f.(*kernel)
-	if !ok || k.owner != g {
-		return errForeignFunction
-	}
-	params := make([]unsafe.Pointer, len(args))
-	for i := range args {
-		params[i] = unsafe.Pointer(&args[i])
-	}
-	err := checkSizes(grid, block, sharedBytes)
-	if err == nil {
-		err = g.do(func() {
-			if sharedBytes > k.sharedLimit {
-				setSharedLimit(k.handle, sharedBytes)
-				k.sharedLimit = sharedBytes
-			}
-			cu.LaunchKernel(k.handle, grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes, 0, params)
-		})
-	}
-	if err != nil {
-		return fmt.Errorf("launching %s on grid %v, block %v, with %d shared bytes: %w", k.entry, grid, block, sharedBytes, err)
-	}
-	return nil
-}
-
-// checkSizes refuses what would wrap around on its way to the driver. The driver checks the rest.
-func checkSizes(grid, block [3]int, sharedBytes int) error {
-	for _, n := range [...]int{grid[0], grid[1], grid[2], block[0], block[1], block[2], sharedBytes} {
-		if n < 0 || n > math.MaxInt32 {
-			return fmt.Errorf("%d is out of range", n)
-		}
-	}
-	return nil
-}
-
-func (g *gpu) Synchronize() error { return during("waiting for the GPU", g.do(cu.CtxSynchronize)) }
-
 func (g *gpu) Close() error {
 	var first error
 	err := g.do(func() {
@@ -188,6 +148,10 @@ func (g *gpu) Close() error {
 		for address := range g.allocations {
 			first = cmp.Or(first, guard(cu.DevicePtr(address).Free))
 		}
+		for graph := range g.graphs {
+			first = cmp.Or(first, guard(func() { destroyGraph(graph.(executable)) }))
+		}
+		first = cmp.Or(first, guard(g.staging.free), guard(g.stream.Destroy))
 		for _, module := range g.modules {
 			first = cmp.Or(first, guard(func() { unloadModule(module) }))
 		}

@@ -22,7 +22,7 @@ import (
 const (
 	standInVariable = "LMX_STAND_IN" // set in the process that has the stand-in on its library path
 	standInPTX      = ".version 8.0"
-	standInMemory   = 1 << 20
+	standInMemory   = 64 << 20
 )
 
 // TestStandIn builds testdata/libcuda.c and runs itself again with it, since the loader reads its path only at start.
@@ -78,9 +78,15 @@ func open(t *testing.T, ordinal int) Driver {
 func testProperties(t *testing.T) {
 	d := open(t, 1)
 	alloc(t, d, 1000)
-	want := Properties{"Stand-in 1", 86, 132, standInMemory - 1000, 227 << 10, false}
+	want := Properties{"Stand-in 1", 86, 132, standInMemory - 1000, 227 << 10, false, false}
 	if got := d.Properties(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+	for version, hopper := range map[string]bool{"12020": false, "12030": true} {
+		t.Setenv("STANDIN_VERSION", version)
+		if open(t, 0).Properties().Hopper != hopper {
+			t.Errorf("an sm_90 with driver %s: Hopper should be %t", version, hopper)
+		}
 	}
 }
 
@@ -103,35 +109,51 @@ func testRefusals(t *testing.T) {
 	}
 }
 
-func testCopies(t *testing.T) { checkCopies(t, open(t, 0)) }
+func testCopies(t *testing.T) {
+	d := open(t, 0)
+	checkCopies(t, d)
+	large := make([]byte, stagingBytes+3*pieceBytes+5)
+	for i := range large {
+		large[i] = byte(i % 251)
+	}
+	address := alloc(t, d, len(large))
+	check(t, d.Upload(address, large))
+	if !bytes.Equal(download(t, d, address, len(large)), large) {
+		t.Error("a download larger than the pinned memory came back changed")
+	}
+}
 
 func testLaunch(t *testing.T) {
 	d := open(t, 0)
-	out := alloc(t, d, 88)
-	launch := func(shared int) (seen [11]uint64) {
+	out := alloc(t, d, 80)
+	launch := func(shared uint64, overlaps bool) []Launch {
 		f, err := d.Compile(standInPTX, "record")
 		check(t, err)
 		args := []uint64{out, 7, uint64(math.Float32bits(-1.5)), 1<<63 | 5}
-		check(t, d.Launch(f, [3]int{70000, 2, 3}, [3]int{32, 4, 5}, shared, args))
-		raw := make([]byte, 88)
-		check(t, d.Download(raw, out))
-		_, err = binary.Decode(raw, binary.LittleEndian, &seen)
-		check(t, err)
-		return seen
+		return []Launch{{Function: f, Grid: [3]int{70000, 2, 3}, Threads: 96, SharedBytes: int(shared), Args: args, Overlaps: overlaps}}
 	}
-	compiled := launch(0)[10]
-	for _, shared := range []uint64{48 << 10, 100 << 10, 60 << 10, 100 << 10, 227 << 10} {
-		want := [11]uint64{70000, 2, 3, 32, 4, 5, shared, 7, 0xBFC00000, 1<<63 | 5, compiled}
-		if got := launch(int(shared)); got != want {
+	seen := func() (words [10]uint64) {
+		_, err := binary.Decode(download(t, d, out, 80), binary.LittleEndian, &words)
+		check(t, err)
+		return words
+	}
+	check(t, d.Launch(launch(0, false)))
+	compiled := seen()[9]
+	for i, shared := range []uint64{48 << 10, 100 << 10, 60 << 10, 100 << 10, 227 << 10} {
+		check(t, d.Launch(launch(shared, i%2 == 1)))
+		if got, want := seen(), [10]uint64{70000, 2, 3, 96, shared, uint64(i % 2), 7, 0xBFC00000, 1<<63 | 5, compiled}; got != want {
 			t.Errorf("the kernel saw %v, want %v", got, want)
 		}
 	}
+	checkGraph(t, d, launch(64, true), func() bool { return seen()[4] == 64 })
+	_, err := d.Record(launch(0, false)) // for Close to release
+	check(t, err)
 }
 
 func testErrors(t *testing.T) {
 	d := open(t, 0)
-	_, err := d.Alloc(2 << 20)
-	wantError(t, err, "2097152 bytes", "1048576 free", "CUDA_ERROR_OUT_OF_MEMORY")
+	_, err := d.Alloc(100_000_000)
+	wantError(t, err, "100000000 bytes", "67108864 free", "CUDA_ERROR_OUT_OF_MEMORY")
 	_, err = d.Compile("nonsense", "record")
 	wantError(t, err, "compiling record", "CUDA_ERROR_INVALID_PTX", "syntax error near 'nonsense'")
 	_, err = d.Compile(strings.Repeat("x", 2*jitLogBytes), "record")
@@ -141,12 +163,15 @@ func testErrors(t *testing.T) {
 
 	f, err := d.Compile(standInPTX, "record")
 	check(t, err)
-	one, args := [3]int{1, 1, 1}, []uint64{alloc(t, d, 88), 0, 0, 0}
-	wantError(t, d.Launch(f, one, one, 228<<10, args), "launching record", "233472 shared bytes", "INVALID_VALUE")
-	wantError(t, d.Launch(f, one, [3]int{2048, 1, 1}, 0, args), "block [2048 1 1]", "INVALID_VALUE")
-	wantError(t, d.Launch(f, [3]int{1<<32 + 1, 1, 1}, one, 0, args), "out of range")
-	wantError(t, open(t, 1).Launch(f, one, one, 0, args), "not compiled for this device")
-	check(t, d.Launch(f, one, one, 0, args))
+	args := []uint64{alloc(t, d, 80), 0, 0, 0}
+	launch := func(d Driver, blocks, threads, shared int) error {
+		return d.Launch([]Launch{{Function: f, Grid: [3]int{blocks, 1, 1}, Threads: threads, SharedBytes: shared, Args: args}})
+	}
+	wantError(t, launch(d, 1, 1, 228<<10), "launching record", "233472 shared bytes", "INVALID_VALUE")
+	wantError(t, launch(d, 1, 2048, 0), "2048 threads", "INVALID_VALUE")
+	wantError(t, launch(d, 1<<32+1, 1, 0), "out of range")
+	wantError(t, launch(open(t, 1), 1, 1, 0), "not compiled for this device")
+	check(t, launch(d, 1, 1, 0))
 }
 
 func testFault(t *testing.T) {
@@ -154,7 +179,7 @@ func testFault(t *testing.T) {
 	check(t, err)
 	f, err := d.Compile(standInPTX, "fault")
 	check(t, err)
-	check(t, d.Launch(f, [3]int{1, 1, 1}, [3]int{1, 1, 1}, 0, nil))
+	check(t, d.Launch([]Launch{{Function: f, Grid: [3]int{1, 1, 1}, Threads: 1}}))
 	wantError(t, d.Synchronize(), "CUDA_ERROR_ILLEGAL_ADDRESS")
 	wantError(t, d.Close(), "CUDA_ERROR_ILLEGAL_ADDRESS")
 	check(t, open(t, 0).Synchronize()) // the broken context was released all the same
@@ -175,7 +200,7 @@ func testThreads(t *testing.T) {
 				want, got := []byte{byte(id), byte(i)}, make([]byte, 2)
 				err := d.Upload(address, want)
 				runtime.Gosched()
-				if err = cmp.Or(err, d.Download(got, address)); err != nil || !bytes.Equal(got, want) {
+				if err = cmp.Or(err, d.Download(got, address), d.Synchronize()); err != nil || !bytes.Equal(got, want) {
 					t.Errorf("got %v, %v, want %v", got, err, want)
 					return
 				}

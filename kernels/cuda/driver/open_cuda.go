@@ -3,13 +3,15 @@
 package driver
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/mumax/3/cuda/cu"
 )
 
 const (
-	minDriverVersion     = 11010 // CUDA 11.1, the first to compile the kernels' PTX 7.1
+	minDriverVersion     = 11040 // CUDA 11.4, the first with every call that an sm_80 needs
+	hopperDriverVersion  = 12030 // the first whose graphs keep launches overlapping
 	minComputeCapability = 80
 )
 
@@ -28,7 +30,7 @@ func Open(ordinal int) (Driver, error) {
 	if ordinal < 0 || ordinal >= count {
 		return nil, fmt.Errorf("there is no GPU %d: the driver sees %d, numbered from 0", ordinal, count)
 	}
-	g := &gpu{allocations: map[uint64]bool{}, modules: map[string]cu.Module{}, kernels: map[cu.Function]*kernel{}}
+	g := &gpu{graphs: map[Graph]bool{}, allocations: map[uint64]bool{}, modules: map[string]cu.Module{}, kernels: map[cu.Function]*kernel{}}
 	if err := guard(func() { g.device = cu.DeviceGet(ordinal); g.properties = propertiesOf(g.device) }); err != nil {
 		return nil, fmt.Errorf("cannot query GPU %d: %w", ordinal, err)
 	}
@@ -39,6 +41,10 @@ func Open(ordinal int) (Driver, error) {
 	if err := guard(func() { g.context = retainPrimaryContext(g.device) }); err != nil {
 		return nil, fmt.Errorf("cannot use GPU %d (%s): %w", ordinal, g.properties.Name, err)
 	}
+	if err := g.do(func() { g.stream = createStream() }); err != nil {
+		return nil, errors.Join(fmt.Errorf("cannot use GPU %d (%s): %w", ordinal, g.properties.Name, err), g.Close())
+	}
+	g.properties.Hopper = g.properties.ComputeCapability == 90 && version >= hopperDriverVersion
 	return g, nil
 }
 

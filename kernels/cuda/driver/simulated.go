@@ -2,6 +2,7 @@ package driver
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 
 	"lmx/verify/ptxsim"
@@ -18,26 +19,42 @@ var simulatedProperties = Properties{
 }
 
 // Simulated returns a new device that interprets PTX on the CPU. Its launches finish before they return.
-func Simulated() Driver {
-	return &simulator{gpu: ptxsim.New(), sizes: map[uint64]int{}, free: simulatedProperties.FreeMemory}
+func Simulated() *Simulator {
+	return &Simulator{gpu: ptxsim.New(), properties: simulatedProperties, sizes: map[uint64]int{}, graphs: map[Graph][]Launch{}}
 }
 
-type simulator struct {
-	mutex sync.Mutex
-	gpu   *ptxsim.GPU // nil once closed
-	sizes map[uint64]int
-	free  int
+// SimulatedHopper is Simulated for an sm_90a.
+func SimulatedHopper() *Simulator {
+	s := Simulated()
+	s.properties.ComputeCapability, s.properties.MaxSharedBytes, s.properties.Hopper = 90, 227<<10, true
+	return s
 }
+
+// A Simulator is a Driver with no GPU behind it.
+type Simulator struct {
+	mutex      sync.Mutex
+	gpu        *ptxsim.GPU // nil once closed
+	properties Properties
+	sizes      map[uint64]int
+	graphs     map[Graph][]Launch
+	downloads  []transfer
+}
+
+// A transfer is a download that has left the device, and reaches its destination at the next Synchronize.
+type transfer struct{ dst, staged []byte }
+
+// GPU returns the interpreter, for its counts.
+func (s *Simulator) GPU() *ptxsim.GPU { return s.gpu }
 
 type simulatedKernel struct {
-	owner  *simulator
+	owner  *Simulator
 	entry  string
 	kernel *ptxsim.Kernel
 }
 
 func (k *simulatedKernel) Entry() string { return k.entry }
 
-func (s *simulator) do(call func() error) error {
+func (s *Simulator) do(call func() error) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	if s.gpu == nil {
@@ -46,49 +63,51 @@ func (s *simulator) do(call func() error) error {
 	return call()
 }
 
-func (s *simulator) Properties() Properties {
+func (s *Simulator) Properties() Properties {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	p := simulatedProperties
-	p.FreeMemory = s.free
-	return p
+	return s.properties
 }
 
-func (s *simulator) Alloc(bytes int) (address uint64, err error) {
+func (s *Simulator) Alloc(bytes int) (address uint64, err error) {
 	err = s.do(func() error {
-		if bytes > s.free {
-			return fmt.Errorf("allocating %d bytes on the simulator, with %d free: it is for tiny models", bytes, s.free)
+		if bytes > s.properties.FreeMemory {
+			return fmt.Errorf("allocating %d bytes on the simulator, with %d free: it is for tiny models", bytes, s.properties.FreeMemory)
 		}
 		if address, err = s.gpu.Alloc(bytes); err == nil {
 			s.sizes[address] = bytes
-			s.free -= bytes
+			s.properties.FreeMemory -= bytes
 		}
 		return err
 	})
 	return address, err
 }
 
-func (s *simulator) Free(address uint64) error {
+func (s *Simulator) Free(address uint64) error {
 	return s.do(func() error {
-		s.free += s.sizes[address]
+		s.properties.FreeMemory += s.sizes[address]
 		delete(s.sizes, address)
 		return s.gpu.Free(address)
 	})
 }
 
-func (s *simulator) Zero(address uint64, bytes int) error {
+func (s *Simulator) Zero(address uint64, bytes int) error {
 	return s.do(func() error { return s.gpu.Zero(address, bytes) })
 }
 
-func (s *simulator) Upload(address uint64, src []byte) error {
+func (s *Simulator) Upload(address uint64, src []byte) error {
 	return s.do(func() error { return s.gpu.Upload(address, src) })
 }
 
-func (s *simulator) Download(dst []byte, address uint64) error {
-	return s.do(func() error { return s.gpu.Download(dst, address) })
+func (s *Simulator) Download(dst []byte, address uint64) error {
+	return s.do(func() error {
+		staged := make([]byte, len(dst))
+		s.downloads = append(s.downloads, transfer{dst, staged})
+		return s.gpu.Download(staged, address)
+	})
 }
 
-func (s *simulator) Compile(ptx, entry string) (Function, error) {
+func (s *Simulator) Compile(ptx, entry string) (Function, error) {
 	kernel, err := ptxsim.Compile(ptx, entry)
 	if err != nil {
 		return nil, fmt.Errorf("compiling %s: %w", entry, err)
@@ -96,19 +115,64 @@ func (s *simulator) Compile(ptx, entry string) (Function, error) {
 	return &simulatedKernel{s, entry, kernel}, nil
 }
 
-func (s *simulator) Launch(f Function, grid, block [3]int, sharedBytes int, args []uint64) error {
-	k, ok := f.(*simulatedKernel)
-	if !ok || k.owner != s {
-		return errForeignFunction
-	}
-	return s.do(func() error { return s.gpu.Launch(k.kernel, grid, block, sharedBytes, args) })
+func (s *Simulator) Launch(launches []Launch) error {
+	return s.do(func() error { return s.run(launches) })
 }
 
-func (s *simulator) Synchronize() error { return s.do(func() error { return nil }) }
+func (s *Simulator) run(launches []Launch) error {
+	for _, l := range launches {
+		k, ok := l.Function.(*simulatedKernel)
+		if !ok || k.owner != s {
+			return errForeignFunction
+		}
+		call := ptxsim.Call{Grid: l.Grid, Block: [3]int{l.Threads, 1, 1}, SharedBytes: l.SharedBytes, Maps: l.Maps, Args: l.Args, Overlaps: l.Overlaps}
+		if err := s.gpu.Launch(k.kernel, call); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-func (s *simulator) Close() error {
+func (s *Simulator) Record(launches []Launch) (Graph, error) {
+	graph := new(byte)
+	return graph, s.do(func() error {
+		for _, l := range launches {
+			l.Maps, l.Args = slices.Clone(l.Maps), slices.Clone(l.Args)
+			s.graphs[graph] = append(s.graphs[graph], l)
+		}
+		return nil
+	})
+}
+
+func (s *Simulator) Replay(g Graph) error {
+	return s.do(func() error {
+		if s.graphs[g] == nil {
+			return errForeignGraph
+		}
+		return s.run(s.graphs[g])
+	})
+}
+
+func (s *Simulator) Forget(g Graph) error {
+	return s.do(func() error {
+		delete(s.graphs, g)
+		return nil
+	})
+}
+
+func (s *Simulator) Synchronize() error {
+	return s.do(func() error {
+		for _, t := range s.downloads {
+			copy(t.dst, t.staged)
+		}
+		s.downloads = nil
+		return nil
+	})
+}
+
+func (s *Simulator) Close() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.gpu, s.sizes, s.free = nil, nil, 0
+	s.gpu, s.sizes, s.properties.FreeMemory = nil, nil, 0
 	return nil
 }

@@ -35,18 +35,19 @@ func TestSimulatedLaunch(t *testing.T) {
 	d := Simulated()
 	f, err := d.Compile(countPTX, "count")
 	check(t, err)
-	one, out, most := [3]int{1, 1, 1}, alloc(t, d, 3), d.Properties().MaxSharedBytes
-	args := []uint64{out, 40}
-	check(t, d.Launch(f, [3]int{3, 1, 1}, one, most, args))
-	got := make([]byte, 3)
-	check(t, d.Download(got, out))
-	if want := []byte{40, 41, 42}; !bytes.Equal(got, want) {
+	out, most := alloc(t, d, 3), d.Properties().MaxSharedBytes
+	launch := func(blocks, shared int, first uint64) []Launch {
+		return []Launch{{Function: f, Grid: [3]int{blocks, 1, 1}, Threads: 1, SharedBytes: shared, Args: []uint64{out, first}}}
+	}
+	check(t, d.Launch(launch(3, most, 40)))
+	if got, want := download(t, d, out, 3), []byte{40, 41, 42}; !bytes.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
+	checkGraph(t, d, launch(1, 0, 9), func() bool { return download(t, d, out, 1)[0] == 9 })
 
-	wantError(t, d.Launch(f, one, one, most+1, args), "shared memory")
-	wantError(t, d.Launch(f, [3]int{4, 1, 1}, one, 0, args), "count")
-	wantError(t, Simulated().Launch(f, one, one, 0, args), "not compiled for this device")
+	wantError(t, d.Launch(launch(1, most+1, 0)), "shared memory")
+	wantError(t, d.Launch(launch(4, 0, 0)), "count")
+	wantError(t, Simulated().Launch(launch(1, 0, 0)), "not compiled for this device")
 	_, err = d.Compile(countPTX, "absent")
 	wantError(t, err, "compiling absent")
 }

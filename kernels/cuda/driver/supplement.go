@@ -32,6 +32,64 @@ static CUresult unloadModule(uintptr_t module) { return cuModuleUnload((CUmodule
 static CUresult setSharedLimit(uintptr_t function, int bytes) {
 	return cuFuncSetAttribute((CUfunction)function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
 }
+
+static CUresult preferShared(uintptr_t function) {
+	return cuFuncSetAttribute((CUfunction)function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100);
+}
+
+static CUresult createStream(uintptr_t *stream) { return cuStreamCreate((CUstream *)stream, CU_STREAM_NON_BLOCKING); }
+
+static CUresult zero(CUdeviceptr address, size_t bytes, uintptr_t stream) {
+	return cuMemsetD8Async(address, 0, bytes, (CUstream)stream);
+}
+
+enum { MAX_MAPS = 2, MAX_ARGS = 48 };
+
+typedef struct {
+	unsigned grid[3], threads, sharedBytes, overlaps, mapCount, argCount;
+	struct { cuuint64_t address, size[2], stride; cuuint32_t box[2]; } maps[MAX_MAPS];
+	uint64_t args[MAX_ARGS];
+} call;
+
+static CUresult launchKernel(uintptr_t function, call *c, uintptr_t stream) {
+	CUtensorMap maps[MAX_MAPS];
+	void *parameters[MAX_MAPS + MAX_ARGS];
+	for (unsigned i = 0; i < c->mapCount; i++) {
+		const cuuint32_t steps[] = {1, 1};
+		CUresult result = cuTensorMapEncodeTiled(&maps[i], CU_TENSOR_MAP_DATA_TYPE_UINT16, 2, (void *)c->maps[i].address,
+			c->maps[i].size, &c->maps[i].stride, c->maps[i].box, steps, CU_TENSOR_MAP_INTERLEAVE_NONE,
+			CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_256B, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+		if (result != CUDA_SUCCESS) return result;
+		parameters[i] = &maps[i];
+	}
+	for (unsigned i = 0; i < c->argCount; i++) parameters[c->mapCount + i] = &c->args[i];
+	if (!c->overlaps) { // drivers before CUDA 11.8 have only this
+		return cuLaunchKernel((CUfunction)function, c->grid[0], c->grid[1], c->grid[2], c->threads, 1, 1, c->sharedBytes,
+			(CUstream)stream, parameters, NULL);
+	}
+	CUlaunchAttribute overlap = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION};
+	overlap.value.programmaticStreamSerializationAllowed = 1;
+	CUlaunchConfig config = {c->grid[0], c->grid[1], c->grid[2], c->threads, 1, 1, c->sharedBytes, (CUstream)stream, &overlap, 1};
+	return cuLaunchKernelEx(&config, (CUfunction)function, parameters, NULL);
+}
+
+static CUresult beginCapture(uintptr_t stream) { return cuStreamBeginCapture((CUstream)stream, CU_STREAM_CAPTURE_MODE_RELAXED); }
+
+static CUresult endCapture(uintptr_t *executable, uintptr_t stream) {
+	CUgraph graph;
+	CUresult result = cuStreamEndCapture((CUstream)stream, &graph);
+	if (result != CUDA_SUCCESS) return result;
+	result = cuGraphInstantiateWithFlags((CUgraphExec *)executable, graph, 0);
+	cuGraphDestroy(graph);
+	return result;
+}
+
+static CUresult launchGraph(uintptr_t executable, uintptr_t stream) { return cuGraphLaunch((CUgraphExec)executable, (CUstream)stream); }
+
+static CUresult destroyGraph(uintptr_t executable) { return cuGraphExecDestroy((CUgraphExec)executable); }
+
+#cgo noescape launchKernel
+#cgo nocallback launchKernel
 */
 import "C"
 
@@ -49,7 +107,8 @@ const (
 	deviceMaxSharedBytes cu.DeviceAttribute   = C.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
 	functionSharedLimit  cu.FunctionAttribute = C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 
-	jitLogBytes = 16 << 10
+	jitLogBytes      = 16 << 10
+	maxMaps, maxArgs = C.MAX_MAPS, C.MAX_ARGS
 )
 
 var remedies = map[cu.Result]string{
@@ -118,3 +177,60 @@ func unloadModule(module cu.Module) { must(C.unloadModule(C.uintptr_t(module))) 
 func setSharedLimit(function cu.Function, bytes int) {
 	must(C.setSharedLimit(C.uintptr_t(function), C.int(bytes)))
 }
+
+func preferShared(function cu.Function) { must(C.preferShared(C.uintptr_t(function))) }
+
+func createStream() cu.Stream {
+	var stream C.uintptr_t
+	must(C.createStream(&stream))
+	return cu.Stream(stream)
+}
+
+func zero(address uint64, bytes int, stream cu.Stream) {
+	must(C.zero(C.CUdeviceptr(address), C.size_t(bytes), C.uintptr_t(stream)))
+}
+
+func allocatePinned(bytes int) []byte {
+	var memory unsafe.Pointer
+	must(C.cuMemHostAlloc(&memory, C.size_t(bytes), 0))
+	return unsafe.Slice((*byte)(memory), bytes)
+}
+
+func freePinned(memory []byte) { must(C.cuMemFreeHost(unsafe.Pointer(&memory[0]))) }
+
+func launchKernel(function cu.Function, l *Launch, stream cu.Stream) {
+	call := C.call{
+		grid: [3]C.uint{C.uint(l.Grid[0]), C.uint(l.Grid[1]), C.uint(l.Grid[2])}, threads: C.uint(l.Threads),
+		sharedBytes: C.uint(l.SharedBytes), mapCount: C.uint(len(l.Maps)), argCount: C.uint(len(l.Args)),
+	}
+	if l.Overlaps {
+		call.overlaps = 1
+	}
+	for i, m := range l.Maps {
+		to := &call.maps[i]
+		to.address, to.stride = C.cuuint64_t(m.Address), C.cuuint64_t(m.Stride)
+		to.size, to.box = [2]C.cuuint64_t{C.cuuint64_t(m.Cols), C.cuuint64_t(m.Rows)}, [2]C.cuuint32_t{64, C.cuuint32_t(m.BoxRows)}
+	}
+	for i, arg := range l.Args {
+		call.args[i] = C.uint64_t(arg)
+	}
+	must(C.launchKernel(C.uintptr_t(function), &call, C.uintptr_t(stream)))
+}
+
+// An executable is a graph that is ready to launch.
+type executable uintptr
+
+// capture makes a graph of what queue puts on the stream.
+func capture(stream cu.Stream, queue func()) executable {
+	must(C.beginCapture(C.uintptr_t(stream)))
+	queue()
+	var graph C.uintptr_t
+	must(C.endCapture(&graph, C.uintptr_t(stream)))
+	return executable(graph)
+}
+
+func launchGraph(graph executable, stream cu.Stream) {
+	must(C.launchGraph(C.uintptr_t(graph), C.uintptr_t(stream)))
+}
+
+func destroyGraph(graph executable) { must(C.destroyGraph(C.uintptr_t(graph))) }

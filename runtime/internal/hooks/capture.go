@@ -59,8 +59,8 @@ func (c *Capture) SumByLabel(weights []float32) []float32 {
 type Token struct {
 	Position int
 	Values   []float32
-	// Shared says that another sequence may hold the Values too.
-	Shared bool
+	// Until Values is set, they lie on the device among those of the pass numbered Pass.
+	Pass, Start, End int
 }
 
 // Keeps reports whether a position is kept if the sequence ends up length tokens long.
@@ -73,13 +73,9 @@ func (c *Capture) Keeps(position, length int) bool {
 
 func (c *Capture) last(length int) int { return max(c.First, length-1-c.Back) }
 
-// Trim drops the tokens that are of no use once the sequence is known to reach length, and adds to
-// spare the memory that this frees.
-func (c *Capture) Trim(tokens []Token, length int, spare *[][]float32) []Token {
+// Trim drops the tokens that are of no use once the sequence is known to reach length.
+func (c *Capture) Trim(tokens []Token, length int) []Token {
 	for c.FromEnd && len(tokens) > 0 && tokens[0].Position < c.last(length) {
-		if !tokens[0].Shared {
-			*spare = append(*spare, tokens[0].Values)
-		}
 		tokens[0] = Token{}
 		tokens = tokens[1:]
 	}

@@ -45,13 +45,18 @@ func (a *Attention) mix(b *Batch, s *Stack, layer int, cache KV, x kernels.Tenso
 		activate(b.Pass, qkv, kernels.Clamp, a.Clip)
 	}
 	if s.Rope != nil {
-		b.Add(&kernels.Rope{X: qkv.SliceCols(0, queryWidth+kvWidth), Angles: b.angles, HeadDim: s.Heads.Dim})
+		fused := &kernels.RopeAndStore{Out: qkv, QKV: qkv, Angles: b.angles, Keys: cache.Keys, Values: cache.Values, Slots: b.slots, HeadDim: s.Heads.Dim}
+		if qkv.DType != b.compute {
+			fused.Out = b.Temp(b.compute, qkv.Rows, qkv.Cols)
+		}
+		b.Add(fused)
+		qkv = fused.Out
+	} else {
+		k, v := qkv.SliceCols(queryWidth, kvWidth), qkv.SliceCols(queryWidth+kvWidth, kvWidth)
+		b.Add(&kernels.StoreKV{Keys: cache.Keys, Values: cache.Values, K: k, V: v, Slots: b.slots, HeadDim: s.Heads.Dim})
 	}
-	qkv = b.Operand(qkv)
-	q, k, v := qkv.SliceCols(0, queryWidth), qkv.SliceCols(queryWidth, kvWidth), qkv.SliceCols(queryWidth+kvWidth, kvWidth)
-	b.Add(&kernels.StoreKV{Keys: cache.Keys, Values: cache.Values, K: k, V: v, Slots: b.slots, HeadDim: s.Heads.Dim})
 
-	op := attend(b, b.self, s.Heads, cache, q, a.Scale)
+	op := attend(b, b.self, s.Heads, cache, qkv.SliceCols(0, queryWidth), a.Scale)
 	op.Causal, op.Window, op.SoftCap, op.Relative = s.Causal, a.Window, a.SoftCap, a.Relative
 	b.hookWeights(layer, op)
 	b.hook(hooks.Head, layer, op.Out)

@@ -76,5 +76,8 @@ func (b *Batch) sequences(keysOf func(*Segment) (pages []int32, keys int)) kerne
 		row += queries
 	}
 	op.Sequences, op.Pages = b.Ints(table, kernels.SequenceColumns), b.Ints(allPages, 1)
+	if op.MaxQueries == 1 && op.MaxKeys > kernels.SegmentKeys {
+		op.Prefixes = b.prefixes(table, allPages)
+	}
 	return op
 }

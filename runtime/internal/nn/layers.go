@@ -63,12 +63,14 @@ type MLP struct {
 
 // hidden returns what Down reads.
 func (m *MLP) hidden(b *Batch, layer int, x kernels.Tensor) kernels.Tensor {
-	up, width := m.Up.Apply(b.Pass, x, b.compute), m.Down.Weight.Cols
-	op := &kernels.Activate{Out: up.SliceCols(0, width), X: up.SliceCols(0, width), Function: m.Activation, Limit: 1}
+	product := kernels.MatMul{Out: b.Temp(b.compute, x.Rows, m.Up.Weight.Rows), X: x, W: m.Up.Weight, Bias: m.Up.Bias}
 	if m.Gated {
-		op.Up = up.SliceCols(width, width)
+		b.Add(&kernels.GatedMatMul{MatMul: product, Function: m.Activation})
+	} else {
+		b.Add(&product)
+		activate(b.Pass, product.Out, m.Activation, 1)
 	}
-	b.Add(op)
-	b.hook(hooks.MLPHidden, layer, op.Out)
-	return op.Out
+	hidden := product.Out.SliceCols(0, m.Down.Weight.Cols)
+	b.hook(hooks.MLPHidden, layer, hidden)
+	return hidden
 }

@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"cmp"
 	"math"
 
 	"lmx/kernels"
@@ -12,6 +13,7 @@ type Pass struct {
 	compute kernels.DType
 	ops     []kernels.Op
 	err     error
+	reading bool
 
 	scratch arena
 	inputs  arena
@@ -51,7 +53,7 @@ func (p *Pass) Add(op kernels.Op) { p.ops = append(p.ops, op) }
 
 // Run executes what has been recorded since the last Run.
 func (p *Pass) Run() error {
-	if p.upload(); p.err == nil {
+	if p.upload(); p.err == nil && len(p.ops) > 0 {
 		p.err = p.device.Run(p.ops)
 	}
 	p.ops = p.ops[:0]
@@ -66,10 +68,23 @@ func Read[E float32 | int32](p *Pass, t kernels.Tensor) ([]E, error) {
 
 // ReadInto is Read with the caller's destination.
 func ReadInto[E float32 | int32](p *Pass, dst []E, t kernels.Tensor) error {
-	if err := p.Run(); err != nil || len(dst) == 0 {
-		return err
+	StartRead(p, dst, t)
+	return p.Wait()
+}
+
+// StartRead is ReadInto without the wait: dst is filled once a later Read or Wait returns.
+func StartRead[E float32 | int32](p *Pass, dst []E, t kernels.Tensor) {
+	if p.Run() == nil && len(dst) > 0 {
+		p.err, p.reading = p.device.StartDownload(kernels.Bytes(dst), t), true
 	}
-	return p.device.Download(kernels.Bytes(dst), t)
+}
+
+// Wait finishes the reads that were started.
+func (p *Pass) Wait() error {
+	if p.reading {
+		p.err, p.reading = cmp.Or(p.err, p.device.Wait()), false
+	}
+	return p.err
 }
 
 // Temp returns a tensor with undefined contents that lasts until the enclosing Release.

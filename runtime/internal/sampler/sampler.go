@@ -182,10 +182,8 @@ func Top(p *nn.Pass, logProbs kernels.Tensor, k int) ([]int32, []float32, error)
 }
 
 func readBoth(p *nn.Pass, ints, floats kernels.Tensor) ([]int32, []float32, error) {
-	tokens, err := nn.Read[int32](p, ints)
-	if err != nil {
-		return nil, nil, err
-	}
+	tokens := make([]int32, ints.Rows*ints.Cols)
+	nn.StartRead(p, tokens, ints)
 	values, err := nn.Read[float32](p, floats)
 	return tokens, values, err
 }

@@ -34,7 +34,7 @@ func (b *branch) uniforms() []float32 {
 }
 
 // split returns a branch for each token that the samples chose, with that token taken.
-func (b *branch) split(r *Runner, choices []sampler.Choice) []*branch {
+func (b *branch) split(pool *kvcache.Pool, choices []sampler.Choice) []*branch {
 	var distinct []sampler.Choice
 	choosers := map[int32][]int{}
 	for i, choice := range choices {
@@ -45,11 +45,11 @@ func (b *branch) split(r *Runner, choices []sampler.Choice) []*branch {
 	}
 	branches := []*branch{b}
 	for range distinct[1:] {
-		branches = append(branches, b.fork(r.pool))
+		branches = append(branches, b.fork(pool))
 	}
 	for i, choice := range distinct {
 		branches[i].samples = choosers[choice.Token]
-		branches[i].take(choice, &r.spare)
+		branches[i].take(choice)
 	}
 	return branches
 }
@@ -60,16 +60,13 @@ func (b *branch) fork(pool *kvcache.Pool) *branch {
 	twin.answer = b.answer.clone()
 	twin.seen = make([][]hooks.Token, len(b.seen))
 	for i := range b.seen {
-		for j := range b.seen[i] {
-			b.seen[i][j].Shared = true
-		}
 		twin.seen[i] = slices.Clone(b.seen[i])
 	}
 	pool.Hold(b.pages...)
 	return &twin
 }
 
-func (b *branch) take(choice sampler.Choice, spare *[][]float32) {
+func (b *branch) take(choice sampler.Choice) {
 	if slices.Contains(b.EndTokens, choice.Token) {
 		b.finish = FinishEOS
 	} else {
@@ -87,7 +84,7 @@ func (b *branch) take(choice sampler.Choice, spare *[][]float32) {
 	kept := len(b.answer.starts)
 	b.tokens, b.choices = b.tokens[:len(b.Prompt)+kept], b.choices[:kept]
 	for i := range b.Captures {
-		b.seen[i] = b.Captures[i].Trim(b.seen[i], len(b.Prompt)+b.answer.safeTokens(b.Stops), spare)
+		b.seen[i] = b.Captures[i].Trim(b.seen[i], len(b.Prompt)+b.answer.safeTokens(b.Stops))
 	}
 }
 

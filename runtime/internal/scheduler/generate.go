@@ -47,7 +47,6 @@ type generation struct {
 // room is left with new prompts. It calls done as each request completes.
 func (r *Runner) Generate(ctx context.Context, requests []Request, done func(index int, samples []Sample) error) (err error) {
 	defer r.resetOn(&err)
-	defer func() { r.spare = nil }()
 	r.begin()
 	g := &generation{Runner: r, requests: requests, done: done, decode: step{stack: r.model.Decoder}, encode: step{stack: r.model.Encoder}}
 	for len(g.branches) > 0 || g.waiting != nil || g.next < len(requests) {
@@ -78,28 +77,31 @@ func (g *generation) step() error {
 			return err
 		}
 	}
-	states, err := g.run(&g.decode)
+	if err := g.shelve(); err != nil {
+		return err
+	}
+	states, err := g.record(&g.decode)
 	if err != nil {
 		return err
 	}
 
-	successors := map[*branch][]*branch{}
+	var choices [][]sampler.Choice
 	err = g.eachLogits(states, rows, func(first int, logits kernels.Tensor) error {
-		branches := choosing[first:][:logits.Rows]
-		asked := make([]sampler.Row, len(branches))
-		for i, b := range branches {
+		asked := make([]sampler.Row, logits.Rows)
+		for i, b := range choosing[first:][:logits.Rows] {
 			asked[i] = sampler.Row{Settings: b.Sampling, Uniforms: b.uniforms(), Entropy: b.Entropies}
 		}
-		choices, err := sampler.Choose(g.pass, logits, asked)
-		for i := range choices {
-			successors[branches[i]] = branches[i].split(g.Runner, choices[i])
-		}
+		chosen, err := sampler.Choose(g.pass, logits, asked)
+		choices = append(choices, chosen...)
 		return err
 	})
+	if err == nil {
+		err = g.complete(&g.decode)
+	}
 	if err != nil {
 		return err
 	}
-	return g.advance(successors)
+	return g.advance(choosing, choices)
 }
 
 // admit starts a branch for the next samples, if there is room for all that they may grow into.
@@ -186,22 +188,31 @@ func (g *generation) identifyFirst(b *branch, count int) []kvcache.Token {
 }
 
 // advance replaces each branch that chose by its successors, and retires those that are done.
-func (g *generation) advance(successors map[*branch][]*branch) error {
-	var running []*branch
+func (g *generation) advance(choosing []*branch, choices [][]sampler.Choice) error {
+	var running, ended []*branch
 	for _, parent := range g.branches {
-		next, chose := successors[parent]
-		if !chose {
-			next = []*branch{parent}
+		next := []*branch{parent}
+		if len(choosing) > 0 && choosing[0] == parent {
+			next, choosing, choices = parent.split(g.pool, choices[0]), choosing[1:], choices[1:]
 		}
 		for _, b := range next {
 			if !b.done() {
 				running = append(running, b)
-			} else if err := g.retire(b); err != nil {
-				return err
+				continue
 			}
+			ended = append(ended, b)
+			g.fetchShelved(b, func(c *hooks.Capture, token *hooks.Token) bool { return c.Keeps(token.Position, len(b.tokens)) })
 		}
 	}
 	g.branches = running
+	if err := g.pass.Wait(); err != nil {
+		return err
+	}
+	for _, b := range ended {
+		if err := g.retire(b); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -26,8 +26,7 @@ type Runner struct {
 	caches      map[*nn.Stack][]nn.KV // the stacks number their pages alike
 	capacity    int
 	chains      chains
-	// spare is the memory of captured tokens that turned out not to be an answer's last.
-	spare [][]float32
+	shelves     [shelfCount]kernels.Tensor
 
 	// TokensComputed counts the tokens that have gone through a stack.
 	TokensComputed int64
@@ -64,12 +63,17 @@ func NewRunner(model *nn.Model, device kernels.Device, batchTokens int, cacheByt
 // Close releases the cache and the scratch memory.
 func (r *Runner) Close() {
 	r.pass.Close()
-	r.eachCache(func(_ *nn.Stack, pages *kernels.Tensor) {
-		if pages.Present() {
-			r.device.Free(pages.Buffer)
-		}
-		*pages = kernels.Tensor{}
-	})
+	r.eachCache(func(_ *nn.Stack, pages *kernels.Tensor) { r.release(pages) })
+	for i := range r.shelves {
+		r.release(&r.shelves[i])
+	}
+}
+
+func (r *Runner) release(t *kernels.Tensor) {
+	if t.Present() {
+		r.device.Free(t.Buffer)
+	}
+	*t = kernels.Tensor{}
 }
 
 func (r *Runner) eachCache(visit func(*nn.Stack, *kernels.Tensor)) {
@@ -120,11 +124,24 @@ func (r *Runner) grow() (err error) {
 
 // run executes a step, delivers its captures, and returns the final states. They last until the next step.
 func (r *Runner) run(s *step) (kernels.Tensor, error) {
+	states, err := r.record(s)
+	if err != nil {
+		return kernels.Tensor{}, err
+	}
+	return states, r.complete(s)
+}
+
+// record is the first half of run. Ops that are added before complete reach the device with the step's own.
+func (r *Runner) record(s *step) (kernels.Tensor, error) {
 	stack := s.stack
 	if err := r.grow(); err != nil {
 		return kernels.Tensor{}, err
 	}
 	batch := nn.NewBatch(r.pass, s.segments, &s.table)
+	if s.shelved {
+		batch.Captured = s.captured
+	}
+	s.captured = batch.Captured
 	if len(s.copyFrom) > 0 {
 		from, to := r.pass.Ints(s.copyFrom, 1), r.pass.Ints(s.copyTo, 1)
 		for _, kv := range r.caches[stack][s.entry.Layer:] {
@@ -136,37 +153,19 @@ func (r *Runner) run(s *step) (kernels.Tensor, error) {
 	if decoder := r.model.Decoder; !stack.Causal && decoder != nil {
 		decoder.Remember(batch, r.caches[decoder], states)
 	}
+	return states, nil
+}
+
+func (r *Runner) complete(s *step) error {
 	if err := r.pass.Run(); err != nil {
-		return kernels.Tensor{}, err
+		return err
 	}
 	r.TokensComputed += int64(s.rows)
 	r.pool.EndStep()
 	for _, page := range s.copyFrom {
 		r.pool.Release(page)
 	}
-
-	for _, d := range s.deliveries {
-		// Each token gets its own memory, so that keeping one does not keep the whole step's.
-		values := r.captureMemory(d.end - d.start)
-		if err := nn.ReadInto(r.pass, values, batch.Captured.SliceCols(d.start, len(values))); err != nil {
-			return kernels.Tensor{}, err
-		}
-		if d.capture.Labels != nil {
-			r.spare, values = append(r.spare, values), d.capture.SumByLabel(values)
-		}
-		*d.to = append(*d.to, hooks.Token{Position: d.position, Values: values})
-	}
-	return states, nil
-}
-
-func (r *Runner) captureMemory(length int) (values []float32) {
-	if last := len(r.spare) - 1; last >= 0 {
-		values, r.spare = r.spare[last], r.spare[:last]
-	}
-	if len(values) != length {
-		return make([]float32, length)
-	}
-	return values
+	return s.deliver(r.pass)
 }
 
 // eachLogits records the head on the chosen rows of states, a bounded number at a time, and calls

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"lmx/kernels"
 	"lmx/runtime/internal/hooks"
 	"lmx/runtime/internal/kvcache"
 	"lmx/runtime/internal/nn"
@@ -15,13 +16,17 @@ type step struct {
 	copyFrom, copyTo []int32 // pages to copy first
 	table            hooks.Table
 	deliveries       []delivery
+
+	number   int            // counts the resets
+	captured kernels.Tensor // where the hooks put what they capture
+	shelved  bool           // captured outlasts the step
 }
 
 // A delivery says whose a token's captured values are.
 type delivery struct {
-	capture              *hooks.Capture
-	to                   *[]hooks.Token
-	position, start, end int
+	capture *hooks.Capture
+	to      *[]hooks.Token
+	token   hooks.Token
 }
 
 // reset empties the step and keeps its memory.
@@ -29,7 +34,8 @@ func (s *step) reset() {
 	s.table.Reset()
 	clear(s.deliveries)
 	s.entry.States, s.segments, s.deliveries = s.entry.States[:0], s.segments[:0], s.deliveries[:0]
-	s.rows, s.copyFrom, s.copyTo = 0, nil, nil
+	s.rows, s.copyFrom, s.copyTo, s.shelved = 0, nil, nil, false
+	s.number++
 }
 
 // copyPage trades a hold on a page for a private copy of it, made as the step begins. The step
@@ -57,7 +63,7 @@ func (s *step) watch(captures []hooks.Capture, seen [][]hooks.Token, from int) {
 		c := &captures[i]
 		s.eachToken(c.Encoder, max(c.First, from), c.End, func(position, row, keys int) {
 			start, end := s.table.Capture(c, row, keys)
-			s.deliveries = append(s.deliveries, delivery{c, &seen[i], position, start, end})
+			s.deliveries = append(s.deliveries, delivery{c, &seen[i], hooks.Token{Position: position, Pass: s.number, Start: start, End: end}})
 		})
 	}
 }
@@ -76,4 +82,29 @@ func (s *step) eachToken(encoder bool, first, end int, visit func(position, row,
 		}
 		visit(position, s.rows-length+position, keys)
 	}
+}
+
+// deliver hands out the captured tokens of a step that has run.
+func (s *step) deliver(p *nn.Pass) error {
+	for i := range s.deliveries {
+		if d := &s.deliveries[i]; !s.shelved || !d.canWait() {
+			fetch(p, &d.token, s.captured)
+		}
+	}
+	if err := p.Wait(); err != nil {
+		return err
+	}
+	for _, d := range s.deliveries {
+		if d.capture.Labels != nil {
+			d.token.Values = d.capture.SumByLabel(d.token.Values)
+		}
+		*d.to = append(*d.to, d.token)
+	}
+	return nil
+}
+
+// fetch starts to read a token. Each gets its own memory, so that keeping one does not keep the whole step's.
+func fetch(p *nn.Pass, token *hooks.Token, captured kernels.Tensor) {
+	token.Values = make([]float32, token.End-token.Start)
+	nn.StartRead(p, token.Values, captured.SliceCols(token.Start, len(token.Values)))
 }

@@ -15,10 +15,11 @@ import (
 
 // The workloads' sizes.
 const (
-	PrefillTokens = 512
-	DecodeTokens  = 64
-	Streams       = 32
-	StreamTokens  = 32
+	PrefillTokens     = 512
+	LongPrefillTokens = 2048
+	DecodeTokens      = 64
+	Streams           = 32
+	StreamTokens      = 32
 
 	// The sampling stage is semantic entropy's: each question is a few-shot prompt and its answers.
 	Questions    = 32
@@ -31,6 +32,7 @@ const (
 // Results are each workload's best time over the rounds, as rates.
 type Results struct {
 	PrefillTokensPerS     float64 `json:"prefill_tokens_per_s"`
+	LongPrefillTokensPerS float64 `json:"long_prefill_tokens_per_s,omitempty"` // on a GPU only
 	DecodeTokensPerS      float64 `json:"decode_tokens_per_s"`
 	BatchDecodeTokensPerS float64 `json:"batch_decode_tokens_per_s"`
 	Sampling
@@ -71,16 +73,22 @@ func (w *workloads) seconds(ctx context.Context, requests []runtime.GenerateRequ
 }
 
 // Run times every workload in each round. Tokens are new each time, so that no prompt is found in the KV cache.
-func Run(ctx context.Context, model *runtime.Model, rounds int) (Results, error) {
+func Run(ctx context.Context, device *runtime.Device, model *runtime.Model, rounds int) (Results, error) {
 	w, err := newWorkloads(ctx, model)
 	if err != nil {
 		return Results{}, err
 	}
 	seconds := func(requests []runtime.GenerateRequest) float64 { return w.seconds(ctx, requests) }
+	prefill := func(tokens int) float64 {
+		request := w.request(nil, tokens, 1)
+		return float64(len(request.Prompt.IDs)) / seconds([]runtime.GenerateRequest{request})
+	}
 	var best Results
 	for range rounds {
-		prefill := w.request(nil, PrefillTokens, 1)
-		best.PrefillTokensPerS = max(best.PrefillTokensPerS, float64(len(prefill.Prompt.IDs))/seconds([]runtime.GenerateRequest{prefill}))
+		best.PrefillTokensPerS = max(best.PrefillTokensPerS, prefill(PrefillTokens))
+		if device.Stats().KernelLaunches > 0 {
+			best.LongPrefillTokensPerS = max(best.LongPrefillTokensPerS, prefill(LongPrefillTokens))
+		}
 		one, many := w.streams(1, DecodeTokens), w.streams(Streams, StreamTokens)
 		best.DecodeTokensPerS = max(best.DecodeTokensPerS, float64(one[0].MaxTokens)/seconds(one))
 		best.BatchDecodeTokensPerS = max(best.BatchDecodeTokensPerS, float64(Streams*many[0].MaxTokens)/seconds(many))

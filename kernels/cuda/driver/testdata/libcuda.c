@@ -1,9 +1,9 @@
 // A stand-in for libcuda.so.1, strict where the real one is: it wants cuInit first, a context current on the calling
 // thread, copies inside an allocation, and an opt-in to more than 48 KiB of shared memory.
 //
-// Device memory is host memory. There are two kernels. record(u64 out, u32 a, f32 b, u64 c) writes eleven u64 to out:
-// its grid, block and shared bytes, then a, the bits of b, c, and the number of modules compiled so far. fault breaks
-// the context. STANDIN_INIT, STANDIN_VERSION and STANDIN_MAJOR set cuInit's result, the driver's version and the
+// Device memory is host memory. There are two kernels. record(u64 out, u32 a, f32 b, u64 c) writes ten u64 to out: its
+// grid, threads, shared bytes and whether it overlaps, then a, the bits of b, c, and the number of modules compiled so
+// far. fault breaks the context. A graph holds one launch. STANDIN_INIT, STANDIN_VERSION and STANDIN_MAJOR set cuInit's result, the driver's version and the
 // compute capability of device 0.
 #include <cuda.h>
 #include <stdint.h>
@@ -11,16 +11,18 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEVICES = 2, MEMORY = 1 << 20, SLOTS = 64, DEFAULT_SHARED = 48 << 10, MAX_SHARED = 227 << 10 };
+enum { DEVICES = 2, MEMORY = 64 << 20, SLOTS = 64, DEFAULT_SHARED = 48 << 10, MAX_SHARED = 227 << 10 };
 
 struct CUctx_st {
-	int references, modules;
+	int references, objects; // modules, streams, graphs and pinned memory
 	CUresult fault;
 	size_t used;
 	struct { CUdeviceptr start; size_t bytes; } allocations[SLOTS];
 };
 struct CUfunc_st { int sharedLimit, faults; };
 struct CUmod_st { struct CUfunc_st record, fault; };
+struct CUgraphExec_st { CUdeviceptr out; uint64_t seen[10]; };
+struct CUstream_st { CUgraphExec capture; };
 
 static int initialised, compiled;
 static struct CUctx_st contexts[DEVICES];
@@ -103,14 +105,32 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) {
 	CUcontext context = &contexts[device];
 	REQUIRE(context->references, CUDA_ERROR_INVALID_CONTEXT);
 	if (--context->references) return CUDA_SUCCESS;
-	int leaked = !context->fault && (context->used || context->modules);
+	int leaked = !context->fault && (context->used || context->objects);
 	memset(context, 0, sizeof *context);
 	return leaked ? CUDA_ERROR_INVALID_VALUE : CUDA_SUCCESS;
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) { current = context; return CUDA_SUCCESS; }
 
-CUresult cuCtxSynchronize(void) { IN_CONTEXT; return CUDA_SUCCESS; }
+static CUresult create(void *handle, size_t bytes) {
+	IN_CONTEXT;
+	*(void **)handle = calloc(1, bytes);
+	current->objects++;
+	return CUDA_SUCCESS;
+}
+
+static CUresult destroy(void *object) {
+	IN_CONTEXT;
+	free(object);
+	current->objects--;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuStreamCreate(CUstream *stream, unsigned flags) { return create(stream, sizeof **stream); }
+CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
+CUresult cuStreamSynchronize(CUstream stream) { IN_CONTEXT; return CUDA_SUCCESS; }
+CUresult cuMemHostAlloc(void **memory, size_t bytes, unsigned flags) { return create(memory, bytes); }
+CUresult cuMemFreeHost(void *memory) { return destroy(memory); }
 
 CUresult cuMemGetInfo(size_t *available, size_t *total) {
 	IN_CONTEXT;
@@ -142,21 +162,21 @@ CUresult cuMemFree(CUdeviceptr address) {
 	return CUDA_ERROR_INVALID_VALUE;
 }
 
-CUresult cuMemsetD8(CUdeviceptr address, unsigned char value, size_t bytes) {
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream) {
 	IN_CONTEXT;
 	REQUIRE(allocated(address, bytes), CUDA_ERROR_INVALID_VALUE);
 	memset((void *)address, value, bytes);
 	return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyHtoD(CUdeviceptr dst, const void *src, size_t bytes) {
+CUresult cuMemcpyHtoDAsync(CUdeviceptr dst, const void *src, size_t bytes, CUstream stream) {
 	IN_CONTEXT;
 	REQUIRE(allocated(dst, bytes), CUDA_ERROR_INVALID_VALUE);
 	memcpy((void *)dst, src, bytes);
 	return CUDA_SUCCESS;
 }
 
-CUresult cuMemcpyDtoH(void *dst, CUdeviceptr src, size_t bytes) {
+CUresult cuMemcpyDtoHAsync(void *dst, CUdeviceptr src, size_t bytes, CUstream stream) {
 	IN_CONTEXT;
 	REQUIRE(allocated(src, bytes), CUDA_ERROR_INVALID_VALUE);
 	memcpy(dst, (void *)src, bytes);
@@ -177,17 +197,12 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *ptx, unsigned count, C
 	}
 	*module = malloc(sizeof **module);
 	**module = (struct CUmod_st){{DEFAULT_SHARED, 0}, {DEFAULT_SHARED, 1}};
-	current->modules++;
+	current->objects++;
 	compiled++;
 	return CUDA_SUCCESS;
 }
 
-CUresult cuModuleUnload(CUmodule module) {
-	IN_CONTEXT;
-	free(module);
-	current->modules--;
-	return CUDA_SUCCESS;
-}
+CUresult cuModuleUnload(CUmodule module) { return destroy(module); }
 
 CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *name) {
 	IN_CONTEXT;
@@ -209,16 +224,45 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 	return CUDA_SUCCESS;
 }
 
-CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
-                        unsigned shared, CUstream stream, void **params, void **extra) {
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+	return cuMemcpyHtoDAsync(graph->out, graph->seen, sizeof graph->seen, stream);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *c, CUfunction function, void **params, void **extra) {
 	IN_CONTEXT;
-	REQUIRE(gx && gy && gz && bx && by && bz && bx * by * bz <= 1024, CUDA_ERROR_INVALID_VALUE);
-	REQUIRE(shared <= (unsigned)function->sharedLimit && !stream && !extra, CUDA_ERROR_INVALID_VALUE);
+	REQUIRE(c->gridDimX && c->gridDimY && c->gridDimZ && c->blockDimX && c->blockDimX <= 1024, CUDA_ERROR_INVALID_VALUE);
+	REQUIRE(c->sharedMemBytes <= (unsigned)function->sharedLimit && c->hStream && !extra, CUDA_ERROR_INVALID_VALUE);
 	if (function->faults) {
 		current->fault = CUDA_ERROR_ILLEGAL_ADDRESS; // as on a GPU, the launch itself succeeds
 		return CUDA_SUCCESS;
 	}
-	uint64_t seen[] = {gx, gy, gz, bx, by, bz, shared,
-	                   *(uint32_t *)params[1], *(uint32_t *)params[2], *(uint64_t *)params[3], compiled};
-	return cuMemcpyHtoD(*(CUdeviceptr *)params[0], seen, sizeof seen);
+	struct CUgraphExec_st launch = {*(CUdeviceptr *)params[0], {
+		c->gridDimX, c->gridDimY, c->gridDimZ, c->blockDimX, c->sharedMemBytes,
+		c->numAttrs && c->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+		*(uint32_t *)params[1], *(uint32_t *)params[2], *(uint64_t *)params[3], compiled}};
+	if (!c->hStream->capture) return cuGraphLaunch(&launch, c->hStream);
+	*c->hStream->capture = launch;
+	return CUDA_SUCCESS;
 }
+
+CUresult cuLaunchKernel(CUfunction function, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz,
+                        unsigned shared, CUstream stream, void **params, void **extra) {
+	return cuLaunchKernelEx(&(CUlaunchConfig){gx, gy, gz, bx, by, bz, shared, stream}, function, params, extra);
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) { return create(&stream->capture, sizeof *stream->capture); }
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+	*graph = (CUgraph)stream->capture;
+	stream->capture = NULL;
+	return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph graph, unsigned long long flags) {
+	CUresult result = create(executable, sizeof **executable);
+	**executable = *(CUgraphExec)graph;
+	return result;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) { return destroy(graph); }
+CUresult cuGraphExecDestroy(CUgraphExec executable) { return destroy(executable); }

@@ -1,0 +1,55 @@
+package cuda
+
+import (
+	"lmx/kernels"
+	"lmx/kernels/ptx"
+)
+
+// partialsEach is how many f32 of the segments' sums a device keeps room for, for each multiprocessor.
+const partialsEach = 1 << 18
+
+// A split sends each segment's sums to partials. The keys that prefixed counts are left to another launch.
+type split struct {
+	partials, prefixed kernels.Tensor
+	segments           int
+}
+
+func segmentsOf(op *kernels.Attention) int { return ceilDiv(op.MaxKeys, kernels.SegmentKeys) }
+
+// sharesPrefixes needs every query of a run to see all of the run's keys, which a window prevents.
+func sharesPrefixes(op *kernels.Attention) bool { return op.Prefixes.Runs.Present() && op.Window == 0 }
+
+// splits reports whether a step of decoding is better done a segment to a block: when its sequences are too few to occupy the
+// card, or have segments in common. The bits are the same, so without the memory for it the answer is no.
+func (d *device) splits(op *kernels.Attention) bool {
+	few := op.Sequences.Rows*op.KVHeads < 4*d.multiprocessors
+	room := partialsEach * d.multiprocessors
+	if op.MaxQueries != 1 || segmentsOf(op) < 2 || !few && !sharesPrefixes(op) || op.Q.Rows*op.Heads*segmentsOf(op)*(op.HeadDim+2) > room {
+		return false
+	}
+	if !d.partials.Present() {
+		d.partials, _ = d.Alloc(kernels.F32, 1, room)
+	}
+	return d.partials.Present()
+}
+
+func (d *device) attendInSegments(k ptx.Attention, op *kernels.Attention) error {
+	s := split{partials: d.partials, segments: segmentsOf(op)}
+	if p := op.Prefixes; sharesPrefixes(op) {
+		// A run's queries stand together, as a prompt's do, and each sees every key.
+		runs := *op
+		runs.Sequences, runs.MaxQueries, runs.MaxKeys, runs.Causal = p.Runs, p.MaxQueries, p.MaxKeys, false
+		if shared := d.chooseAttention(&runs); onTensorCores(shared) {
+			if err := d.attend(shared, &runs, s); err != nil {
+				return err
+			}
+			s.prefixed = p.Keys
+		}
+	}
+	if err := d.attend(k, op, s); err != nil {
+		return err
+	}
+	behind, _ := sight(op)
+	return d.launch(ptx.AttentionMerge{T: d.compute}, grid{op.Sequences.Rows, op.Heads, 1},
+		op.Out, pointer(s.partials), s.segments, pointer(op.Sequences), op.HeadDim, behind)
+}
