@@ -40,6 +40,8 @@ type Info struct {
 	Compute DType
 	// Memory is how many bytes could be allocated when the device was opened.
 	Memory int64
+	// Cards is how many GPUs a model's layers can be split among, with Move. It is 0 for one device.
+	Cards int
 	// Warnings name the kernels that failed the self-test and were replaced.
 	Warnings []string
 }
@@ -54,6 +56,8 @@ type Matrix struct {
 	// LookupOnly says that only Embed will read the weight. The CPU may then keep using the
 	// parts' Data, which must stay valid; otherwise Load retains nothing.
 	LookupOnly bool
+	// Int8 says to keep each row as Quantize gives it. A product scales its finished sums. It excludes LookupOnly.
+	Int8 bool
 }
 
 // A Part is a run of a Matrix's rows. Element (r, c) is number r*RowStride + c*ColStride of Data,

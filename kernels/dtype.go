@@ -16,18 +16,23 @@ const (
 	BF16
 	F16
 	I32
+	I8 // only in weights
 )
 
 func (d DType) String() string {
-	return [...]string{"default", "f32", "bf16", "f16", "i32"}[d]
+	return [...]string{"default", "f32", "bf16", "f16", "i32", "int8"}[d]
 }
 
 // Size is the width of an element in bytes.
 func (d DType) Size() int {
-	if d == BF16 || d == F16 {
+	switch d {
+	case I8:
+		return 1
+	case BF16, F16:
 		return 2
+	default:
+		return 4
 	}
-	return 4
 }
 
 // Get reads element i of floating-point data.
@@ -37,6 +42,8 @@ func (d DType) Get(data []byte, i int) float32 {
 		return math.Float32frombits(uint32(binary.LittleEndian.Uint16(data[2*i:])) << 16)
 	case F16:
 		return float16.Frombits(binary.LittleEndian.Uint16(data[2*i:])).Float32()
+	case I8:
+		return float32(int8(data[i]))
 	default:
 		return math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:]))
 	}
@@ -53,6 +60,8 @@ func (d DType) Put(data []byte, i int, value float32) {
 		binary.LittleEndian.PutUint16(data[2*i:], uint16((bits+0x7fff+bits>>16&1)>>16))
 	case F16:
 		binary.LittleEndian.PutUint16(data[2*i:], float16.Fromfloat32(value).Bits())
+	case I8:
+		data[i] = byte(int8(value))
 	default:
 		binary.LittleEndian.PutUint32(data[4*i:], bits)
 	}

@@ -91,6 +91,14 @@ type Add struct {
 	Dst, Src Tensor // F32, of one shape
 }
 
+// Move hands the work to another card, on a device that has several. Later ops and downloads use that card's copy of
+// each tensor, and later weights and pages are put on it. Uploads reach every card.
+type Move struct {
+	Card    int
+	Tensors []Tensor // dense; what they hold comes along
+}
+
+func (*Move) op()     {}
 func (*Embed) op()    {}
 func (*MatMul) op()   {}
 func (*Norm) op()     {}

@@ -38,6 +38,7 @@ func Cases(compute kernels.DType, classes ...Class) []Case {
 	c := &catalog{compute: compute, classes: classes}
 	c.embedCases()
 	c.matMulCases()
+	c.int8Cases()
 	c.normCases()
 	c.activateCases()
 	c.ropeCases()

@@ -18,18 +18,20 @@ func productTolerance(inputs int) acceptance { return within(3e-6 + 1e-8*float64
 
 func (c *catalog) addProduct(p product, name string, f form) {
 	details := fmt.Sprintf("%v,outputs=%d,w=%s,out=%v,bias=%t,accumulate=%t", p.shape, p.outputs, name, p.out, p.bias, p.accumulate)
-	c.add("MatMul", p.class, details, func(s *scene) {
-		s.layout = p.layout
-		op := &kernels.MatMul{
-			Out: s.output("Out", p.out, p.rows, p.outputs, s.initial(p.accumulate), productTolerance(p.cols)),
-			X:   s.input("X", s.compute, p.rows, p.cols, s.normal(0, 1)),
-			W:   s.weight(f, p.outputs, p.cols, false), Accumulate: p.accumulate,
-		}
-		if p.bias {
-			op.Bias = s.input("Bias", kernels.F32, 1, p.outputs, s.normal(0, 1))
-		}
-		s.run(op)
-	})
+	c.add("MatMul", p.class, details, func(s *scene) { s.multiply(p, f) })
+}
+
+func (s *scene) multiply(p product, f form) {
+	s.layout = p.layout
+	op := &kernels.MatMul{
+		Out: s.output("Out", p.out, p.rows, p.outputs, s.initial(p.accumulate), productTolerance(p.cols)),
+		X:   s.input("X", s.compute, p.rows, p.cols, s.normal(0, 1)),
+		W:   s.weight(f, p.outputs, p.cols, false), Accumulate: p.accumulate,
+	}
+	if p.bias {
+		op.Bias = s.input("Bias", kernels.F32, 1, p.outputs, s.normal(0, 1))
+	}
+	s.run(op)
 }
 
 func (c *catalog) matMulCases() {

@@ -36,6 +36,7 @@ type scene struct {
 	compute kernels.DType
 	random  *rand.Rand
 	layout  layout // of the views made from now on
+	int8    bool   // of the weights likewise
 
 	ops     []kernels.Op
 	records []*record

@@ -44,7 +44,7 @@ var awkwardForms = []struct {
 // weight loads a matrix whose products with unit inputs have unit size. The compute type holds
 // its values exactly.
 func (s *scene) weight(f form, rows, cols int, lookupOnly bool) kernels.Weight {
-	matrix := kernels.Matrix{LookupOnly: lookupOnly}
+	matrix := kernels.Matrix{LookupOnly: lookupOnly, Int8: s.int8}
 	scale := float32(math.Sqrt(12 / float64(cols)))
 	for i, spec := range f {
 		part := kernels.Part{DType: spec.dtype, Rows: rows, Cols: cols, RowStride: cols, ColStride: 1}
@@ -88,21 +88,7 @@ func (s *scene) weight(f form, rows, cols int, lookupOnly bool) kernels.Weight {
 func (c *catalog) embedCases() {
 	add := func(sh shape, name string, f form, vocabulary int, lookupOnly, accumulate bool) {
 		details := fmt.Sprintf("%v,%s,lookup=%t,accumulate=%t", sh, name, lookupOnly, accumulate)
-		c.add("Embed", sh.class, details, func(s *scene) {
-			s.layout = sh.layout
-			ids := make([]int, sh.rows)
-			for i := range ids {
-				ids[i] = s.random.IntN(vocabulary)
-			}
-			if sh.rows > 2 {
-				ids[0], ids[1], ids[2] = vocabulary-1, 0, vocabulary-1
-			}
-			s.run(&kernels.Embed{
-				Out:   s.output("Out", kernels.F32, sh.rows, sh.cols, s.initial(accumulate), within(2e-7)),
-				Table: s.weight(f, vocabulary, sh.cols, lookupOnly), IDs: s.list("IDs", ids),
-				Scale: 2.75, Accumulate: accumulate,
-			})
-		})
+		c.add("Embed", sh.class, details, func(s *scene) { s.embed(sh, f, vocabulary, lookupOnly, accumulate) })
 	}
 	add(shape{Tiny, 3, 24, dense}, "bf16", single(kernels.BF16), 5, false, true)
 	add(shape{Normal, 0, 24, dense}, "bf16", single(kernels.BF16), 5, false, false)
@@ -117,6 +103,22 @@ func (c *catalog) embedCases() {
 	}
 	add(shape{Wide, 70, 72, dense}, "bf16", single(kernels.BF16), 70001, false, false)
 	add(shape{Wide, 70, 4096, dense}, "f16", single(kernels.F16), 100, true, true)
+}
+
+func (s *scene) embed(sh shape, f form, vocabulary int, lookupOnly, accumulate bool) {
+	s.layout = sh.layout
+	ids := make([]int, sh.rows)
+	for i := range ids {
+		ids[i] = s.random.IntN(vocabulary)
+	}
+	if sh.rows > 2 {
+		ids[0], ids[1], ids[2] = vocabulary-1, 0, vocabulary-1
+	}
+	s.run(&kernels.Embed{
+		Out:   s.output("Out", kernels.F32, sh.rows, sh.cols, s.initial(accumulate), within(2e-7)),
+		Table: s.weight(f, vocabulary, sh.cols, lookupOnly), IDs: s.list("IDs", ids),
+		Scale: 2.75, Accumulate: accumulate,
+	})
 }
 
 // initial fills an output: with numbers if the op adds to it, and otherwise with NaN, which it must not read.

@@ -61,6 +61,9 @@ func (j *productJob) run(w *worker, task int) {
 		depth: weight.cols, xStride: 4 * xStride, w: unsafe.Pointer(&weight.panels.data[panel*weight.panelBytes()]),
 		outStride: 4 * op.Out.Stride, accumulate: op.Accumulate,
 	}
+	if weight.scales != nil {
+		t.scales = &weight.scales[firstCol]
+	}
 	if op.Bias.Present() {
 		t.bias = &floatRow(&op.Bias, 0)[firstCol]
 	}
@@ -71,8 +74,8 @@ func (j *productJob) run(w *worker, task int) {
 	if tiles == 1 {
 		t.ahead = uintptr(t.w) + streamAhead
 	}
-	// Converting f16 competes with the arithmetic, so the first tile does it for all.
-	if weight.dtype == kernels.F16 && rows >= w.tileRows+busyRows && weight.cols <= maxWidenedCols {
+	// Converting f16 or int8 competes with the arithmetic, so the first tile does it for all.
+	if (weight.dtype == kernels.F16 || weight.dtype == kernels.I8) && rows >= w.tileRows+busyRows && weight.cols <= maxWidenedCols {
 		t.widened = &grow(&w.widened, weight.cols*weight.width)[0]
 	}
 	product := w.panelProduct[weight.dtype]
@@ -89,7 +92,7 @@ func (j *productJob) run(w *worker, task int) {
 		}
 		t.ahead += uintptr(weight.panelBytes() / tiles)
 		if t.widened != nil {
-			product, t.aheadStep = w.panelProduct[kernels.F32], ceilDiv(t.aheadStep, 2)
+			product, t.aheadStep = w.panelProduct[kernels.F32], ceilDiv(t.aheadStep*weight.dtype.Size(), 4)
 			t.w, t.widened = unsafe.Pointer(t.widened), nil
 		}
 	}

@@ -15,7 +15,7 @@ type level struct {
 	lanes    int // floats in a vector; a tile is two vectors wide
 	tileRows int // the most rows in a tile
 
-	panelProduct     [kernels.F16 + 1]func(*tile) // by the weights' type
+	panelProduct     [kernels.I8 + 1]func(*tile) // by the weights' type
 	scatteredProduct func(*tile)
 	laneProducts     func(dst *[kernels.PageSize]float32, keys, table []float32, tableStride int)
 
@@ -45,7 +45,7 @@ const maxTileRows, maxWidth = 12, 32
 // spinChains is enough chains to hide the latency of a multiply-add.
 const spinChains = 12
 
-// A tile is a small matrix product, out = x·w + bias, whose sums stay in registers.
+// A tile is a small matrix product, out = scales × (x·w) + bias, whose sums stay in registers.
 // Strides and offsets are in bytes.
 type tile struct {
 	rows, depth int
@@ -56,17 +56,18 @@ type tile struct {
 
 	out        *float32 // [rows, width]
 	outStride  int
+	scales     *float32 // optional, [width]
 	bias       *float32 // optional, [width]
 	accumulate bool
 
-	// widened, if set for a tile of full height in f16, receives w as an f32 panel.
+	// widened, if set for a tile of full height in f16 or int8, receives w as an f32 panel.
 	widened *float32
 
 	// For each cache line of w that it reads, panelProduct prefetches at ahead and moves on by aheadStep.
 	ahead     uintptr
 	aheadStep int
 
-	// scatteredProduct takes no bias and does not accumulate. Its w is f32, with rows in runs.
+	// scatteredProduct takes no scales or bias and does not accumulate. Its w is f32, with rows in runs.
 	runs      *run
 	runLength int
 	wStride   int // within a run

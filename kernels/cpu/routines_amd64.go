@@ -23,7 +23,9 @@ func relax()
 
 var avx512Level = level{
 	name: "avx512", title: "AVX-512", lanes: 16, tileRows: 12,
-	panelProduct:     [...]func(*tile){kernels.F32: productF32AVX512, kernels.BF16: productBF16AVX512, kernels.F16: productF16AVX512},
+	panelProduct: [...]func(*tile){
+		kernels.F32: productF32AVX512, kernels.BF16: productBF16AVX512, kernels.F16: productF16AVX512, kernels.I8: productI8AVX512,
+	},
 	scatteredProduct: scatteredProductAVX512,
 	laneProducts:     laneProductsAVX512,
 	activate: [...]func(dst, x, up []float32, limit float32){
@@ -38,6 +40,7 @@ var avx512Level = level{
 func productF32AVX512(t *tile)
 func productBF16AVX512(t *tile)
 func productF16AVX512(t *tile)
+func productI8AVX512(t *tile)
 func scatteredProductAVX512(t *tile)
 func laneProductsAVX512(dst *[kernels.PageSize]float32, keys, table []float32, tableStride int)
 func siluAVX512(dst, x, up []float32, limit float32)
@@ -60,7 +63,9 @@ func touchAVX512(x []float32)
 
 var avx2Level = level{
 	name: "avx2", title: "AVX2", lanes: 8, tileRows: 6,
-	panelProduct:     [...]func(*tile){kernels.F32: productF32AVX2, kernels.BF16: productBF16AVX2, kernels.F16: productF16AVX2},
+	panelProduct: [...]func(*tile){
+		kernels.F32: productF32AVX2, kernels.BF16: productBF16AVX2, kernels.F16: productF16AVX2, kernels.I8: productI8AVX2,
+	},
 	scatteredProduct: scatteredProductAVX2,
 	laneProducts:     laneProductsAVX2,
 	activate: [...]func(dst, x, up []float32, limit float32){
@@ -75,6 +80,7 @@ var avx2Level = level{
 func productF32AVX2(t *tile)
 func productBF16AVX2(t *tile)
 func productF16AVX2(t *tile)
+func productI8AVX2(t *tile)
 func scatteredProductAVX2(t *tile)
 func laneProductsAVX2(dst *[kernels.PageSize]float32, keys, table []float32, tableStride int)
 func siluAVX2(dst, x, up []float32, limit float32)

@@ -18,7 +18,9 @@ const (
 
 var goLevel = level{
 	name: "go", title: "plain Go", lanes: goLanes, tileRows: goTileRows,
-	panelProduct:     [...]func(*tile){kernels.F32: productF32Go, kernels.BF16: productBF16Go, kernels.F16: productF16Go},
+	panelProduct: [...]func(*tile){
+		kernels.F32: productF32Go, kernels.BF16: productBF16Go, kernels.F16: productF16Go, kernels.I8: productI8Go,
+	},
 	scatteredProduct: scatteredProductGo,
 	laneProducts:     laneProductsGo,
 	activate: [...]func(dst, x, up []float32, limit float32){
@@ -43,6 +45,8 @@ func productBF16Go(t *tile) { productGo(t, kernels.BF16) }
 
 func productF16Go(t *tile) { productGo(t, kernels.F16) }
 
+func productI8Go(t *tile) { productGo(t, kernels.I8) }
+
 func scatteredProductGo(t *tile) { productGo(t, 0) }
 
 // productGo multiplies by a panel of the given type, or with none, by scattered rows.
@@ -63,6 +67,9 @@ func productGo(t *tile, panel kernels.DType) {
 	for r := range t.rows {
 		out := (*[goWidth]float32)(unsafe.Add(unsafe.Pointer(t.out), r*t.outStride))
 		for j, value := range &sums[r] {
+			if t.scales != nil {
+				value = float32(value * unsafe.Slice(t.scales, goWidth)[j])
+			}
 			if t.bias != nil {
 				value += unsafe.Slice(t.bias, goWidth)[j]
 			}
@@ -114,6 +121,13 @@ func (t *tile) widen(dst [][goWidth]float32, first int, panel kernels.DType) {
 		for k := range dst {
 			for j, bits := range &src[k] {
 				dst[k][j] = values[bits]
+			}
+		}
+	case kernels.I8:
+		src := unsafe.Slice((*[goWidth]int8)(t.w), t.depth)[first:]
+		for k := range dst {
+			for j, step := range &src[k] {
+				dst[k][j] = float32(step)
 			}
 		}
 	default:

@@ -13,12 +13,13 @@ import (
 // A weight is a matrix in panels, or for lookups only, still in its parts.
 //
 // A panel is one tile's width of outputs, stored [cols, width], so a product reads it from start
-// to end. The last is padded with zeros.
+// to end. The last is padded with zeros. In int8, each output has a scale.
 type weight struct {
 	rows, cols int
 	dtype      kernels.DType
 	width      int
 	panels     *buffer
+	scales     []float32
 	parts      []kernels.Part
 }
 
@@ -50,6 +51,10 @@ func (d *device) Load(m kernels.Matrix) (kernels.Weight, error) {
 	}
 	w := &weight{dtype: cmp.Or(d.weights, stored), width: d.width()}
 	w.rows, w.cols = m.Shape()
+	var packing job = &packJob{w, m.Parts}
+	if m.Int8 {
+		w.dtype, w.scales, packing = kernels.I8, make([]float32, roundUp(w.rows, w.width)), &quantizeJob{w, m.Parts}
+	}
 	if m.LookupOnly {
 		w.parts = slices.Clone(m.Parts)
 	} else {
@@ -57,7 +62,7 @@ func (d *device) Load(m kernels.Matrix) (kernels.Weight, error) {
 		if w.panels, err = d.allocate(panels, w.panelBytes(), true); err != nil {
 			return kernels.Weight{}, err
 		}
-		d.pool.run(&packJob{w, m.Parts}, panels, w.rows*w.cols)
+		d.pool.run(packing, panels, w.rows*w.cols)
 	}
 	return kernels.Weight{Buffer: w, Rows: w.rows, Cols: w.cols}, nil
 }
@@ -112,6 +117,22 @@ func (j *packJob) run(w *worker, panel int) {
 			} else {
 				transposeWords(dst[4*i:], 4*j.width, rows[i], rows[i+1], rows[i+2], rows[i+3])
 			}
+		}
+	}
+}
+
+// A quantizeJob is a packJob for int8.
+type quantizeJob packJob
+
+func (j *quantizeJob) run(_ *worker, panel int) {
+	dst, steps := j.panels.data[panel*j.panelBytes():][:j.panelBytes()], make([]byte, j.cols)
+	for row := panel * j.width; row < min((panel+1)*j.width, j.rows); row++ {
+		part, first := locate(j.source, row)
+		rest, slot := *part, j.slot(row)
+		rest.Data = part.Data[first*part.DType.Size():]
+		j.scales[row] = rest.Quantize(steps, 0)
+		for col, step := range steps {
+			dst[col*j.width+slot] = step
 		}
 	}
 }
@@ -198,6 +219,9 @@ func embedRow(_ *worker, o kernels.Op, row int) {
 			var rounded [4]byte
 			table.dtype.Put(rounded[:], 0, value)
 			value = table.dtype.Get(rounded[:], 0)
+		}
+		if table.scales != nil {
+			value *= table.scales[id]
 		}
 		value = float32(value * op.Scale)
 		if op.Accumulate {

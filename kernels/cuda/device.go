@@ -25,6 +25,8 @@ type device struct {
 	matMuls    []ptx.MatMul
 	attentions []ptx.Attention
 
+	int8MatMuls []ptx.MatMulInt8
+
 	functions map[ptx.Kernel]function
 	queue     queue
 	partials  kernels.Tensor // for attention that is split; allocated when first needed
@@ -46,7 +48,8 @@ func newDevice(gpu driver.Driver, compute kernels.DType) *device {
 	target := TargetOf(card)
 	return &device{
 		driver: gpu, compute: compute, target: target, multiprocessors: card.Multiprocessors, info: kernels.Info{Compute: compute},
-		matMuls: ptx.MatMuls(compute, target), attentions: ptx.Attentions(compute), functions: map[ptx.Kernel]function{}, queue: newQueue(),
+		matMuls: ptx.MatMuls(compute, target), attentions: ptx.Attentions(compute), int8MatMuls: ptx.Int8MatMuls(compute),
+		functions: map[ptx.Kernel]function{}, queue: newQueue(),
 	}
 }
 

@@ -17,12 +17,15 @@ const (
 )
 
 func (d *device) matMul(op *kernels.MatMul) error {
+	if isInt8(op.W) {
+		return d.multiplyInt8(op)
+	}
 	return d.multiply(d.chooseMatMul(op, 1), op, 1)
 }
 
 func (d *device) gatedMatMul(op *kernels.GatedMatMul) error {
 	k, gateable := d.chooseMatMul(&op.MatMul, 2).(ptx.Gateable)
-	if !gateable || !slices.Contains(ptx.Gates, op.Function) {
+	if !gateable || isInt8(op.MatMul.W) || !slices.Contains(ptx.Gates, op.Function) {
 		return d.runAll(op.Parts())
 	}
 	return d.multiply(k.Gated(op.Function), &op.MatMul, 2)
@@ -34,15 +37,23 @@ func (d *device) multiply(k ptx.MatMul, op *kernels.MatMul, halves int) error {
 		return err
 	}
 	tokens, outputs, depth, narrow := op.X.Rows, op.W.Rows/halves, op.W.Cols, op.Out.DType != kernels.F32
-	ahead := min(depth, (driver.Tune["ahead"]<<20)/max(1, op.W.Rows*d.compute.Size())/64*64)
+	ahead := depthAhead(d.matrix(op.W))
 	if k, hopper := k.(ptx.MatMulWGMMA); hopper {
 		tiles, places := d.clusters(k, op)
 		return d.launch(k, grid{min(tiles, places) * k.Cluster, 1, 1}, boxes{op.X, k.Tokens()}, boxes{d.matrix(op.W), k.BoxOutputs()},
 			op.Out, pointer(op.Bias), ahead, tokens, outputs, depth, op.Accumulate, narrow)
 	}
-	tokenTiles := ceilDiv(tokens, k.Tokens())
-	blocks := grid{min(tokenTiles, tokenTilesTogether), ceilDiv(op.W.Rows, k.Outputs()), ceilDiv(tokenTiles, tokenTilesTogether)}
-	return d.launch(k, blocks, op.Out, op.X, d.matrix(op.W), pointer(op.Bias), ahead, tokens, outputs, depth, op.Accumulate, narrow)
+	return d.launch(k, tileGrid(k, op), op.Out, op.X, d.matrix(op.W), pointer(op.Bias), ahead, tokens, outputs, depth, op.Accumulate, narrow)
+}
+
+func tileGrid(k ptx.MatMul, op *kernels.MatMul) grid {
+	tokenTiles := ceilDiv(op.X.Rows, k.Tokens())
+	return grid{min(tokenTiles, tokenTilesTogether), ceilDiv(op.W.Rows, k.Outputs()), ceilDiv(tokenTiles, tokenTilesTogether)}
+}
+
+// depthAhead is how much of each row of a weight a product asks L2 for while the kernel before it finishes.
+func depthAhead(w kernels.Tensor) int {
+	return min(w.Cols, (driver.Tune["ahead"]<<20)/max(1, w.Rows*w.DType.Size())) / 64 * 64
 }
 
 // chooseMatMul takes the best family that can read the operands, and its tile that suits the product.

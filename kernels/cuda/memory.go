@@ -12,6 +12,16 @@ import (
 type buffer struct {
 	address uint64
 	bytes   int
+	int8    bool // it holds a weight of int8
+}
+
+// resolve returns the allocation that a handle stands for now, or nil.
+func resolve(handle kernels.Buffer) *buffer {
+	if s, ok := handle.(*spread); ok {
+		return s.copies[s.owner.turn]
+	}
+	b, _ := handle.(*buffer)
+	return b
 }
 
 func (d *device) Alloc(dtype kernels.DType, rows, cols int) (kernels.Tensor, error) {
@@ -23,7 +33,7 @@ func (d *device) Alloc(dtype kernels.DType, rows, cols int) (kernels.Tensor, err
 	if err != nil {
 		return kernels.Tensor{}, fmt.Errorf("allocating %d bytes on the GPU: %w", bytes, err)
 	}
-	return kernels.Tensor{Buffer: &buffer{address, bytes}, DType: dtype, Rows: rows, Cols: cols, Stride: cols}, nil
+	return kernels.Tensor{Buffer: &buffer{address: address, bytes: bytes}, DType: dtype, Rows: rows, Cols: cols, Stride: cols}, nil
 }
 
 func (d *device) AllocPages(pages, heads, headDim int) (kernels.Tensor, error) {
@@ -43,7 +53,7 @@ func (d *device) AllocPages(pages, heads, headDim int) (kernels.Tensor, error) {
 }
 
 func (d *device) Free(handle kernels.Buffer) {
-	if b, ok := handle.(*buffer); ok && b.address != 0 {
+	if b := resolve(handle); b != nil && b.address != 0 {
 		_ = d.driver.Free(b.address) // only a device that has faulted fails, and Download reports that
 		b.address = 0
 	}
@@ -87,8 +97,8 @@ func locate(t kernels.Tensor) (uint64, error) {
 	if !t.Present() {
 		return 0, nil
 	}
-	b, ok := t.Buffer.(*buffer)
-	if !ok || b.address == 0 {
+	b := resolve(t.Buffer)
+	if b == nil || b.address == 0 {
 		return 0, errors.New("a tensor was freed, or belongs to another device")
 	}
 	if end := t.Offset + ((t.Rows-1)*t.Stride+t.Cols)*t.DType.Size(); t.Rows > 0 && (t.Offset < 0 || end > b.bytes) {

@@ -1,17 +1,15 @@
 package cuda
 
-import (
-	"runtime"
-	"sync"
-
-	"lmx/kernels"
-)
+import "lmx/kernels"
 
 // stagingBytes bounds the host memory that Load uses.
 const stagingBytes = 16 << 20
 
 // Load stores a weight dense and row by row, in the compute type.
 func (d *device) Load(m kernels.Matrix) (kernels.Weight, error) {
+	if m.Int8 {
+		return d.loadInt8(m)
+	}
 	rows, cols := m.Shape()
 	t, err := d.Alloc(d.compute, rows, cols)
 	if err != nil {
@@ -29,6 +27,9 @@ func (d *device) Load(m kernels.Matrix) (kernels.Weight, error) {
 }
 
 func (d *device) matrix(w kernels.Weight) kernels.Tensor {
+	if isInt8(w) {
+		return kernels.Tensor{Buffer: w.Buffer, DType: kernels.I8, Rows: w.Rows, Cols: w.Cols, Stride: int8Stride(w.Cols)}
+	}
 	return kernels.Tensor{Buffer: w.Buffer, DType: d.compute, Rows: w.Rows, Cols: w.Cols, Stride: w.Cols}
 }
 
@@ -41,12 +42,7 @@ func (d *device) uploadPart(dst kernels.Tensor, part kernels.Part, chunkBytes in
 	staging := make([]byte, min(chunkRows, part.Rows)*rowBytes)
 	for first := 0; first < part.Rows; first += chunkRows {
 		count := min(chunkRows, part.Rows-first)
-		share := ceilDiv(count, runtime.GOMAXPROCS(0))
-		var workers sync.WaitGroup
-		for row := 0; row < count; row += share {
-			workers.Go(func() { convert(staging[row*rowBytes:], d.compute, part, first+row, min(share, count-row)) })
-		}
-		workers.Wait()
+		shareRows(count, func(from, to int) { convert(staging[from*rowBytes:], d.compute, part, first+from, to-from) })
 		if err := d.Upload(dst.SliceRows(first, count), staging[:count*rowBytes]); err != nil {
 			return err
 		}

@@ -114,6 +114,7 @@ func (MatMulMMA) file() string { return "matmul_mma.ptx" }
 func (k MatMulMMA) Name() string {
 	return fmt.Sprintf("matmul_mma_%v_%dx%d%s", k.T, k.Outputs(), k.Tokens(), k.suffix())
 }
+func (MatMulMMA) Int8() bool         { return false }
 func (k MatMulMMA) Outputs() int     { return k.OutputWarps * k.WarpOutputs }
 func (k MatMulMMA) Tokens() int      { return k.TokenWarps * k.WarpTokens }
 func (k MatMulMMA) RowBytes() int    { return k.Depth * k.T.Size() }
@@ -134,8 +135,11 @@ func (k MatMulMMA) OutputOffsets() (offsets []int) {
 }
 
 // TokenOffsets lists a thread's tokens, counted from its first.
-func (k MatMulMMA) TokenOffsets() (offsets []int) {
-	for _, first := range multiples(8, k.WarpTokens/8) {
+func (k MatMulMMA) TokenOffsets() []int { return tokenPairs(k.WarpTokens) }
+
+// tokenPairs are the two of every eight tokens whose sums mma gives a lane.
+func tokenPairs(tokens int) (offsets []int) {
+	for _, first := range multiples(8, tokens/8) {
 		offsets = append(offsets, first, first+1)
 	}
 	return offsets
@@ -144,6 +148,7 @@ func (k MatMulMMA) TokenOffsets() (offsets []int) {
 // MatMulFMA is matmul_fma.ptx.
 type MatMulFMA struct {
 	staticShared
+	scaling
 	gating       // never gated
 	T            kernels.DType
 	Across, Down int // threads along the outputs and the tokens
@@ -152,7 +157,7 @@ type MatMulFMA struct {
 
 func (MatMulFMA) file() string { return "matmul_fma.ptx" }
 func (k MatMulFMA) Name() string {
-	return fmt.Sprintf("matmul_fma_%v_%dx%d", k.T, k.Outputs(), k.Tokens())
+	return fmt.Sprintf("matmul_fma_%s%v_%dx%d", k.prefix(), k.T, k.Outputs(), k.Tokens())
 }
 func (k MatMulFMA) Threads() int         { return k.Across * k.Down }
 func (k MatMulFMA) Outputs() int         { return k.Across * k.Each }

@@ -69,6 +69,7 @@ func tool(t *testing.T, name string) string {
 var intended = map[string][]string{
 	"matmul_wgmma_bf16":     {"HGMMA.64x", "UTMALDG.2D", "SYNCS.ARRIVE"},
 	"matmul_mma_bf16":       {"HMMA.16816.F32.BF16", "LDGSTS.E.BYPASS.128", "LDSM.16.M88.4"},
+	"matmul_int8_bf16":      {"HMMA.16816.F32.BF16", "LDG.E.128"},
 	"matmul_fma_f32":        {"FFMA", "LDS.128"},
 	"attention_prompt_bf16": {"HMMA.16816.F32.BF16", "LDGSTS.E.BYPASS.128", "LDSM.16.MT88.4"},
 	"attention_decode_bf16": {"HMMA.16816.F32.BF16", "LDGSTS.E.BYPASS.128", "LDSM.16.MT88.4"},

@@ -60,6 +60,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"doublings": doublings,
 		"regs":      numbered,
 		"list":      list,
+		"arguments": func(values ...any) []any { return values },
 		"fragment":  fragment,
 		"guard":     guard,
 	}

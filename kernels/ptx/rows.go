@@ -21,12 +21,16 @@ func (fourWarps) Threads() int { return 128 }
 // Embed is embed.ptx.
 type Embed struct {
 	fourWarps
+	scaling
 	T     kernels.DType
 	Width int
 }
 
 func (Embed) file() string   { return "embed.ptx" }
-func (k Embed) Name() string { return fmt.Sprintf("embed_%v_x%d", k.T, k.Width) }
+func (k Embed) Name() string { return fmt.Sprintf("embed_%s%v_x%d", k.prefix(), k.T, k.Width) }
+
+// Int8Embed is the variant for a table of int8.
+func Int8Embed(t kernels.DType) Embed { return Embed{T: t, Width: 1, scaling: scaling{Int8: true}} }
 
 // Copy is copy.ptx.
 type Copy struct {

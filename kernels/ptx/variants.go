@@ -9,7 +9,10 @@ import (
 
 // Variants lists every kernel that a device of the given compute type and target can launch.
 func Variants(t kernels.DType, target Target) []Kernel {
-	all := []Kernel{AttentionWeights{T: t}, AttentionMix{T: t}}
+	all := []Kernel{AttentionWeights{T: t}, AttentionMix{T: t}, Int8Embed(t), Int8MatMulFMA(t)}
+	for _, k := range Int8MatMuls(t) {
+		all = append(all, k)
+	}
 	if t != kernels.F32 {
 		all = append(all, AttentionMerge{T: t}, RopeStore{T: t})
 	}

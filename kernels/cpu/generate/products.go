@@ -21,11 +21,12 @@ const (
 	f32Panel  source = iota
 	bf16Panel        // each 32-bit word holds a lane of both vectors, so widening is a shift and a mask
 	f16Panel
+	int8Panel
 	scattered
 )
 
 func (s isa) products() {
-	for from, name := range []string{"productF32", "productBF16", "productF16", "scatteredProduct"} {
+	for from, name := range []string{"productF32", "productBF16", "productF16", "productI8", "scatteredProduct"} {
 		s.routine(name, func() { s.product(source(from)) })
 	}
 	s.routine("laneProducts", s.laneProducts)
@@ -57,7 +58,7 @@ type product struct {
 // product emits a version for each height, and a branch to the right one.
 func (s isa) product(from source) {
 	tile, done := asm.Dereference(asm.Param("t")), newLabel("done")
-	if from == f16Panel {
+	if from == f16Panel || from == int8Panel {
 		p := &product{isa: s, from: from, rows: s.tileRows, tile: tile}
 		p.widened = p.field("widened")
 		when(p.widened, func() { p.emit(done) })
@@ -137,10 +138,14 @@ func (p *product) xAt(row int) op.Mem {
 }
 
 func (p *product) rowBytes() int {
-	if p.from == f32Panel {
+	switch p.from {
+	case f32Panel:
 		return 2 * p.bytes()
+	case int8Panel:
+		return p.bytes() / 2
+	default:
+		return p.bytes()
 	}
-	return p.bytes()
 }
 
 // step emits the multiply-adds for the kth input from the current one.
@@ -157,6 +162,11 @@ func (p *product) step(k int) {
 	case f16Panel:
 		asm.VCVTPH2PS(at, first)
 		asm.VCVTPH2PS(at.Offset(p.bytes()/2), second)
+	case int8Panel:
+		for half, to := range []reg.Register{first, second} {
+			asm.VPMOVSXBD(at.Offset(half*p.lanes), to)
+			asm.VCVTDQ2PS(to, to)
+		}
 	case scattered:
 		asm.VMOVUPS(at, first)
 		asm.VMOVUPS(at.Idx(p.wSecond, 1), second)
@@ -240,7 +250,7 @@ func (p *product) scatteredLoop() {
 	asm.JG(nextRun)
 }
 
-// finish adds the bias and the old output, in that order, and stores the sums.
+// finish scales the sums, adds the bias and the old output, in that order, and stores them.
 func (p *product) finish() {
 	eachSum := func(at, stride reg.Register, emit func(sum reg.Register, at op.Mem)) {
 		for row := range p.rows {
@@ -255,6 +265,8 @@ func (p *product) finish() {
 	add := func(sum reg.Register, at op.Mem) { asm.VADDPS(at, sum, sum) }
 	stride := p.field("outStride")
 	if p.from != scattered {
+		scales := p.field("scales")
+		when(scales, func() { eachSum(scales, nil, func(sum reg.Register, at op.Mem) { asm.VMULPS(at, sum, sum) }) })
 		bias, accumulate := p.field("bias"), asm.GP64()
 		when(bias, func() { eachSum(bias, nil, add) })
 		asm.MOVBQZX(p.address("accumulate"), accumulate)

@@ -1,0 +1,58 @@
+package ptx
+
+import (
+	"fmt"
+
+	"lmx/kernels"
+)
+
+// scaling says whether a kernel's weights are int8, with a scale for each row.
+type scaling struct{ Int8 bool }
+
+// Stored is the type of the weights, given the compute type.
+func (s scaling) Stored(t kernels.DType) kernels.DType {
+	if s.Int8 {
+		return kernels.I8
+	}
+	return t
+}
+
+func (s scaling) prefix() string {
+	if s.Int8 {
+		return "int8_"
+	}
+	return ""
+}
+
+// Int8MatMuls lists the products of int8 weights on tensor cores, for prompts, batches and single streams.
+func Int8MatMuls(t kernels.DType) []MatMulInt8 {
+	if t == kernels.F32 {
+		return nil
+	}
+	return []MatMulInt8{{T: t, Width: 64, Height: 32, Unroll: 1}, {T: t, Width: 16, Height: 32, Unroll: 2}, {T: t, Width: 16, Height: 8, Unroll: 4}}
+}
+
+// Int8MatMulFMA is the product of int8 weights that takes any operands.
+func Int8MatMulFMA(t kernels.DType) MatMulFMA {
+	return MatMulFMA{T: t, Across: 16, Down: 16, Each: 4, scaling: scaling{Int8: true}}
+}
+
+// MatMulInt8 is matmul_int8.ptx.
+type MatMulInt8 struct {
+	staticShared
+	gating        // never gated
+	T             kernels.DType
+	Width, Height int
+	Unroll        int
+}
+
+func (MatMulInt8) file() string { return "matmul_int8.ptx" }
+func (k MatMulInt8) Name() string {
+	return fmt.Sprintf("matmul_int8_%v_%dx%d", k.T, k.Outputs(), k.Tokens())
+}
+func (MatMulInt8) Threads() int           { return 128 }
+func (MatMulInt8) Int8() bool             { return true }
+func (k MatMulInt8) Outputs() int         { return k.Width }
+func (k MatMulInt8) Tokens() int          { return k.Height }
+func (k MatMulInt8) OutputOffsets() []int { return multiples(8, k.Width/8) }
+func (k MatMulInt8) TokenOffsets() []int  { return tokenPairs(k.Height) }
