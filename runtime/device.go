@@ -2,7 +2,9 @@ package runtime
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,10 +17,13 @@ import (
 // DeviceOptions choose a device. The zero value picks the best one with its defaults.
 type DeviceOptions struct {
 	// Name is "auto", "cpu", "cuda", "cuda:N", or "sim" for the PTX simulator.
+	// A list, as in "cuda:0,1", splits a decoder's layers among those cards.
 	Name string
 	// DType is "f32", "bf16" or "f16". A GPU computes in it, by default in bf16. The CPU always
 	// computes in f32, and rounds weights to a 16-bit DType; by default it keeps them as stored.
 	DType string
+	// Weights is "int8" to round the matrices that a model multiplies by to 8 bits, with a scale for each output.
+	Weights string
 	// Threads is how many CPU cores to use; 0 means all.
 	Threads int
 	// BatchTokens is the most tokens in one forward pass. It changes speed and memory, not results.
@@ -37,8 +42,11 @@ var dtypes = map[string]kernels.DType{"": 0, "f32": kernels.F32, "bf16": kernels
 
 // Validate reports a misspelt or impossible option, without opening anything.
 func (o DeviceOptions) Validate() error {
-	if _, isGPU := o.gpu(); !isGPU && o.Name != "" && o.Name != "auto" && o.Name != "cpu" && o.Name != "sim" {
-		return fmt.Errorf("unknown device %q; use auto, cpu, cuda, cuda:N or sim", o.Name)
+	if _, _, isGPU := o.gpus(); !isGPU && o.Name != "" && o.Name != "auto" && o.Name != "cpu" {
+		return fmt.Errorf("unknown device %q; use auto, cpu, cuda, cuda:N, different cards as in cuda:0,1, or sim", o.Name)
+	}
+	if o.Weights != "" && o.Weights != "int8" {
+		return fmt.Errorf("unknown weights %q; use int8, or choose a 16-bit type with dtype", o.Weights)
 	}
 	if _, ok := dtypes[o.DType]; !ok {
 		return fmt.Errorf("unknown dtype %q; use f32, bf16 or f16", o.DType)
@@ -52,13 +60,20 @@ func (o DeviceOptions) Validate() error {
 	return nil
 }
 
-func (o DeviceOptions) gpu() (ordinal int, ok bool) {
-	if o.Name == "cuda" {
-		return 0, true
+// gpus lists the cards that the name asks for.
+func (o DeviceOptions) gpus() (ordinals []int, simulated, ok bool) {
+	kind, list, numbered := strings.Cut(o.Name, ":")
+	if !numbered {
+		list = "0"
 	}
-	digits, ok := strings.CutPrefix(o.Name, "cuda:")
-	number, err := strconv.ParseUint(digits, 10, 16)
-	return int(number), ok && err == nil
+	for digits := range strings.SplitSeq(list, ",") {
+		number, err := strconv.ParseUint(strings.TrimSpace(digits), 10, 8)
+		if err != nil || slices.Contains(ordinals, int(number)) {
+			return nil, false, false
+		}
+		ordinals = append(ordinals, int(number))
+	}
+	return ordinals, kind == "sim", kind == "sim" || kind == "cuda"
 }
 
 // A Device is an open CPU or GPU. It and its models are for one goroutine at a time.
@@ -67,6 +82,7 @@ type Device struct {
 	info        kernels.Info
 	reason      string
 	weightType  kernels.DType // 0 keeps weights as stored
+	int8        bool
 	batchTokens int
 	weightBytes int64 // of the models now loaded
 	tokens      int64
@@ -77,17 +93,14 @@ func OpenDevice(options DeviceOptions) (*Device, error) {
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
-	if ordinal, ok := options.gpu(); ok {
-		return openGPU(ordinal, options)
+	if ordinals, simulated, ok := options.gpus(); ok {
+		return openGPUs(ordinals, simulated, options)
 	}
-	switch options.Name {
-	case "cpu":
+	if options.Name == "cpu" {
 		return openCPU(options)
-	case "sim":
-		return openDriver(driver.Simulated(), options, cpuBatchTokens)
 	}
 
-	device, gpuErr := openGPU(0, options)
+	device, gpuErr := openGPUs([]int{0}, false, options)
 	if gpuErr == nil {
 		device.reason = "it is the first GPU, and passed its self-test"
 		return device, nil
@@ -108,24 +121,40 @@ func openCPU(options DeviceOptions) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Device{backend: backend, info: backend.Info(), weightType: weightType, batchTokens: cmp.Or(options.BatchTokens, cpuBatchTokens)}, nil
+	return newDevice(backend, options, weightType, cpuBatchTokens), nil
 }
 
-func openGPU(ordinal int, options DeviceOptions) (*Device, error) {
-	gpu, err := driver.Open(ordinal)
+func openGPUs(ordinals []int, simulated bool, options DeviceOptions) (*Device, error) {
+	open, batchTokens := driver.Open, gpuBatchTokens
+	if simulated {
+		open, batchTokens = func(int) (driver.Driver, error) { return driver.Simulated(), nil }, cpuBatchTokens
+	}
+	var gpus []driver.Driver
+	for _, ordinal := range ordinals {
+		gpu, err := open(ordinal)
+		if err != nil {
+			for _, opened := range gpus {
+				err = errors.Join(err, opened.Close())
+			}
+			return nil, err
+		}
+		gpus = append(gpus, gpu)
+	}
+	backend, err := cuda.OpenSeveral(gpus, dtypes[options.DType])
 	if err != nil {
 		return nil, err
 	}
-	return openDriver(gpu, options, gpuBatchTokens)
+	return newDevice(backend, options, backend.Info().Compute, batchTokens), nil
 }
 
-func openDriver(gpu driver.Driver, options DeviceOptions, batchTokens int) (*Device, error) {
-	backend, err := cuda.Open(gpu, dtypes[options.DType])
-	if err != nil {
-		return nil, err
+func newDevice(backend kernels.Device, options DeviceOptions, weightType kernels.DType, batchTokens int) *Device {
+	d := &Device{
+		backend: backend, info: backend.Info(), weightType: weightType, int8: options.Weights != "", batchTokens: cmp.Or(options.BatchTokens, batchTokens),
 	}
-	info := backend.Info()
-	return &Device{backend: backend, info: info, weightType: info.Compute, batchTokens: cmp.Or(options.BatchTokens, batchTokens)}, nil
+	if d.int8 {
+		d.info.Name, d.info.Numerics = d.info.Name+" with int8 weights", d.info.Numerics+"/int8"
+	}
+	return d
 }
 
 // Name describes the device for people.

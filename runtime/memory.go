@@ -25,8 +25,12 @@ func (c *Checkpoint) Memory(device *Device) Memory {
 }
 
 func (c *Checkpoint) memory(device *Device, stored kernels.DType) Memory {
+	width, quantized := int64(cmp.Or(device.weightType, stored).Size()), int64(0)
+	if device.int8 {
+		quantized = c.sizes.MatrixElements - c.sizes.TableElements
+	}
 	return Memory{
-		Weights:       c.sizes.MatrixElements*int64(cmp.Or(device.weightType, stored).Size()) + 4*c.sizes.FloatElements,
+		Weights:       (c.sizes.MatrixElements-quantized)*width + quantized + 4*c.sizes.FloatElements,
 		CachePerToken: scheduler.PageBytes(c.outline, device.info.Compute) / kernels.PageSize,
 	}
 }
@@ -39,15 +43,27 @@ func (c *Checkpoint) CheckMemory(device *Device) error {
 
 func (c *Checkpoint) checkMemory(device *Device, need Memory) error {
 	const leastCacheTokens = 512
-	cache, free := leastCacheTokens*need.CachePerToken, device.info.Memory-device.weightBytes
+	cache, free := leastCacheTokens*need.CachePerToken, c.free(device)
 	if need.Weights+cache <= free {
 		return nil
 	}
 	remedy := "use a smaller model or a larger device"
-	if need.Weights > 3*c.sizes.MatrixElements {
+	switch {
+	case need.Weights > 3*c.sizes.MatrixElements:
 		remedy = "use dtype bf16, which halves the weights, or a larger device"
+	case !device.int8:
+		remedy = "use int8 weights, a smaller model, or a larger device, such as several GPUs"
 	}
 	gib := func(bytes int64) float64 { return float64(bytes) / (1 << 30) }
 	return fmt.Errorf("%s needs %.2f GiB for its weights and at least %.2f GiB for its KV cache, but %s has %.2f GiB free; %s",
 		c.source, gib(need.Weights), gib(cache), device.Name(), gib(free), remedy)
+}
+
+// free is the memory that the model can use. Only a decoder that stands alone is split among cards.
+func (c *Checkpoint) free(device *Device) int64 {
+	free := device.info.Memory - device.weightBytes
+	if c.outline.Encoder != nil {
+		free /= int64(max(1, device.info.Cards))
+	}
+	return free
 }

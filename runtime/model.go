@@ -46,6 +46,7 @@ func (m *Model) load(ctx context.Context) (err error) {
 	if err := c.checkMemory(d, need); err != nil {
 		return err
 	}
+	m.loader.Int8, m.loader.Cards = d.int8, d.info.Cards
 	if m.net, err = models.Build(c.config, m.loader); err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (m *Model) load(ctx context.Context) (err error) {
 	m.weightBytes = need.Weights
 	d.weightBytes += need.Weights
 	// The rest is left for activations and for other models.
-	cacheBytes := (d.info.Memory - d.weightBytes) / 5 * 3
+	cacheBytes := c.free(d) / 5 * 3
 	m.runner = scheduler.NewRunner(m.net, d.backend, d.batchTokens, cacheBytes)
 	return nil
 }

@@ -11,8 +11,9 @@ import (
 func addDeviceFlags(cmd *cobra.Command) *runtime.DeviceOptions {
 	options := &runtime.DeviceOptions{}
 	flags := cmd.Flags()
-	flags.StringVar(&options.Name, "device", "auto", "auto, cpu, cuda, cuda:N, or sim for the PTX simulator")
+	flags.StringVar(&options.Name, "device", "auto", "auto, cpu, cuda, cuda:N, several cards as in cuda:0,1, or sim for the PTX simulator")
 	flags.StringVar(&options.DType, "dtype", "", "f32, bf16 or f16 (default: bf16 on a GPU; on the CPU, weights as stored)")
+	flags.StringVar(&options.Weights, "weights", "", "int8 rounds weights to 8 bits: half the memory and faster decoding, with slightly different results")
 	flags.IntVar(&options.Threads, "threads", 0, "CPU cores to use (default: all)")
 	flags.IntVar(&options.BatchTokens, "batch-tokens", 0, "most tokens in one forward pass; changes speed and memory, not results")
 	cmd.PreRunE = func(*cobra.Command, []string) error { return options.Validate() }

@@ -46,8 +46,8 @@ TEXT ·productF32AVX512(SB), NOSPLIT, $0-8
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x02, R9
 	JL     end4
 
@@ -201,6 +201,35 @@ end6:
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
 	JZ     skip7
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+	VMULPS (DX), Z24, Z24
+	VMULPS 64(DX), Z25, Z25
+	VMULPS (DX), Z26, Z26
+	VMULPS 64(DX), Z27, Z27
+
+skip7:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip8
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -226,10 +255,10 @@ end6:
 	VADDPS (DX), Z26, Z26
 	VADDPS 64(DX), Z27, Z27
 
-skip7:
-	MOVBQZX 64(AX), DX
+skip8:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip8
+	JZ      skip9
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -267,7 +296,7 @@ skip7:
 	VADDPS  (DX), Z26, Z26
 	VADDPS  64(DX), Z27, Z27
 
-skip8:
+skip9:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -308,7 +337,7 @@ skip8:
 
 shorter2:
 	CMPQ (AX), $0x0b
-	JNE  shorter9
+	JNE  shorter10
 
 	// 11 × 32
 	VXORPS Z4, Z4, Z4
@@ -340,12 +369,12 @@ shorter2:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x01, R9
-	JL     end11
+	JL     end12
 
-loop10:
+loop11:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -389,13 +418,40 @@ loop10:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000080, R8
 	SUBQ         $0x01, R9
-	JGE          loop10
+	JGE          loop11
 
-end11:
+end12:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip12
+	JZ     skip13
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+	VMULPS (DX), Z24, Z24
+	VMULPS 64(DX), Z25, Z25
+
+skip13:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip14
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -419,10 +475,10 @@ end11:
 	VADDPS (DX), Z24, Z24
 	VADDPS 64(DX), Z25, Z25
 
-skip12:
-	MOVBQZX 64(AX), DX
+skip14:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip13
+	JZ      skip15
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -457,7 +513,7 @@ skip12:
 	VADDPS  (DX), Z24, Z24
 	VADDPS  64(DX), Z25, Z25
 
-skip13:
+skip15:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -493,9 +549,9 @@ skip13:
 	VMOVUPS Z25, 64(AX)
 	JMP     done1
 
-shorter9:
+shorter10:
 	CMPQ (AX), $0x0a
-	JNE  shorter14
+	JNE  shorter16
 
 	// 10 × 32
 	VXORPS Z4, Z4, Z4
@@ -525,12 +581,12 @@ shorter9:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x01, R9
-	JL     end16
+	JL     end18
 
-loop15:
+loop17:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -571,13 +627,38 @@ loop15:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000080, R8
 	SUBQ         $0x01, R9
-	JGE          loop15
+	JGE          loop17
 
-end16:
+end18:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip17
+	JZ     skip19
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+
+skip19:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip20
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -599,10 +680,10 @@ end16:
 	VADDPS (DX), Z22, Z22
 	VADDPS 64(DX), Z23, Z23
 
-skip17:
-	MOVBQZX 64(AX), DX
+skip20:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip18
+	JZ      skip21
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -634,7 +715,7 @@ skip17:
 	VADDPS  (DX), Z22, Z22
 	VADDPS  64(DX), Z23, Z23
 
-skip18:
+skip21:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -667,9 +748,9 @@ skip18:
 	VMOVUPS Z23, 64(AX)
 	JMP     done1
 
-shorter14:
+shorter16:
 	CMPQ (AX), $0x09
-	JNE  shorter19
+	JNE  shorter22
 
 	// 9 × 32
 	VXORPS Z4, Z4, Z4
@@ -697,12 +778,12 @@ shorter14:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x01, R9
-	JL     end21
+	JL     end24
 
-loop20:
+loop23:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -740,13 +821,36 @@ loop20:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000080, R8
 	SUBQ         $0x01, R9
-	JGE          loop20
+	JGE          loop23
 
-end21:
+end24:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip22
+	JZ     skip25
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+
+skip25:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip26
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -766,10 +870,10 @@ end21:
 	VADDPS (DX), Z20, Z20
 	VADDPS 64(DX), Z21, Z21
 
-skip22:
-	MOVBQZX 64(AX), DX
+skip26:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip23
+	JZ      skip27
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -798,7 +902,7 @@ skip22:
 	VADDPS  (DX), Z20, Z20
 	VADDPS  64(DX), Z21, Z21
 
-skip23:
+skip27:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -828,9 +932,9 @@ skip23:
 	VMOVUPS Z21, 64(AX)
 	JMP     done1
 
-shorter19:
+shorter22:
 	CMPQ (AX), $0x08
-	JNE  shorter24
+	JNE  shorter28
 
 	// 8 × 32
 	VXORPS Z4, Z4, Z4
@@ -856,12 +960,12 @@ shorter19:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x01, R9
-	JL     end26
+	JL     end30
 
-loop25:
+loop29:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -896,13 +1000,34 @@ loop25:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000080, R8
 	SUBQ         $0x01, R9
-	JGE          loop25
+	JGE          loop29
 
-end26:
+end30:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip27
+	JZ     skip31
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+
+skip31:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip32
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -920,10 +1045,10 @@ end26:
 	VADDPS (DX), Z18, Z18
 	VADDPS 64(DX), Z19, Z19
 
-skip27:
-	MOVBQZX 64(AX), DX
+skip32:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip28
+	JZ      skip33
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -949,7 +1074,7 @@ skip27:
 	VADDPS  (DX), Z18, Z18
 	VADDPS  64(DX), Z19, Z19
 
-skip28:
+skip33:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -976,9 +1101,9 @@ skip28:
 	VMOVUPS Z19, 64(AX)
 	JMP     done1
 
-shorter24:
+shorter28:
 	CMPQ (AX), $0x07
-	JNE  shorter29
+	JNE  shorter34
 
 	// 7 × 32
 	VXORPS Z4, Z4, Z4
@@ -1002,12 +1127,12 @@ shorter24:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x01, R9
-	JL     end31
+	JL     end36
 
-loop30:
+loop35:
 	VMOVUPS      (R8), Z0
 	VMOVUPS      64(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -1039,13 +1164,32 @@ loop30:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000080, R8
 	SUBQ         $0x01, R9
-	JGE          loop30
+	JGE          loop35
 
-end31:
+end36:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip32
+	JZ     skip37
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+
+skip37:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip38
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -1061,10 +1205,10 @@ end31:
 	VADDPS (DX), Z16, Z16
 	VADDPS 64(DX), Z17, Z17
 
-skip32:
-	MOVBQZX 64(AX), DX
+skip38:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip33
+	JZ      skip39
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -1087,7 +1231,7 @@ skip32:
 	VADDPS  (DX), Z16, Z16
 	VADDPS  64(DX), Z17, Z17
 
-skip33:
+skip39:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -1111,9 +1255,9 @@ skip33:
 	VMOVUPS Z17, 64(AX)
 	JMP     done1
 
-shorter29:
+shorter34:
 	CMPQ (AX), $0x06
-	JNE  shorter34
+	JNE  shorter40
 
 	// 6 × 32
 	VXORPS Z4, Z4, Z4
@@ -1134,12 +1278,12 @@ shorter29:
 	LEAQ   (DX)(DX*4), SI
 	MOVQ   32(AX), DI
 	MOVQ   8(AX), R8
-	MOVQ   80(AX), R9
-	MOVQ   88(AX), R10
+	MOVQ   88(AX), R9
+	MOVQ   96(AX), R10
 	SUBQ   $0x01, R8
-	JL     end36
+	JL     end42
 
-loop35:
+loop41:
 	VMOVUPS      (DI), Z0
 	VMOVUPS      64(DI), Z1
 	VBROADCASTSS (CX), Z2
@@ -1167,13 +1311,30 @@ loop35:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000080, DI
 	SUBQ         $0x01, R8
-	JGE          loop35
+	JGE          loop41
 
-end36:
+end42:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip37
+	JZ     skip43
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+
+skip43:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip44
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -1187,10 +1348,10 @@ end36:
 	VADDPS (DX), Z14, Z14
 	VADDPS 64(DX), Z15, Z15
 
-skip37:
-	MOVBQZX 64(AX), DX
+skip44:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip38
+	JZ      skip45
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -1210,7 +1371,7 @@ skip37:
 	VADDPS  (DX), Z14, Z14
 	VADDPS  64(DX), Z15, Z15
 
-skip38:
+skip45:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -1231,9 +1392,9 @@ skip38:
 	VMOVUPS Z15, 64(AX)
 	JMP     done1
 
-shorter34:
+shorter40:
 	CMPQ (AX), $0x05
-	JNE  shorter39
+	JNE  shorter46
 
 	// 5 × 32
 	VXORPS Z4, Z4, Z4
@@ -1251,12 +1412,12 @@ shorter34:
 	LEAQ   (DX)(DX*2), BX
 	MOVQ   32(AX), SI
 	MOVQ   8(AX), DI
-	MOVQ   80(AX), R8
-	MOVQ   88(AX), R9
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
 	SUBQ   $0x01, DI
-	JL     end41
+	JL     end48
 
-loop40:
+loop47:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VBROADCASTSS (CX), Z2
@@ -1281,13 +1442,28 @@ loop40:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000080, SI
 	SUBQ         $0x01, DI
-	JGE          loop40
+	JGE          loop47
 
-end41:
+end48:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip42
+	JZ     skip49
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+
+skip49:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip50
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -1299,10 +1475,10 @@ end41:
 	VADDPS (DX), Z12, Z12
 	VADDPS 64(DX), Z13, Z13
 
-skip42:
-	MOVBQZX 64(AX), DX
+skip50:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip43
+	JZ      skip51
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -1319,7 +1495,7 @@ skip42:
 	VADDPS  (DX), Z12, Z12
 	VADDPS  64(DX), Z13, Z13
 
-skip43:
+skip51:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -1337,9 +1513,9 @@ skip43:
 	VMOVUPS Z13, 64(AX)
 	JMP     done1
 
-shorter39:
+shorter46:
 	CMPQ (AX), $0x04
-	JNE  shorter44
+	JNE  shorter52
 
 	// 4 × 32
 	VXORPS Z4, Z4, Z4
@@ -1355,12 +1531,12 @@ shorter39:
 	LEAQ   (DX)(DX*2), BX
 	MOVQ   32(AX), SI
 	MOVQ   8(AX), DI
-	MOVQ   80(AX), R8
-	MOVQ   88(AX), R9
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
 	SUBQ   $0x01, DI
-	JL     end46
+	JL     end54
 
-loop45:
+loop53:
 	VMOVUPS      (SI), Z0
 	VMOVUPS      64(SI), Z1
 	VBROADCASTSS (CX), Z2
@@ -1382,13 +1558,26 @@ loop45:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000080, SI
 	SUBQ         $0x01, DI
-	JGE          loop45
+	JGE          loop53
 
-end46:
+end54:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip47
+	JZ     skip55
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+
+skip55:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip56
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -1398,10 +1587,10 @@ end46:
 	VADDPS (DX), Z10, Z10
 	VADDPS 64(DX), Z11, Z11
 
-skip47:
-	MOVBQZX 64(AX), DX
+skip56:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip48
+	JZ      skip57
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -1415,7 +1604,7 @@ skip47:
 	VADDPS  (DX), Z10, Z10
 	VADDPS  64(DX), Z11, Z11
 
-skip48:
+skip57:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -1430,9 +1619,9 @@ skip48:
 	VMOVUPS Z11, 64(AX)
 	JMP     done1
 
-shorter44:
+shorter52:
 	CMPQ (AX), $0x03
-	JNE  shorter49
+	JNE  shorter58
 
 	// 3 × 32
 	VXORPS Z4, Z4, Z4
@@ -1445,12 +1634,12 @@ shorter44:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   8(AX), SI
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
 	SUBQ   $0x01, SI
-	JL     end51
+	JL     end60
 
-loop50:
+loop59:
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VBROADCASTSS (CX), Z2
@@ -1469,13 +1658,24 @@ loop50:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x01, SI
-	JGE          loop50
+	JGE          loop59
 
-end51:
+end60:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip52
+	JZ     skip61
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+
+skip61:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip62
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -1483,10 +1683,10 @@ end51:
 	VADDPS (DX), Z8, Z8
 	VADDPS 64(DX), Z9, Z9
 
-skip52:
-	MOVBQZX 64(AX), DX
+skip62:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip53
+	JZ      skip63
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -1497,7 +1697,7 @@ skip52:
 	VADDPS  (DX), Z8, Z8
 	VADDPS  64(DX), Z9, Z9
 
-skip53:
+skip63:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -1509,9 +1709,9 @@ skip53:
 	VMOVUPS Z9, 64(AX)
 	JMP     done1
 
-shorter49:
+shorter58:
 	CMPQ (AX), $0x02
-	JNE  shorter54
+	JNE  shorter64
 
 	// 2 × 32
 	VXORPS Z4, Z4, Z4
@@ -1522,12 +1722,12 @@ shorter49:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   8(AX), SI
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
 	SUBQ   $0x01, SI
-	JL     end56
+	JL     end66
 
-loop55:
+loop65:
 	VMOVUPS      (BX), Z0
 	VMOVUPS      64(BX), Z1
 	VBROADCASTSS (CX), Z2
@@ -1543,22 +1743,31 @@ loop55:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000080, BX
 	SUBQ         $0x01, SI
-	JGE          loop55
+	JGE          loop65
 
-end56:
+end66:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip57
+	JZ     skip67
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+
+skip67:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip68
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
 	VADDPS 64(DX), Z7, Z7
 
-skip57:
-	MOVBQZX 64(AX), DX
+skip68:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip58
+	JZ      skip69
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -1566,7 +1775,7 @@ skip57:
 	VADDPS  (DX), Z6, Z6
 	VADDPS  64(DX), Z7, Z7
 
-skip58:
+skip69:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -1575,9 +1784,9 @@ skip58:
 	VMOVUPS Z7, 64(AX)
 	JMP     done1
 
-shorter54:
+shorter64:
 	CMPQ (AX), $0x01
-	JNE  shorter59
+	JNE  shorter70
 
 	// 1 × 32
 	VXORPS Z4, Z4, Z4
@@ -1586,12 +1795,12 @@ shorter54:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), DX
 	MOVQ   8(AX), BX
-	MOVQ   80(AX), SI
-	MOVQ   88(AX), DI
+	MOVQ   88(AX), SI
+	MOVQ   96(AX), DI
 	SUBQ   $0x01, BX
-	JL     end61
+	JL     end72
 
-loop60:
+loop71:
 	VMOVUPS      (DX), Z0
 	VMOVUPS      64(DX), Z1
 	VBROADCASTSS (CX), Z2
@@ -1604,31 +1813,38 @@ loop60:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000080, DX
 	SUBQ         $0x01, BX
-	JGE          loop60
+	JGE          loop71
 
-end61:
+end72:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), CX
 	TESTQ  CX, CX
-	JZ     skip62
+	JZ     skip73
+	VMULPS (CX), Z4, Z4
+	VMULPS 64(CX), Z5, Z5
+
+skip73:
+	MOVQ   64(AX), CX
+	TESTQ  CX, CX
+	JZ     skip74
 	VADDPS (CX), Z4, Z4
 	VADDPS 64(CX), Z5, Z5
 
-skip62:
-	MOVBQZX 64(AX), CX
+skip74:
+	MOVBQZX 72(AX), CX
 	TESTQ   CX, CX
-	JZ      skip63
+	JZ      skip75
 	MOVQ    40(AX), CX
 	VADDPS  (CX), Z4, Z4
 	VADDPS  64(CX), Z5, Z5
 
-skip63:
+skip75:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	JMP     done1
 
-shorter59:
+shorter70:
 done1:
 	VZEROUPPER
 	RET
@@ -1673,8 +1889,8 @@ TEXT ·productBF16AVX512(SB), NOSPLIT, $0-8
 	LEAQ    (CX)(BX*2), DI
 	MOVQ    32(AX), R8
 	MOVQ    8(AX), R9
-	MOVQ    80(AX), R10
-	MOVQ    88(AX), R11
+	MOVQ    88(AX), R10
+	MOVQ    96(AX), R11
 	SUBQ    $0x02, R9
 	JL      end4
 
@@ -1825,6 +2041,35 @@ end6:
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
 	JZ     skip7
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+	VMULPS (DX), Z24, Z24
+	VMULPS 64(DX), Z25, Z25
+	VMULPS (DX), Z26, Z26
+	VMULPS 64(DX), Z27, Z27
+
+skip7:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip8
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -1850,10 +2095,10 @@ end6:
 	VADDPS (DX), Z26, Z26
 	VADDPS 64(DX), Z27, Z27
 
-skip7:
-	MOVBQZX 64(AX), DX
+skip8:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip8
+	JZ      skip9
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -1891,7 +2136,7 @@ skip7:
 	VADDPS  (DX), Z26, Z26
 	VADDPS  64(DX), Z27, Z27
 
-skip8:
+skip9:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -1932,7 +2177,7 @@ skip8:
 
 shorter2:
 	CMPQ (AX), $0x0b
-	JNE  shorter9
+	JNE  shorter10
 
 	// 11 × 32
 	VXORPS  Z4, Z4, Z4
@@ -1965,12 +2210,12 @@ shorter2:
 	LEAQ    (CX)(BX*2), DI
 	MOVQ    32(AX), R8
 	MOVQ    8(AX), R9
-	MOVQ    80(AX), R10
-	MOVQ    88(AX), R11
+	MOVQ    88(AX), R10
+	MOVQ    96(AX), R11
 	SUBQ    $0x01, R9
-	JL      end11
+	JL      end12
 
-loop10:
+loop11:
 	VMOVUPS      (R8), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -2013,13 +2258,40 @@ loop10:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop10
+	JGE          loop11
 
-end11:
+end12:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip12
+	JZ     skip13
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+	VMULPS (DX), Z24, Z24
+	VMULPS 64(DX), Z25, Z25
+
+skip13:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip14
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -2043,10 +2315,10 @@ end11:
 	VADDPS (DX), Z24, Z24
 	VADDPS 64(DX), Z25, Z25
 
-skip12:
-	MOVBQZX 64(AX), DX
+skip14:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip13
+	JZ      skip15
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -2081,7 +2353,7 @@ skip12:
 	VADDPS  (DX), Z24, Z24
 	VADDPS  64(DX), Z25, Z25
 
-skip13:
+skip15:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -2117,9 +2389,9 @@ skip13:
 	VMOVUPS Z25, 64(AX)
 	JMP     done1
 
-shorter9:
+shorter10:
 	CMPQ (AX), $0x0a
-	JNE  shorter14
+	JNE  shorter16
 
 	// 10 × 32
 	VXORPS  Z4, Z4, Z4
@@ -2150,12 +2422,12 @@ shorter9:
 	LEAQ    (CX)(BX*2), DI
 	MOVQ    32(AX), R8
 	MOVQ    8(AX), R9
-	MOVQ    80(AX), R10
-	MOVQ    88(AX), R11
+	MOVQ    88(AX), R10
+	MOVQ    96(AX), R11
 	SUBQ    $0x01, R9
-	JL      end16
+	JL      end18
 
-loop15:
+loop17:
 	VMOVUPS      (R8), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -2195,13 +2467,38 @@ loop15:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop15
+	JGE          loop17
 
-end16:
+end18:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip17
+	JZ     skip19
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+
+skip19:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip20
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -2223,10 +2520,10 @@ end16:
 	VADDPS (DX), Z22, Z22
 	VADDPS 64(DX), Z23, Z23
 
-skip17:
-	MOVBQZX 64(AX), DX
+skip20:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip18
+	JZ      skip21
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -2258,7 +2555,7 @@ skip17:
 	VADDPS  (DX), Z22, Z22
 	VADDPS  64(DX), Z23, Z23
 
-skip18:
+skip21:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -2291,9 +2588,9 @@ skip18:
 	VMOVUPS Z23, 64(AX)
 	JMP     done1
 
-shorter14:
+shorter16:
 	CMPQ (AX), $0x09
-	JNE  shorter19
+	JNE  shorter22
 
 	// 9 × 32
 	VXORPS  Z4, Z4, Z4
@@ -2322,12 +2619,12 @@ shorter14:
 	LEAQ    (CX)(BX*2), DI
 	MOVQ    32(AX), R8
 	MOVQ    8(AX), R9
-	MOVQ    80(AX), R10
-	MOVQ    88(AX), R11
+	MOVQ    88(AX), R10
+	MOVQ    96(AX), R11
 	SUBQ    $0x01, R9
-	JL      end21
+	JL      end24
 
-loop20:
+loop23:
 	VMOVUPS      (R8), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -2364,13 +2661,36 @@ loop20:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop20
+	JGE          loop23
 
-end21:
+end24:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip22
+	JZ     skip25
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+
+skip25:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip26
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -2390,10 +2710,10 @@ end21:
 	VADDPS (DX), Z20, Z20
 	VADDPS 64(DX), Z21, Z21
 
-skip22:
-	MOVBQZX 64(AX), DX
+skip26:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip23
+	JZ      skip27
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -2422,7 +2742,7 @@ skip22:
 	VADDPS  (DX), Z20, Z20
 	VADDPS  64(DX), Z21, Z21
 
-skip23:
+skip27:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -2452,9 +2772,9 @@ skip23:
 	VMOVUPS Z21, 64(AX)
 	JMP     done1
 
-shorter19:
+shorter22:
 	CMPQ (AX), $0x08
-	JNE  shorter24
+	JNE  shorter28
 
 	// 8 × 32
 	VXORPS  Z4, Z4, Z4
@@ -2481,12 +2801,12 @@ shorter19:
 	LEAQ    (CX)(BX*2), DI
 	MOVQ    32(AX), R8
 	MOVQ    8(AX), R9
-	MOVQ    80(AX), R10
-	MOVQ    88(AX), R11
+	MOVQ    88(AX), R10
+	MOVQ    96(AX), R11
 	SUBQ    $0x01, R9
-	JL      end26
+	JL      end30
 
-loop25:
+loop29:
 	VMOVUPS      (R8), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -2520,13 +2840,34 @@ loop25:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop25
+	JGE          loop29
 
-end26:
+end30:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip27
+	JZ     skip31
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+
+skip31:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip32
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -2544,10 +2885,10 @@ end26:
 	VADDPS (DX), Z18, Z18
 	VADDPS 64(DX), Z19, Z19
 
-skip27:
-	MOVBQZX 64(AX), DX
+skip32:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip28
+	JZ      skip33
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -2573,7 +2914,7 @@ skip27:
 	VADDPS  (DX), Z18, Z18
 	VADDPS  64(DX), Z19, Z19
 
-skip28:
+skip33:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -2600,9 +2941,9 @@ skip28:
 	VMOVUPS Z19, 64(AX)
 	JMP     done1
 
-shorter24:
+shorter28:
 	CMPQ (AX), $0x07
-	JNE  shorter29
+	JNE  shorter34
 
 	// 7 × 32
 	VXORPS  Z4, Z4, Z4
@@ -2627,12 +2968,12 @@ shorter24:
 	LEAQ    (CX)(BX*2), DI
 	MOVQ    32(AX), R8
 	MOVQ    8(AX), R9
-	MOVQ    80(AX), R10
-	MOVQ    88(AX), R11
+	MOVQ    88(AX), R10
+	MOVQ    96(AX), R11
 	SUBQ    $0x01, R9
-	JL      end31
+	JL      end36
 
-loop30:
+loop35:
 	VMOVUPS      (R8), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -2663,13 +3004,32 @@ loop30:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop30
+	JGE          loop35
 
-end31:
+end36:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip32
+	JZ     skip37
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+
+skip37:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip38
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -2685,10 +3045,10 @@ end31:
 	VADDPS (DX), Z16, Z16
 	VADDPS 64(DX), Z17, Z17
 
-skip32:
-	MOVBQZX 64(AX), DX
+skip38:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip33
+	JZ      skip39
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -2711,7 +3071,7 @@ skip32:
 	VADDPS  (DX), Z16, Z16
 	VADDPS  64(DX), Z17, Z17
 
-skip33:
+skip39:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -2735,9 +3095,9 @@ skip33:
 	VMOVUPS Z17, 64(AX)
 	JMP     done1
 
-shorter29:
+shorter34:
 	CMPQ (AX), $0x06
-	JNE  shorter34
+	JNE  shorter40
 
 	// 6 × 32
 	VXORPS  Z4, Z4, Z4
@@ -2759,12 +3119,12 @@ shorter29:
 	LEAQ    (DX)(DX*4), SI
 	MOVQ    32(AX), DI
 	MOVQ    8(AX), R8
-	MOVQ    80(AX), R9
-	MOVQ    88(AX), R10
+	MOVQ    88(AX), R9
+	MOVQ    96(AX), R10
 	SUBQ    $0x01, R8
-	JL      end36
+	JL      end42
 
-loop35:
+loop41:
 	VMOVUPS      (DI), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -2791,13 +3151,30 @@ loop35:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x01, R8
-	JGE          loop35
+	JGE          loop41
 
-end36:
+end42:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip37
+	JZ     skip43
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+
+skip43:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip44
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -2811,10 +3188,10 @@ end36:
 	VADDPS (DX), Z14, Z14
 	VADDPS 64(DX), Z15, Z15
 
-skip37:
-	MOVBQZX 64(AX), DX
+skip44:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip38
+	JZ      skip45
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -2834,7 +3211,7 @@ skip37:
 	VADDPS  (DX), Z14, Z14
 	VADDPS  64(DX), Z15, Z15
 
-skip38:
+skip45:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -2855,9 +3232,9 @@ skip38:
 	VMOVUPS Z15, 64(AX)
 	JMP     done1
 
-shorter34:
+shorter40:
 	CMPQ (AX), $0x05
-	JNE  shorter39
+	JNE  shorter46
 
 	// 5 × 32
 	VXORPS  Z4, Z4, Z4
@@ -2876,12 +3253,12 @@ shorter34:
 	LEAQ    (DX)(DX*2), BX
 	MOVQ    32(AX), SI
 	MOVQ    8(AX), DI
-	MOVQ    80(AX), R8
-	MOVQ    88(AX), R9
+	MOVQ    88(AX), R8
+	MOVQ    96(AX), R9
 	SUBQ    $0x01, DI
-	JL      end41
+	JL      end48
 
-loop40:
+loop47:
 	VMOVUPS      (SI), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -2905,13 +3282,28 @@ loop40:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x01, DI
-	JGE          loop40
+	JGE          loop47
 
-end41:
+end48:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip42
+	JZ     skip49
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+
+skip49:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip50
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -2923,10 +3315,10 @@ end41:
 	VADDPS (DX), Z12, Z12
 	VADDPS 64(DX), Z13, Z13
 
-skip42:
-	MOVBQZX 64(AX), DX
+skip50:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip43
+	JZ      skip51
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -2943,7 +3335,7 @@ skip42:
 	VADDPS  (DX), Z12, Z12
 	VADDPS  64(DX), Z13, Z13
 
-skip43:
+skip51:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -2961,9 +3353,9 @@ skip43:
 	VMOVUPS Z13, 64(AX)
 	JMP     done1
 
-shorter39:
+shorter46:
 	CMPQ (AX), $0x04
-	JNE  shorter44
+	JNE  shorter52
 
 	// 4 × 32
 	VXORPS  Z4, Z4, Z4
@@ -2980,12 +3372,12 @@ shorter39:
 	LEAQ    (DX)(DX*2), BX
 	MOVQ    32(AX), SI
 	MOVQ    8(AX), DI
-	MOVQ    80(AX), R8
-	MOVQ    88(AX), R9
+	MOVQ    88(AX), R8
+	MOVQ    96(AX), R9
 	SUBQ    $0x01, DI
-	JL      end46
+	JL      end54
 
-loop45:
+loop53:
 	VMOVUPS      (SI), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -3006,13 +3398,26 @@ loop45:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x01, DI
-	JGE          loop45
+	JGE          loop53
 
-end46:
+end54:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip47
+	JZ     skip55
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+
+skip55:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip56
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -3022,10 +3427,10 @@ end46:
 	VADDPS (DX), Z10, Z10
 	VADDPS 64(DX), Z11, Z11
 
-skip47:
-	MOVBQZX 64(AX), DX
+skip56:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip48
+	JZ      skip57
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -3039,7 +3444,7 @@ skip47:
 	VADDPS  (DX), Z10, Z10
 	VADDPS  64(DX), Z11, Z11
 
-skip48:
+skip57:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -3054,9 +3459,9 @@ skip48:
 	VMOVUPS Z11, 64(AX)
 	JMP     done1
 
-shorter44:
+shorter52:
 	CMPQ (AX), $0x03
-	JNE  shorter49
+	JNE  shorter58
 
 	// 3 × 32
 	VXORPS  Z4, Z4, Z4
@@ -3070,12 +3475,12 @@ shorter44:
 	MOVQ    24(AX), DX
 	MOVQ    32(AX), BX
 	MOVQ    8(AX), SI
-	MOVQ    80(AX), DI
-	MOVQ    88(AX), R8
+	MOVQ    88(AX), DI
+	MOVQ    96(AX), R8
 	SUBQ    $0x01, SI
-	JL      end51
+	JL      end60
 
-loop50:
+loop59:
 	VMOVUPS      (BX), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -3093,13 +3498,24 @@ loop50:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x01, SI
-	JGE          loop50
+	JGE          loop59
 
-end51:
+end60:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip52
+	JZ     skip61
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+
+skip61:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip62
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -3107,10 +3523,10 @@ end51:
 	VADDPS (DX), Z8, Z8
 	VADDPS 64(DX), Z9, Z9
 
-skip52:
-	MOVBQZX 64(AX), DX
+skip62:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip53
+	JZ      skip63
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -3121,7 +3537,7 @@ skip52:
 	VADDPS  (DX), Z8, Z8
 	VADDPS  64(DX), Z9, Z9
 
-skip53:
+skip63:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -3133,9 +3549,9 @@ skip53:
 	VMOVUPS Z9, 64(AX)
 	JMP     done1
 
-shorter49:
+shorter58:
 	CMPQ (AX), $0x02
-	JNE  shorter54
+	JNE  shorter64
 
 	// 2 × 32
 	VXORPS  Z4, Z4, Z4
@@ -3147,12 +3563,12 @@ shorter49:
 	MOVQ    24(AX), DX
 	MOVQ    32(AX), BX
 	MOVQ    8(AX), SI
-	MOVQ    80(AX), DI
-	MOVQ    88(AX), R8
+	MOVQ    88(AX), DI
+	MOVQ    96(AX), R8
 	SUBQ    $0x01, SI
-	JL      end56
+	JL      end66
 
-loop55:
+loop65:
 	VMOVUPS      (BX), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -3167,22 +3583,31 @@ loop55:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x01, SI
-	JGE          loop55
+	JGE          loop65
 
-end56:
+end66:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip57
+	JZ     skip67
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+
+skip67:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip68
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
 	VADDPS 64(DX), Z7, Z7
 
-skip57:
-	MOVBQZX 64(AX), DX
+skip68:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip58
+	JZ      skip69
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -3190,7 +3615,7 @@ skip57:
 	VADDPS  (DX), Z6, Z6
 	VADDPS  64(DX), Z7, Z7
 
-skip58:
+skip69:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -3199,9 +3624,9 @@ skip58:
 	VMOVUPS Z7, 64(AX)
 	JMP     done1
 
-shorter54:
+shorter64:
 	CMPQ (AX), $0x01
-	JNE  shorter59
+	JNE  shorter70
 
 	// 1 × 32
 	VXORPS  Z4, Z4, Z4
@@ -3211,12 +3636,12 @@ shorter54:
 	MOVQ    24(AX), DX
 	MOVQ    32(AX), DX
 	MOVQ    8(AX), BX
-	MOVQ    80(AX), SI
-	MOVQ    88(AX), DI
+	MOVQ    88(AX), SI
+	MOVQ    96(AX), DI
 	SUBQ    $0x01, BX
-	JL      end61
+	JL      end72
 
-loop60:
+loop71:
 	VMOVUPS      (DX), Z1
 	VPSLLD       $0x10, Z1, Z0
 	VANDPS       Z3, Z1, Z1
@@ -3228,31 +3653,38 @@ loop60:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x01, BX
-	JGE          loop60
+	JGE          loop71
 
-end61:
+end72:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), CX
 	TESTQ  CX, CX
-	JZ     skip62
+	JZ     skip73
+	VMULPS (CX), Z4, Z4
+	VMULPS 64(CX), Z5, Z5
+
+skip73:
+	MOVQ   64(AX), CX
+	TESTQ  CX, CX
+	JZ     skip74
 	VADDPS (CX), Z4, Z4
 	VADDPS 64(CX), Z5, Z5
 
-skip62:
-	MOVBQZX 64(AX), CX
+skip74:
+	MOVBQZX 72(AX), CX
 	TESTQ   CX, CX
-	JZ      skip63
+	JZ      skip75
 	MOVQ    40(AX), CX
 	VADDPS  (CX), Z4, Z4
 	VADDPS  64(CX), Z5, Z5
 
-skip63:
+skip75:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	JMP     done1
 
-shorter59:
+shorter70:
 done1:
 	VZEROUPPER
 	RET
@@ -3271,7 +3703,7 @@ GLOBL splatffff0000<>(SB), RODATA|NOPTR, $64
 // Requires: AVX, AVX512DQ, AVX512F, MMX+
 TEXT ·productF16AVX512(SB), NOSPLIT, $0-8
 	MOVQ  t+0(FP), AX
-	MOVQ  72(AX), CX
+	MOVQ  80(AX), CX
 	TESTQ CX, CX
 	JZ    skip2
 
@@ -3307,8 +3739,8 @@ TEXT ·productF16AVX512(SB), NOSPLIT, $0-8
 	LEAQ   (DX)(SI*2), R8
 	MOVQ   32(AX), R9
 	MOVQ   8(AX), R10
-	MOVQ   80(AX), R11
-	MOVQ   88(AX), R12
+	MOVQ   88(AX), R11
+	MOVQ   96(AX), R12
 	SUBQ   $0x02, R10
 	JL     end4
 
@@ -3464,6 +3896,35 @@ end6:
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
 	JZ     skip7
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+	VMULPS (DX), Z24, Z24
+	VMULPS 64(DX), Z25, Z25
+	VMULPS (DX), Z26, Z26
+	VMULPS 64(DX), Z27, Z27
+
+skip7:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip8
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -3489,10 +3950,10 @@ end6:
 	VADDPS (DX), Z26, Z26
 	VADDPS 64(DX), Z27, Z27
 
-skip7:
-	MOVBQZX 64(AX), DX
+skip8:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip8
+	JZ      skip9
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -3530,7 +3991,7 @@ skip7:
 	VADDPS  (DX), Z26, Z26
 	VADDPS  64(DX), Z27, Z27
 
-skip8:
+skip9:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -3571,7 +4032,7 @@ skip8:
 
 skip2:
 	CMPQ (AX), $0x0c
-	JNE  shorter9
+	JNE  shorter10
 
 	// 12 × 32
 	VXORPS Z4, Z4, Z4
@@ -3605,12 +4066,12 @@ skip2:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x02, R9
-	JL     end11
+	JL     end12
 
-loop10:
+loop11:
 	VCVTPH2PS    (R8), Z0
 	VCVTPH2PS    32(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -3695,14 +4156,14 @@ loop10:
 	ADDQ         $0x08, DI
 	ADDQ         $0x00000080, R8
 	SUBQ         $0x02, R9
-	JGE          loop10
+	JGE          loop11
 
-end11:
+end12:
 	ADDQ $0x02, R9
 	SUBQ $0x01, R9
-	JL   end13
+	JL   end14
 
-loop12:
+loop13:
 	VCVTPH2PS    (R8), Z0
 	VCVTPH2PS    32(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -3747,13 +4208,42 @@ loop12:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop12
+	JGE          loop13
 
-end13:
+end14:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip14
+	JZ     skip15
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+	VMULPS (DX), Z24, Z24
+	VMULPS 64(DX), Z25, Z25
+	VMULPS (DX), Z26, Z26
+	VMULPS 64(DX), Z27, Z27
+
+skip15:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip16
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -3779,10 +4269,10 @@ end13:
 	VADDPS (DX), Z26, Z26
 	VADDPS 64(DX), Z27, Z27
 
-skip14:
-	MOVBQZX 64(AX), DX
+skip16:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip15
+	JZ      skip17
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -3820,7 +4310,7 @@ skip14:
 	VADDPS  (DX), Z26, Z26
 	VADDPS  64(DX), Z27, Z27
 
-skip15:
+skip17:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -3859,9 +4349,9 @@ skip15:
 	VMOVUPS Z27, 64(AX)
 	JMP     done1
 
-shorter9:
+shorter10:
 	CMPQ (AX), $0x0b
-	JNE  shorter16
+	JNE  shorter18
 
 	// 11 × 32
 	VXORPS Z4, Z4, Z4
@@ -3893,12 +4383,12 @@ shorter9:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x01, R9
-	JL     end18
+	JL     end20
 
-loop17:
+loop19:
 	VCVTPH2PS    (R8), Z0
 	VCVTPH2PS    32(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -3940,13 +4430,40 @@ loop17:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop17
+	JGE          loop19
 
-end18:
+end20:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip19
+	JZ     skip21
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+	VMULPS (DX), Z24, Z24
+	VMULPS 64(DX), Z25, Z25
+
+skip21:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip22
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -3970,10 +4487,10 @@ end18:
 	VADDPS (DX), Z24, Z24
 	VADDPS 64(DX), Z25, Z25
 
-skip19:
-	MOVBQZX 64(AX), DX
+skip22:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip20
+	JZ      skip23
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -4008,7 +4525,7 @@ skip19:
 	VADDPS  (DX), Z24, Z24
 	VADDPS  64(DX), Z25, Z25
 
-skip20:
+skip23:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -4044,9 +4561,9 @@ skip20:
 	VMOVUPS Z25, 64(AX)
 	JMP     done1
 
-shorter16:
+shorter18:
 	CMPQ (AX), $0x0a
-	JNE  shorter21
+	JNE  shorter24
 
 	// 10 × 32
 	VXORPS Z4, Z4, Z4
@@ -4076,12 +4593,12 @@ shorter16:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x01, R9
-	JL     end23
+	JL     end26
 
-loop22:
+loop25:
 	VCVTPH2PS    (R8), Z0
 	VCVTPH2PS    32(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -4120,13 +4637,38 @@ loop22:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop22
+	JGE          loop25
 
-end23:
+end26:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip24
+	JZ     skip27
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+
+skip27:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip28
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -4148,10 +4690,10 @@ end23:
 	VADDPS (DX), Z22, Z22
 	VADDPS 64(DX), Z23, Z23
 
-skip24:
-	MOVBQZX 64(AX), DX
+skip28:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip25
+	JZ      skip29
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -4183,7 +4725,7 @@ skip24:
 	VADDPS  (DX), Z22, Z22
 	VADDPS  64(DX), Z23, Z23
 
-skip25:
+skip29:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -4216,9 +4758,9 @@ skip25:
 	VMOVUPS Z23, 64(AX)
 	JMP     done1
 
-shorter21:
+shorter24:
 	CMPQ (AX), $0x09
-	JNE  shorter26
+	JNE  shorter30
 
 	// 9 × 32
 	VXORPS Z4, Z4, Z4
@@ -4246,12 +4788,12 @@ shorter21:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x01, R9
-	JL     end28
+	JL     end32
 
-loop27:
+loop31:
 	VCVTPH2PS    (R8), Z0
 	VCVTPH2PS    32(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -4287,13 +4829,36 @@ loop27:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop27
+	JGE          loop31
 
-end28:
+end32:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip29
+	JZ     skip33
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+
+skip33:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip34
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -4313,10 +4878,10 @@ end28:
 	VADDPS (DX), Z20, Z20
 	VADDPS 64(DX), Z21, Z21
 
-skip29:
-	MOVBQZX 64(AX), DX
+skip34:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip30
+	JZ      skip35
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -4345,7 +4910,7 @@ skip29:
 	VADDPS  (DX), Z20, Z20
 	VADDPS  64(DX), Z21, Z21
 
-skip30:
+skip35:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -4375,9 +4940,9 @@ skip30:
 	VMOVUPS Z21, 64(AX)
 	JMP     done1
 
-shorter26:
+shorter30:
 	CMPQ (AX), $0x08
-	JNE  shorter31
+	JNE  shorter36
 
 	// 8 × 32
 	VXORPS Z4, Z4, Z4
@@ -4403,12 +4968,12 @@ shorter26:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x01, R9
-	JL     end33
+	JL     end38
 
-loop32:
+loop37:
 	VCVTPH2PS    (R8), Z0
 	VCVTPH2PS    32(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -4441,13 +5006,34 @@ loop32:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop32
+	JGE          loop37
 
-end33:
+end38:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip34
+	JZ     skip39
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+
+skip39:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip40
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -4465,10 +5051,10 @@ end33:
 	VADDPS (DX), Z18, Z18
 	VADDPS 64(DX), Z19, Z19
 
-skip34:
-	MOVBQZX 64(AX), DX
+skip40:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip35
+	JZ      skip41
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -4494,7 +5080,7 @@ skip34:
 	VADDPS  (DX), Z18, Z18
 	VADDPS  64(DX), Z19, Z19
 
-skip35:
+skip41:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -4521,9 +5107,9 @@ skip35:
 	VMOVUPS Z19, 64(AX)
 	JMP     done1
 
-shorter31:
+shorter36:
 	CMPQ (AX), $0x07
-	JNE  shorter36
+	JNE  shorter42
 
 	// 7 × 32
 	VXORPS Z4, Z4, Z4
@@ -4547,12 +5133,12 @@ shorter31:
 	LEAQ   (CX)(BX*2), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x01, R9
-	JL     end38
+	JL     end44
 
-loop37:
+loop43:
 	VCVTPH2PS    (R8), Z0
 	VCVTPH2PS    32(R8), Z1
 	VBROADCASTSS (CX), Z2
@@ -4582,13 +5168,32 @@ loop37:
 	ADDQ         $0x04, DI
 	ADDQ         $0x00000040, R8
 	SUBQ         $0x01, R9
-	JGE          loop37
+	JGE          loop43
 
-end38:
+end44:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip39
+	JZ     skip45
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+
+skip45:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip46
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -4604,10 +5209,10 @@ end38:
 	VADDPS (DX), Z16, Z16
 	VADDPS 64(DX), Z17, Z17
 
-skip39:
-	MOVBQZX 64(AX), DX
+skip46:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip40
+	JZ      skip47
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -4630,7 +5235,7 @@ skip39:
 	VADDPS  (DX), Z16, Z16
 	VADDPS  64(DX), Z17, Z17
 
-skip40:
+skip47:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -4654,9 +5259,9 @@ skip40:
 	VMOVUPS Z17, 64(AX)
 	JMP     done1
 
-shorter36:
+shorter42:
 	CMPQ (AX), $0x06
-	JNE  shorter41
+	JNE  shorter48
 
 	// 6 × 32
 	VXORPS Z4, Z4, Z4
@@ -4677,12 +5282,12 @@ shorter36:
 	LEAQ   (DX)(DX*4), SI
 	MOVQ   32(AX), DI
 	MOVQ   8(AX), R8
-	MOVQ   80(AX), R9
-	MOVQ   88(AX), R10
+	MOVQ   88(AX), R9
+	MOVQ   96(AX), R10
 	SUBQ   $0x01, R8
-	JL     end43
+	JL     end50
 
-loop42:
+loop49:
 	VCVTPH2PS    (DI), Z0
 	VCVTPH2PS    32(DI), Z1
 	VBROADCASTSS (CX), Z2
@@ -4708,13 +5313,30 @@ loop42:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, DI
 	SUBQ         $0x01, R8
-	JGE          loop42
+	JGE          loop49
 
-end43:
+end50:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip44
+	JZ     skip51
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+
+skip51:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip52
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -4728,10 +5350,10 @@ end43:
 	VADDPS (DX), Z14, Z14
 	VADDPS 64(DX), Z15, Z15
 
-skip44:
-	MOVBQZX 64(AX), DX
+skip52:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip45
+	JZ      skip53
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -4751,7 +5373,7 @@ skip44:
 	VADDPS  (DX), Z14, Z14
 	VADDPS  64(DX), Z15, Z15
 
-skip45:
+skip53:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -4772,9 +5394,9 @@ skip45:
 	VMOVUPS Z15, 64(AX)
 	JMP     done1
 
-shorter41:
+shorter48:
 	CMPQ (AX), $0x05
-	JNE  shorter46
+	JNE  shorter54
 
 	// 5 × 32
 	VXORPS Z4, Z4, Z4
@@ -4792,12 +5414,12 @@ shorter41:
 	LEAQ   (DX)(DX*2), BX
 	MOVQ   32(AX), SI
 	MOVQ   8(AX), DI
-	MOVQ   80(AX), R8
-	MOVQ   88(AX), R9
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
 	SUBQ   $0x01, DI
-	JL     end48
+	JL     end56
 
-loop47:
+loop55:
 	VCVTPH2PS    (SI), Z0
 	VCVTPH2PS    32(SI), Z1
 	VBROADCASTSS (CX), Z2
@@ -4820,13 +5442,28 @@ loop47:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x01, DI
-	JGE          loop47
+	JGE          loop55
 
-end48:
+end56:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip49
+	JZ     skip57
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+
+skip57:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip58
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -4838,10 +5475,10 @@ end48:
 	VADDPS (DX), Z12, Z12
 	VADDPS 64(DX), Z13, Z13
 
-skip49:
-	MOVBQZX 64(AX), DX
+skip58:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip50
+	JZ      skip59
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -4858,7 +5495,7 @@ skip49:
 	VADDPS  (DX), Z12, Z12
 	VADDPS  64(DX), Z13, Z13
 
-skip50:
+skip59:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -4876,9 +5513,9 @@ skip50:
 	VMOVUPS Z13, 64(AX)
 	JMP     done1
 
-shorter46:
+shorter54:
 	CMPQ (AX), $0x04
-	JNE  shorter51
+	JNE  shorter60
 
 	// 4 × 32
 	VXORPS Z4, Z4, Z4
@@ -4894,12 +5531,12 @@ shorter46:
 	LEAQ   (DX)(DX*2), BX
 	MOVQ   32(AX), SI
 	MOVQ   8(AX), DI
-	MOVQ   80(AX), R8
-	MOVQ   88(AX), R9
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
 	SUBQ   $0x01, DI
-	JL     end53
+	JL     end62
 
-loop52:
+loop61:
 	VCVTPH2PS    (SI), Z0
 	VCVTPH2PS    32(SI), Z1
 	VBROADCASTSS (CX), Z2
@@ -4919,13 +5556,26 @@ loop52:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x01, DI
-	JGE          loop52
+	JGE          loop61
 
-end53:
+end62:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip54
+	JZ     skip63
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+
+skip63:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip64
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -4935,10 +5585,10 @@ end53:
 	VADDPS (DX), Z10, Z10
 	VADDPS 64(DX), Z11, Z11
 
-skip54:
-	MOVBQZX 64(AX), DX
+skip64:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip55
+	JZ      skip65
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -4952,7 +5602,7 @@ skip54:
 	VADDPS  (DX), Z10, Z10
 	VADDPS  64(DX), Z11, Z11
 
-skip55:
+skip65:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -4967,9 +5617,9 @@ skip55:
 	VMOVUPS Z11, 64(AX)
 	JMP     done1
 
-shorter51:
+shorter60:
 	CMPQ (AX), $0x03
-	JNE  shorter56
+	JNE  shorter66
 
 	// 3 × 32
 	VXORPS Z4, Z4, Z4
@@ -4982,12 +5632,12 @@ shorter51:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   8(AX), SI
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
 	SUBQ   $0x01, SI
-	JL     end58
+	JL     end68
 
-loop57:
+loop67:
 	VCVTPH2PS    (BX), Z0
 	VCVTPH2PS    32(BX), Z1
 	VBROADCASTSS (CX), Z2
@@ -5004,13 +5654,24 @@ loop57:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x01, SI
-	JGE          loop57
+	JGE          loop67
 
-end58:
+end68:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip59
+	JZ     skip69
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+
+skip69:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip70
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
@@ -5018,10 +5679,10 @@ end58:
 	VADDPS (DX), Z8, Z8
 	VADDPS 64(DX), Z9, Z9
 
-skip59:
-	MOVBQZX 64(AX), DX
+skip70:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip60
+	JZ      skip71
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -5032,7 +5693,7 @@ skip59:
 	VADDPS  (DX), Z8, Z8
 	VADDPS  64(DX), Z9, Z9
 
-skip60:
+skip71:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -5044,9 +5705,9 @@ skip60:
 	VMOVUPS Z9, 64(AX)
 	JMP     done1
 
-shorter56:
+shorter66:
 	CMPQ (AX), $0x02
-	JNE  shorter61
+	JNE  shorter72
 
 	// 2 × 32
 	VXORPS Z4, Z4, Z4
@@ -5057,12 +5718,12 @@ shorter56:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   8(AX), SI
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
 	SUBQ   $0x01, SI
-	JL     end63
+	JL     end74
 
-loop62:
+loop73:
 	VCVTPH2PS    (BX), Z0
 	VCVTPH2PS    32(BX), Z1
 	VBROADCASTSS (CX), Z2
@@ -5076,22 +5737,31 @@ loop62:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x01, SI
-	JGE          loop62
+	JGE          loop73
 
-end63:
+end74:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip64
+	JZ     skip75
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+
+skip75:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip76
 	VADDPS (DX), Z4, Z4
 	VADDPS 64(DX), Z5, Z5
 	VADDPS (DX), Z6, Z6
 	VADDPS 64(DX), Z7, Z7
 
-skip64:
-	MOVBQZX 64(AX), DX
+skip76:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip65
+	JZ      skip77
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Z4, Z4
 	VADDPS  64(DX), Z5, Z5
@@ -5099,7 +5769,7 @@ skip64:
 	VADDPS  (DX), Z6, Z6
 	VADDPS  64(DX), Z7, Z7
 
-skip65:
+skip77:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
@@ -5108,9 +5778,9 @@ skip65:
 	VMOVUPS Z7, 64(AX)
 	JMP     done1
 
-shorter61:
+shorter72:
 	CMPQ (AX), $0x01
-	JNE  shorter66
+	JNE  shorter78
 
 	// 1 × 32
 	VXORPS Z4, Z4, Z4
@@ -5119,12 +5789,12 @@ shorter61:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), DX
 	MOVQ   8(AX), BX
-	MOVQ   80(AX), SI
-	MOVQ   88(AX), DI
+	MOVQ   88(AX), SI
+	MOVQ   96(AX), DI
 	SUBQ   $0x01, BX
-	JL     end68
+	JL     end80
 
-loop67:
+loop79:
 	VCVTPH2PS    (DX), Z0
 	VCVTPH2PS    32(DX), Z1
 	VBROADCASTSS (CX), Z2
@@ -5135,31 +5805,2984 @@ loop67:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x01, BX
-	JGE          loop67
+	JGE          loop79
 
-end68:
+end80:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), CX
 	TESTQ  CX, CX
-	JZ     skip69
+	JZ     skip81
+	VMULPS (CX), Z4, Z4
+	VMULPS 64(CX), Z5, Z5
+
+skip81:
+	MOVQ   64(AX), CX
+	TESTQ  CX, CX
+	JZ     skip82
 	VADDPS (CX), Z4, Z4
 	VADDPS 64(CX), Z5, Z5
 
-skip69:
-	MOVBQZX 64(AX), CX
+skip82:
+	MOVBQZX 72(AX), CX
 	TESTQ   CX, CX
-	JZ      skip70
+	JZ      skip83
 	MOVQ    40(AX), CX
 	VADDPS  (CX), Z4, Z4
 	VADDPS  64(CX), Z5, Z5
 
-skip70:
+skip83:
 	MOVQ    40(AX), AX
 	VMOVUPS Z4, (AX)
 	VMOVUPS Z5, 64(AX)
 	JMP     done1
 
+shorter78:
+done1:
+	VZEROUPPER
+	RET
+
+// func productI8AVX512(t *tile)
+// Requires: AVX, AVX512DQ, AVX512F, MMX+
+TEXT ·productI8AVX512(SB), NOSPLIT, $0-8
+	MOVQ  t+0(FP), AX
+	MOVQ  80(AX), CX
+	TESTQ CX, CX
+	JZ    skip2
+
+	// 12 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	VXORPS Z24, Z24, Z24
+	VXORPS Z25, Z25, Z25
+	VXORPS Z26, Z26, Z26
+	VXORPS Z27, Z27, Z27
+	MOVQ   16(AX), DX
+	MOVQ   24(AX), BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	LEAQ   (DX)(SI*2), R8
+	MOVQ   32(AX), R9
+	MOVQ   8(AX), R10
+	MOVQ   88(AX), R11
+	MOVQ   96(AX), R12
+	SUBQ   $0x04, R10
+	JL     end4
+
+loop3:
+	VPMOVSXBD    (R9), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R9), Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VBROADCASTSS (DX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (DX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (DX)(BX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (DX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (DX)(BX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (DX)(DI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (R8), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (R8)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS (R8)(BX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS (R8)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS (R8)(BX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VBROADCASTSS (R8)(DI*1), Z2
+	VFMADD231PS  Z0, Z2, Z26
+	VFMADD231PS  Z1, Z2, Z27
+	VPMOVSXBD    32(R9), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(R9), Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, 128(CX)
+	VMOVUPS      Z1, 192(CX)
+	VBROADCASTSS 4(DX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(DX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(DX)(BX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 4(DX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 4(DX)(BX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 4(DX)(DI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 4(R8), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS 4(R8)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS 4(R8)(BX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS 4(R8)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS 4(R8)(BX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VBROADCASTSS 4(R8)(DI*1), Z2
+	VFMADD231PS  Z0, Z2, Z26
+	VFMADD231PS  Z1, Z2, Z27
+	VPMOVSXBD    64(R9), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    80(R9), Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, 256(CX)
+	VMOVUPS      Z1, 320(CX)
+	VBROADCASTSS 8(DX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 8(DX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 8(DX)(BX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 8(DX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 8(DX)(BX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 8(DX)(DI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 8(R8), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS 8(R8)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS 8(R8)(BX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS 8(R8)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS 8(R8)(BX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VBROADCASTSS 8(R8)(DI*1), Z2
+	VFMADD231PS  Z0, Z2, Z26
+	VFMADD231PS  Z1, Z2, Z27
+	VPMOVSXBD    96(R9), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    112(R9), Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, 384(CX)
+	VMOVUPS      Z1, 448(CX)
+	VBROADCASTSS 12(DX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 12(DX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 12(DX)(BX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 12(DX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 12(DX)(BX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 12(DX)(DI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 12(R8), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS 12(R8)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS 12(R8)(BX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS 12(R8)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS 12(R8)(BX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VBROADCASTSS 12(R8)(DI*1), Z2
+	VFMADD231PS  Z0, Z2, Z26
+	VFMADD231PS  Z1, Z2, Z27
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	PREFETCHT1   (R11)
+	ADDQ         R12, R11
+	ADDQ         $0x10, DX
+	ADDQ         $0x10, R8
+	ADDQ         $0x00000200, CX
+	ADDQ         $0x00000080, R9
+	SUBQ         $0x04, R10
+	JGE          loop3
+
+end4:
+	ADDQ $0x04, R10
+	SUBQ $0x01, R10
+	JL   end6
+
+loop5:
+	VPMOVSXBD    (R9), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R9), Z1
+	VCVTDQ2PS    Z1, Z1
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VBROADCASTSS (DX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (DX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (DX)(BX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (DX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (DX)(BX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (DX)(DI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (R8), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (R8)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS (R8)(BX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS (R8)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS (R8)(BX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VBROADCASTSS (R8)(DI*1), Z2
+	VFMADD231PS  Z0, Z2, Z26
+	VFMADD231PS  Z1, Z2, Z27
+	ADDQ         $0x04, DX
+	ADDQ         $0x04, R8
+	ADDQ         $0x00000080, CX
+	ADDQ         $0x00000020, R9
+	SUBQ         $0x01, R10
+	JGE          loop5
+
+end6:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip7
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+	VMULPS (DX), Z24, Z24
+	VMULPS 64(DX), Z25, Z25
+	VMULPS (DX), Z26, Z26
+	VMULPS 64(DX), Z27, Z27
+
+skip7:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip8
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
+	VADDPS (DX), Z12, Z12
+	VADDPS 64(DX), Z13, Z13
+	VADDPS (DX), Z14, Z14
+	VADDPS 64(DX), Z15, Z15
+	VADDPS (DX), Z16, Z16
+	VADDPS 64(DX), Z17, Z17
+	VADDPS (DX), Z18, Z18
+	VADDPS 64(DX), Z19, Z19
+	VADDPS (DX), Z20, Z20
+	VADDPS 64(DX), Z21, Z21
+	VADDPS (DX), Z22, Z22
+	VADDPS 64(DX), Z23, Z23
+	VADDPS (DX), Z24, Z24
+	VADDPS 64(DX), Z25, Z25
+	VADDPS (DX), Z26, Z26
+	VADDPS 64(DX), Z27, Z27
+
+skip8:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip9
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+	ADDQ    CX, DX
+	VADDPS  (DX), Z10, Z10
+	VADDPS  64(DX), Z11, Z11
+	ADDQ    CX, DX
+	VADDPS  (DX), Z12, Z12
+	VADDPS  64(DX), Z13, Z13
+	ADDQ    CX, DX
+	VADDPS  (DX), Z14, Z14
+	VADDPS  64(DX), Z15, Z15
+	ADDQ    CX, DX
+	VADDPS  (DX), Z16, Z16
+	VADDPS  64(DX), Z17, Z17
+	ADDQ    CX, DX
+	VADDPS  (DX), Z18, Z18
+	VADDPS  64(DX), Z19, Z19
+	ADDQ    CX, DX
+	VADDPS  (DX), Z20, Z20
+	VADDPS  64(DX), Z21, Z21
+	ADDQ    CX, DX
+	VADDPS  (DX), Z22, Z22
+	VADDPS  64(DX), Z23, Z23
+	ADDQ    CX, DX
+	VADDPS  (DX), Z24, Z24
+	VADDPS  64(DX), Z25, Z25
+	ADDQ    CX, DX
+	VADDPS  (DX), Z26, Z26
+	VADDPS  64(DX), Z27, Z27
+
+skip9:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z20, (AX)
+	VMOVUPS Z21, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z22, (AX)
+	VMOVUPS Z23, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z24, (AX)
+	VMOVUPS Z25, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	VMOVUPS Z27, 64(AX)
+	JMP     done1
+
+skip2:
+	CMPQ (AX), $0x0c
+	JNE  shorter10
+
+	// 12 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	VXORPS Z24, Z24, Z24
+	VXORPS Z25, Z25, Z25
+	VXORPS Z26, Z26, Z26
+	VXORPS Z27, Z27, Z27
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	LEAQ   (DX)(DX*4), SI
+	LEAQ   (CX)(BX*2), DI
+	MOVQ   32(AX), R8
+	MOVQ   8(AX), R9
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
+	SUBQ   $0x04, R9
+	JL     end12
+
+loop11:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS (DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS (DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS (DI)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VBROADCASTSS (DI)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z26
+	VFMADD231PS  Z1, Z2, Z27
+	VPMOVSXBD    32(R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 4(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 4(CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 4(CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 4(DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS 4(DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS 4(DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS 4(DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS 4(DI)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VBROADCASTSS 4(DI)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z26
+	VFMADD231PS  Z1, Z2, Z27
+	VPMOVSXBD    64(R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    80(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 8(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 8(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 8(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 8(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 8(CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 8(CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 8(DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS 8(DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS 8(DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS 8(DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS 8(DI)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VBROADCASTSS 8(DI)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z26
+	VFMADD231PS  Z1, Z2, Z27
+	VPMOVSXBD    96(R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    112(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 12(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 12(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 12(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 12(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 12(CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 12(CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 12(DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS 12(DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS 12(DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS 12(DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS 12(DI)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VBROADCASTSS 12(DI)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z26
+	VFMADD231PS  Z1, Z2, Z27
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	ADDQ         $0x10, CX
+	ADDQ         $0x10, DI
+	ADDQ         $0x00000080, R8
+	SUBQ         $0x04, R9
+	JGE          loop11
+
+end12:
+	ADDQ $0x04, R9
+	SUBQ $0x01, R9
+	JL   end14
+
+loop13:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS (DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS (DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS (DI)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VBROADCASTSS (DI)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z26
+	VFMADD231PS  Z1, Z2, Z27
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, DI
+	ADDQ         $0x00000020, R8
+	SUBQ         $0x01, R9
+	JGE          loop13
+
+end14:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip15
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+	VMULPS (DX), Z24, Z24
+	VMULPS 64(DX), Z25, Z25
+	VMULPS (DX), Z26, Z26
+	VMULPS 64(DX), Z27, Z27
+
+skip15:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip16
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
+	VADDPS (DX), Z12, Z12
+	VADDPS 64(DX), Z13, Z13
+	VADDPS (DX), Z14, Z14
+	VADDPS 64(DX), Z15, Z15
+	VADDPS (DX), Z16, Z16
+	VADDPS 64(DX), Z17, Z17
+	VADDPS (DX), Z18, Z18
+	VADDPS 64(DX), Z19, Z19
+	VADDPS (DX), Z20, Z20
+	VADDPS 64(DX), Z21, Z21
+	VADDPS (DX), Z22, Z22
+	VADDPS 64(DX), Z23, Z23
+	VADDPS (DX), Z24, Z24
+	VADDPS 64(DX), Z25, Z25
+	VADDPS (DX), Z26, Z26
+	VADDPS 64(DX), Z27, Z27
+
+skip16:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip17
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+	ADDQ    CX, DX
+	VADDPS  (DX), Z10, Z10
+	VADDPS  64(DX), Z11, Z11
+	ADDQ    CX, DX
+	VADDPS  (DX), Z12, Z12
+	VADDPS  64(DX), Z13, Z13
+	ADDQ    CX, DX
+	VADDPS  (DX), Z14, Z14
+	VADDPS  64(DX), Z15, Z15
+	ADDQ    CX, DX
+	VADDPS  (DX), Z16, Z16
+	VADDPS  64(DX), Z17, Z17
+	ADDQ    CX, DX
+	VADDPS  (DX), Z18, Z18
+	VADDPS  64(DX), Z19, Z19
+	ADDQ    CX, DX
+	VADDPS  (DX), Z20, Z20
+	VADDPS  64(DX), Z21, Z21
+	ADDQ    CX, DX
+	VADDPS  (DX), Z22, Z22
+	VADDPS  64(DX), Z23, Z23
+	ADDQ    CX, DX
+	VADDPS  (DX), Z24, Z24
+	VADDPS  64(DX), Z25, Z25
+	ADDQ    CX, DX
+	VADDPS  (DX), Z26, Z26
+	VADDPS  64(DX), Z27, Z27
+
+skip17:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z20, (AX)
+	VMOVUPS Z21, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z22, (AX)
+	VMOVUPS Z23, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z24, (AX)
+	VMOVUPS Z25, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z26, (AX)
+	VMOVUPS Z27, 64(AX)
+	JMP     done1
+
+shorter10:
+	CMPQ (AX), $0x0b
+	JNE  shorter18
+
+	// 11 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	VXORPS Z24, Z24, Z24
+	VXORPS Z25, Z25, Z25
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	LEAQ   (DX)(DX*4), SI
+	LEAQ   (CX)(BX*2), DI
+	MOVQ   32(AX), R8
+	MOVQ   8(AX), R9
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
+	SUBQ   $0x02, R9
+	JL     end20
+
+loop19:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS (DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS (DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS (DI)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	VPMOVSXBD    32(R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 4(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 4(CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 4(CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 4(DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS 4(DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS 4(DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS 4(DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS 4(DI)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	ADDQ         $0x08, CX
+	ADDQ         $0x08, DI
+	ADDQ         $0x00000040, R8
+	SUBQ         $0x02, R9
+	JGE          loop19
+
+end20:
+	ADDQ $0x02, R9
+	SUBQ $0x01, R9
+	JL   end22
+
+loop21:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS (DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS (DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VBROADCASTSS (DI)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z24
+	VFMADD231PS  Z1, Z2, Z25
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, DI
+	ADDQ         $0x00000020, R8
+	SUBQ         $0x01, R9
+	JGE          loop21
+
+end22:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip23
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+	VMULPS (DX), Z24, Z24
+	VMULPS 64(DX), Z25, Z25
+
+skip23:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip24
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
+	VADDPS (DX), Z12, Z12
+	VADDPS 64(DX), Z13, Z13
+	VADDPS (DX), Z14, Z14
+	VADDPS 64(DX), Z15, Z15
+	VADDPS (DX), Z16, Z16
+	VADDPS 64(DX), Z17, Z17
+	VADDPS (DX), Z18, Z18
+	VADDPS 64(DX), Z19, Z19
+	VADDPS (DX), Z20, Z20
+	VADDPS 64(DX), Z21, Z21
+	VADDPS (DX), Z22, Z22
+	VADDPS 64(DX), Z23, Z23
+	VADDPS (DX), Z24, Z24
+	VADDPS 64(DX), Z25, Z25
+
+skip24:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip25
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+	ADDQ    CX, DX
+	VADDPS  (DX), Z10, Z10
+	VADDPS  64(DX), Z11, Z11
+	ADDQ    CX, DX
+	VADDPS  (DX), Z12, Z12
+	VADDPS  64(DX), Z13, Z13
+	ADDQ    CX, DX
+	VADDPS  (DX), Z14, Z14
+	VADDPS  64(DX), Z15, Z15
+	ADDQ    CX, DX
+	VADDPS  (DX), Z16, Z16
+	VADDPS  64(DX), Z17, Z17
+	ADDQ    CX, DX
+	VADDPS  (DX), Z18, Z18
+	VADDPS  64(DX), Z19, Z19
+	ADDQ    CX, DX
+	VADDPS  (DX), Z20, Z20
+	VADDPS  64(DX), Z21, Z21
+	ADDQ    CX, DX
+	VADDPS  (DX), Z22, Z22
+	VADDPS  64(DX), Z23, Z23
+	ADDQ    CX, DX
+	VADDPS  (DX), Z24, Z24
+	VADDPS  64(DX), Z25, Z25
+
+skip25:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z20, (AX)
+	VMOVUPS Z21, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z22, (AX)
+	VMOVUPS Z23, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z24, (AX)
+	VMOVUPS Z25, 64(AX)
+	JMP     done1
+
+shorter18:
+	CMPQ (AX), $0x0a
+	JNE  shorter26
+
+	// 10 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	LEAQ   (DX)(DX*4), SI
+	LEAQ   (CX)(BX*2), DI
+	MOVQ   32(AX), R8
+	MOVQ   8(AX), R9
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
+	SUBQ   $0x02, R9
+	JL     end28
+
+loop27:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS (DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS (DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	VPMOVSXBD    32(R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 4(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 4(CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 4(CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 4(DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS 4(DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS 4(DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS 4(DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	ADDQ         $0x08, CX
+	ADDQ         $0x08, DI
+	ADDQ         $0x00000040, R8
+	SUBQ         $0x02, R9
+	JGE          loop27
+
+end28:
+	ADDQ $0x02, R9
+	SUBQ $0x01, R9
+	JL   end30
+
+loop29:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS (DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VBROADCASTSS (DI)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z22
+	VFMADD231PS  Z1, Z2, Z23
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, DI
+	ADDQ         $0x00000020, R8
+	SUBQ         $0x01, R9
+	JGE          loop29
+
+end30:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip31
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+	VMULPS (DX), Z22, Z22
+	VMULPS 64(DX), Z23, Z23
+
+skip31:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip32
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
+	VADDPS (DX), Z12, Z12
+	VADDPS 64(DX), Z13, Z13
+	VADDPS (DX), Z14, Z14
+	VADDPS 64(DX), Z15, Z15
+	VADDPS (DX), Z16, Z16
+	VADDPS 64(DX), Z17, Z17
+	VADDPS (DX), Z18, Z18
+	VADDPS 64(DX), Z19, Z19
+	VADDPS (DX), Z20, Z20
+	VADDPS 64(DX), Z21, Z21
+	VADDPS (DX), Z22, Z22
+	VADDPS 64(DX), Z23, Z23
+
+skip32:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip33
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+	ADDQ    CX, DX
+	VADDPS  (DX), Z10, Z10
+	VADDPS  64(DX), Z11, Z11
+	ADDQ    CX, DX
+	VADDPS  (DX), Z12, Z12
+	VADDPS  64(DX), Z13, Z13
+	ADDQ    CX, DX
+	VADDPS  (DX), Z14, Z14
+	VADDPS  64(DX), Z15, Z15
+	ADDQ    CX, DX
+	VADDPS  (DX), Z16, Z16
+	VADDPS  64(DX), Z17, Z17
+	ADDQ    CX, DX
+	VADDPS  (DX), Z18, Z18
+	VADDPS  64(DX), Z19, Z19
+	ADDQ    CX, DX
+	VADDPS  (DX), Z20, Z20
+	VADDPS  64(DX), Z21, Z21
+	ADDQ    CX, DX
+	VADDPS  (DX), Z22, Z22
+	VADDPS  64(DX), Z23, Z23
+
+skip33:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z20, (AX)
+	VMOVUPS Z21, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z22, (AX)
+	VMOVUPS Z23, 64(AX)
+	JMP     done1
+
+shorter26:
+	CMPQ (AX), $0x09
+	JNE  shorter34
+
+	// 9 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	LEAQ   (DX)(DX*4), SI
+	LEAQ   (CX)(BX*2), DI
+	MOVQ   32(AX), R8
+	MOVQ   8(AX), R9
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
+	SUBQ   $0x02, R9
+	JL     end36
+
+loop35:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS (DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	VPMOVSXBD    32(R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 4(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 4(CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 4(CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 4(DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS 4(DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS 4(DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	ADDQ         $0x08, CX
+	ADDQ         $0x08, DI
+	ADDQ         $0x00000040, R8
+	SUBQ         $0x02, R9
+	JGE          loop35
+
+end36:
+	ADDQ $0x02, R9
+	SUBQ $0x01, R9
+	JL   end38
+
+loop37:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VBROADCASTSS (DI)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z20
+	VFMADD231PS  Z1, Z2, Z21
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, DI
+	ADDQ         $0x00000020, R8
+	SUBQ         $0x01, R9
+	JGE          loop37
+
+end38:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip39
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+	VMULPS (DX), Z20, Z20
+	VMULPS 64(DX), Z21, Z21
+
+skip39:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip40
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
+	VADDPS (DX), Z12, Z12
+	VADDPS 64(DX), Z13, Z13
+	VADDPS (DX), Z14, Z14
+	VADDPS 64(DX), Z15, Z15
+	VADDPS (DX), Z16, Z16
+	VADDPS 64(DX), Z17, Z17
+	VADDPS (DX), Z18, Z18
+	VADDPS 64(DX), Z19, Z19
+	VADDPS (DX), Z20, Z20
+	VADDPS 64(DX), Z21, Z21
+
+skip40:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip41
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+	ADDQ    CX, DX
+	VADDPS  (DX), Z10, Z10
+	VADDPS  64(DX), Z11, Z11
+	ADDQ    CX, DX
+	VADDPS  (DX), Z12, Z12
+	VADDPS  64(DX), Z13, Z13
+	ADDQ    CX, DX
+	VADDPS  (DX), Z14, Z14
+	VADDPS  64(DX), Z15, Z15
+	ADDQ    CX, DX
+	VADDPS  (DX), Z16, Z16
+	VADDPS  64(DX), Z17, Z17
+	ADDQ    CX, DX
+	VADDPS  (DX), Z18, Z18
+	VADDPS  64(DX), Z19, Z19
+	ADDQ    CX, DX
+	VADDPS  (DX), Z20, Z20
+	VADDPS  64(DX), Z21, Z21
+
+skip41:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z20, (AX)
+	VMOVUPS Z21, 64(AX)
+	JMP     done1
+
+shorter34:
+	CMPQ (AX), $0x08
+	JNE  shorter42
+
+	// 8 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	LEAQ   (DX)(DX*4), SI
+	LEAQ   (CX)(BX*2), DI
+	MOVQ   32(AX), R8
+	MOVQ   8(AX), R9
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
+	SUBQ   $0x02, R9
+	JL     end44
+
+loop43:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	VPMOVSXBD    32(R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 4(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 4(CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 4(CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 4(DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS 4(DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	ADDQ         $0x08, CX
+	ADDQ         $0x08, DI
+	ADDQ         $0x00000040, R8
+	SUBQ         $0x02, R9
+	JGE          loop43
+
+end44:
+	ADDQ $0x02, R9
+	SUBQ $0x01, R9
+	JL   end46
+
+loop45:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VBROADCASTSS (DI)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z18
+	VFMADD231PS  Z1, Z2, Z19
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, DI
+	ADDQ         $0x00000020, R8
+	SUBQ         $0x01, R9
+	JGE          loop45
+
+end46:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip47
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+	VMULPS (DX), Z18, Z18
+	VMULPS 64(DX), Z19, Z19
+
+skip47:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip48
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
+	VADDPS (DX), Z12, Z12
+	VADDPS 64(DX), Z13, Z13
+	VADDPS (DX), Z14, Z14
+	VADDPS 64(DX), Z15, Z15
+	VADDPS (DX), Z16, Z16
+	VADDPS 64(DX), Z17, Z17
+	VADDPS (DX), Z18, Z18
+	VADDPS 64(DX), Z19, Z19
+
+skip48:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip49
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+	ADDQ    CX, DX
+	VADDPS  (DX), Z10, Z10
+	VADDPS  64(DX), Z11, Z11
+	ADDQ    CX, DX
+	VADDPS  (DX), Z12, Z12
+	VADDPS  64(DX), Z13, Z13
+	ADDQ    CX, DX
+	VADDPS  (DX), Z14, Z14
+	VADDPS  64(DX), Z15, Z15
+	ADDQ    CX, DX
+	VADDPS  (DX), Z16, Z16
+	VADDPS  64(DX), Z17, Z17
+	ADDQ    CX, DX
+	VADDPS  (DX), Z18, Z18
+	VADDPS  64(DX), Z19, Z19
+
+skip49:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z18, (AX)
+	VMOVUPS Z19, 64(AX)
+	JMP     done1
+
+shorter42:
+	CMPQ (AX), $0x07
+	JNE  shorter50
+
+	// 7 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	LEAQ   (DX)(DX*4), SI
+	LEAQ   (CX)(BX*2), DI
+	MOVQ   32(AX), R8
+	MOVQ   8(AX), R9
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
+	SUBQ   $0x02, R9
+	JL     end52
+
+loop51:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	VPMOVSXBD    32(R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 4(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 4(CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 4(CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS 4(DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	ADDQ         $0x08, CX
+	ADDQ         $0x08, DI
+	ADDQ         $0x00000040, R8
+	SUBQ         $0x02, R9
+	JGE          loop51
+
+end52:
+	ADDQ $0x02, R9
+	SUBQ $0x01, R9
+	JL   end54
+
+loop53:
+	VPMOVSXBD    (R8), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(R8), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VBROADCASTSS (DI), Z2
+	VFMADD231PS  Z0, Z2, Z16
+	VFMADD231PS  Z1, Z2, Z17
+	ADDQ         $0x04, CX
+	ADDQ         $0x04, DI
+	ADDQ         $0x00000020, R8
+	SUBQ         $0x01, R9
+	JGE          loop53
+
+end54:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip55
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+	VMULPS (DX), Z16, Z16
+	VMULPS 64(DX), Z17, Z17
+
+skip55:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip56
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
+	VADDPS (DX), Z12, Z12
+	VADDPS 64(DX), Z13, Z13
+	VADDPS (DX), Z14, Z14
+	VADDPS 64(DX), Z15, Z15
+	VADDPS (DX), Z16, Z16
+	VADDPS 64(DX), Z17, Z17
+
+skip56:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip57
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+	ADDQ    CX, DX
+	VADDPS  (DX), Z10, Z10
+	VADDPS  64(DX), Z11, Z11
+	ADDQ    CX, DX
+	VADDPS  (DX), Z12, Z12
+	VADDPS  64(DX), Z13, Z13
+	ADDQ    CX, DX
+	VADDPS  (DX), Z14, Z14
+	VADDPS  64(DX), Z15, Z15
+	ADDQ    CX, DX
+	VADDPS  (DX), Z16, Z16
+	VADDPS  64(DX), Z17, Z17
+
+skip57:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z16, (AX)
+	VMOVUPS Z17, 64(AX)
+	JMP     done1
+
+shorter50:
+	CMPQ (AX), $0x06
+	JNE  shorter58
+
+	// 6 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	LEAQ   (DX)(DX*4), SI
+	MOVQ   32(AX), DI
+	MOVQ   8(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   96(AX), R10
+	SUBQ   $0x02, R8
+	JL     end60
+
+loop59:
+	VPMOVSXBD    (DI), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(DI), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	VPMOVSXBD    32(DI), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(DI), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 4(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 4(CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS 4(CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	ADDQ         $0x08, CX
+	ADDQ         $0x00000040, DI
+	SUBQ         $0x02, R8
+	JGE          loop59
+
+end60:
+	ADDQ $0x02, R8
+	SUBQ $0x01, R8
+	JL   end62
+
+loop61:
+	VPMOVSXBD    (DI), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(DI), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VBROADCASTSS (CX)(SI*1), Z2
+	VFMADD231PS  Z0, Z2, Z14
+	VFMADD231PS  Z1, Z2, Z15
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000020, DI
+	SUBQ         $0x01, R8
+	JGE          loop61
+
+end62:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip63
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+	VMULPS (DX), Z14, Z14
+	VMULPS 64(DX), Z15, Z15
+
+skip63:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip64
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
+	VADDPS (DX), Z12, Z12
+	VADDPS 64(DX), Z13, Z13
+	VADDPS (DX), Z14, Z14
+	VADDPS 64(DX), Z15, Z15
+
+skip64:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip65
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+	ADDQ    CX, DX
+	VADDPS  (DX), Z10, Z10
+	VADDPS  64(DX), Z11, Z11
+	ADDQ    CX, DX
+	VADDPS  (DX), Z12, Z12
+	VADDPS  64(DX), Z13, Z13
+	ADDQ    CX, DX
+	VADDPS  (DX), Z14, Z14
+	VADDPS  64(DX), Z15, Z15
+
+skip65:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z14, (AX)
+	VMOVUPS Z15, 64(AX)
+	JMP     done1
+
+shorter58:
+	CMPQ (AX), $0x05
+	JNE  shorter66
+
+	// 5 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	MOVQ   32(AX), SI
+	MOVQ   8(AX), DI
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
+	SUBQ   $0x02, DI
+	JL     end68
+
+loop67:
+	VPMOVSXBD    (SI), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(SI), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	VPMOVSXBD    32(SI), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(SI), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 4(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS 4(CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, CX
+	ADDQ         $0x00000040, SI
+	SUBQ         $0x02, DI
+	JGE          loop67
+
+end68:
+	ADDQ $0x02, DI
+	SUBQ $0x01, DI
+	JL   end70
+
+loop69:
+	VPMOVSXBD    (SI), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(SI), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VBROADCASTSS (CX)(DX*4), Z2
+	VFMADD231PS  Z0, Z2, Z12
+	VFMADD231PS  Z1, Z2, Z13
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000020, SI
+	SUBQ         $0x01, DI
+	JGE          loop69
+
+end70:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip71
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+	VMULPS (DX), Z12, Z12
+	VMULPS 64(DX), Z13, Z13
+
+skip71:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip72
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
+	VADDPS (DX), Z12, Z12
+	VADDPS 64(DX), Z13, Z13
+
+skip72:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip73
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+	ADDQ    CX, DX
+	VADDPS  (DX), Z10, Z10
+	VADDPS  64(DX), Z11, Z11
+	ADDQ    CX, DX
+	VADDPS  (DX), Z12, Z12
+	VADDPS  64(DX), Z13, Z13
+
+skip73:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z12, (AX)
+	VMOVUPS Z13, 64(AX)
+	JMP     done1
+
 shorter66:
+	CMPQ (AX), $0x04
+	JNE  shorter74
+
+	// 4 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	MOVQ   32(AX), SI
+	MOVQ   8(AX), DI
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
+	SUBQ   $0x02, DI
+	JL     end76
+
+loop75:
+	VPMOVSXBD    (SI), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(SI), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	VPMOVSXBD    32(SI), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(SI), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS 4(CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x08, CX
+	ADDQ         $0x00000040, SI
+	SUBQ         $0x02, DI
+	JGE          loop75
+
+end76:
+	ADDQ $0x02, DI
+	SUBQ $0x01, DI
+	JL   end78
+
+loop77:
+	VPMOVSXBD    (SI), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(SI), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VBROADCASTSS (CX)(BX*1), Z2
+	VFMADD231PS  Z0, Z2, Z10
+	VFMADD231PS  Z1, Z2, Z11
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000020, SI
+	SUBQ         $0x01, DI
+	JGE          loop77
+
+end78:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip79
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+	VMULPS (DX), Z10, Z10
+	VMULPS 64(DX), Z11, Z11
+
+skip79:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip80
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+	VADDPS (DX), Z10, Z10
+	VADDPS 64(DX), Z11, Z11
+
+skip80:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip81
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+	ADDQ    CX, DX
+	VADDPS  (DX), Z10, Z10
+	VADDPS  64(DX), Z11, Z11
+
+skip81:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z10, (AX)
+	VMOVUPS Z11, 64(AX)
+	JMP     done1
+
+shorter74:
+	CMPQ (AX), $0x03
+	JNE  shorter82
+
+	// 3 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	MOVQ   32(AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
+	SUBQ   $0x02, SI
+	JL     end84
+
+loop83:
+	VPMOVSXBD    (BX), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(BX), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	VPMOVSXBD    32(BX), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(BX), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS 4(CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	PREFETCHT1   (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x08, CX
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x02, SI
+	JGE          loop83
+
+end84:
+	ADDQ $0x02, SI
+	SUBQ $0x01, SI
+	JL   end86
+
+loop85:
+	VPMOVSXBD    (BX), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(BX), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VBROADCASTSS (CX)(DX*2), Z2
+	VFMADD231PS  Z0, Z2, Z8
+	VFMADD231PS  Z1, Z2, Z9
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000020, BX
+	SUBQ         $0x01, SI
+	JGE          loop85
+
+end86:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip87
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+	VMULPS (DX), Z8, Z8
+	VMULPS 64(DX), Z9, Z9
+
+skip87:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip88
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+	VADDPS (DX), Z8, Z8
+	VADDPS 64(DX), Z9, Z9
+
+skip88:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip89
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+	ADDQ    CX, DX
+	VADDPS  (DX), Z8, Z8
+	VADDPS  64(DX), Z9, Z9
+
+skip89:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z8, (AX)
+	VMOVUPS Z9, 64(AX)
+	JMP     done1
+
+shorter82:
+	CMPQ (AX), $0x02
+	JNE  shorter90
+
+	// 2 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	MOVQ   32(AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
+	SUBQ   $0x02, SI
+	JL     end92
+
+loop91:
+	VPMOVSXBD    (BX), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(BX), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	VPMOVSXBD    32(BX), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(BX), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS 4(CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	PREFETCHT1   (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x08, CX
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x02, SI
+	JGE          loop91
+
+end92:
+	ADDQ $0x02, SI
+	SUBQ $0x01, SI
+	JL   end94
+
+loop93:
+	VPMOVSXBD    (BX), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(BX), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VBROADCASTSS (CX)(DX*1), Z2
+	VFMADD231PS  Z0, Z2, Z6
+	VFMADD231PS  Z1, Z2, Z7
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000020, BX
+	SUBQ         $0x01, SI
+	JGE          loop93
+
+end94:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip95
+	VMULPS (DX), Z4, Z4
+	VMULPS 64(DX), Z5, Z5
+	VMULPS (DX), Z6, Z6
+	VMULPS 64(DX), Z7, Z7
+
+skip95:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip96
+	VADDPS (DX), Z4, Z4
+	VADDPS 64(DX), Z5, Z5
+	VADDPS (DX), Z6, Z6
+	VADDPS 64(DX), Z7, Z7
+
+skip96:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip97
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Z4, Z4
+	VADDPS  64(DX), Z5, Z5
+	ADDQ    CX, DX
+	VADDPS  (DX), Z6, Z6
+	VADDPS  64(DX), Z7, Z7
+
+skip97:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	ADDQ    CX, AX
+	VMOVUPS Z6, (AX)
+	VMOVUPS Z7, 64(AX)
+	JMP     done1
+
+shorter90:
+	CMPQ (AX), $0x01
+	JNE  shorter98
+
+	// 1 × 32
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	MOVQ   32(AX), DX
+	MOVQ   8(AX), BX
+	MOVQ   88(AX), SI
+	MOVQ   96(AX), DI
+	SUBQ   $0x02, BX
+	JL     end100
+
+loop99:
+	VPMOVSXBD    (DX), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(DX), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	VPMOVSXBD    32(DX), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    48(DX), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS 4(CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	PREFETCHT1   (SI)
+	ADDQ         DI, SI
+	ADDQ         $0x08, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x02, BX
+	JGE          loop99
+
+end100:
+	ADDQ $0x02, BX
+	SUBQ $0x01, BX
+	JL   end102
+
+loop101:
+	VPMOVSXBD    (DX), Z0
+	VCVTDQ2PS    Z0, Z0
+	VPMOVSXBD    16(DX), Z1
+	VCVTDQ2PS    Z1, Z1
+	VBROADCASTSS (CX), Z2
+	VFMADD231PS  Z0, Z2, Z4
+	VFMADD231PS  Z1, Z2, Z5
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000020, DX
+	SUBQ         $0x01, BX
+	JGE          loop101
+
+end102:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), CX
+	TESTQ  CX, CX
+	JZ     skip103
+	VMULPS (CX), Z4, Z4
+	VMULPS 64(CX), Z5, Z5
+
+skip103:
+	MOVQ   64(AX), CX
+	TESTQ  CX, CX
+	JZ     skip104
+	VADDPS (CX), Z4, Z4
+	VADDPS 64(CX), Z5, Z5
+
+skip104:
+	MOVBQZX 72(AX), CX
+	TESTQ   CX, CX
+	JZ      skip105
+	MOVQ    40(AX), CX
+	VADDPS  (CX), Z4, Z4
+	VADDPS  64(CX), Z5, Z5
+
+skip105:
+	MOVQ    40(AX), AX
+	VMOVUPS Z4, (AX)
+	VMOVUPS Z5, 64(AX)
+	JMP     done1
+
+shorter98:
 done1:
 	VZEROUPPER
 	RET
@@ -5201,18 +8824,18 @@ TEXT ·scatteredProductAVX512(SB), NOSPLIT, $0-8
 	LEAQ   (DX)(DX*2), BX
 	LEAQ   (DX)(DX*4), SI
 	LEAQ   (CX)(BX*2), DI
-	MOVQ   112(AX), R9
-	MOVQ   120(AX), R10
-	MOVQ   96(AX), R11
+	MOVQ   120(AX), R9
+	MOVQ   128(AX), R10
+	MOVQ   104(AX), R11
 	MOVQ   8(AX), R12
 
 run3:
 	MOVQ    (R11), R8
 	ADDQ    32(AX), R8
-	MOVQ    80(AX), R13
+	MOVQ    88(AX), R13
 	ADDQ    8(R11), R13
 	ADDQ    $0x10, R11
-	MOVQ    104(AX), R14
+	MOVQ    112(AX), R14
 	CMPQ    R12, R14
 	CMOVQLT R12, R14
 	SUBQ    R14, R12
@@ -5337,18 +8960,18 @@ shorter2:
 	LEAQ   (DX)(DX*2), BX
 	LEAQ   (DX)(DX*4), SI
 	LEAQ   (CX)(BX*2), DI
-	MOVQ   112(AX), R9
-	MOVQ   120(AX), R10
-	MOVQ   96(AX), R11
+	MOVQ   120(AX), R9
+	MOVQ   128(AX), R10
+	MOVQ   104(AX), R11
 	MOVQ   8(AX), R12
 
 run6:
 	MOVQ    (R11), R8
 	ADDQ    32(AX), R8
-	MOVQ    80(AX), R13
+	MOVQ    88(AX), R13
 	ADDQ    8(R11), R13
 	ADDQ    $0x10, R11
-	MOVQ    104(AX), R14
+	MOVQ    112(AX), R14
 	CMPQ    R12, R14
 	CMOVQLT R12, R14
 	SUBQ    R14, R12
@@ -5465,18 +9088,18 @@ shorter5:
 	LEAQ   (DX)(DX*2), BX
 	LEAQ   (DX)(DX*4), SI
 	LEAQ   (CX)(BX*2), DI
-	MOVQ   112(AX), R9
-	MOVQ   120(AX), R10
-	MOVQ   96(AX), R11
+	MOVQ   120(AX), R9
+	MOVQ   128(AX), R10
+	MOVQ   104(AX), R11
 	MOVQ   8(AX), R12
 
 run9:
 	MOVQ    (R11), R8
 	ADDQ    32(AX), R8
-	MOVQ    80(AX), R13
+	MOVQ    88(AX), R13
 	ADDQ    8(R11), R13
 	ADDQ    $0x10, R11
-	MOVQ    104(AX), R14
+	MOVQ    112(AX), R14
 	CMPQ    R12, R14
 	CMOVQLT R12, R14
 	SUBQ    R14, R12
@@ -5585,18 +9208,18 @@ shorter8:
 	LEAQ   (DX)(DX*2), BX
 	LEAQ   (DX)(DX*4), SI
 	LEAQ   (CX)(BX*2), DI
-	MOVQ   112(AX), R9
-	MOVQ   120(AX), R10
-	MOVQ   96(AX), R11
+	MOVQ   120(AX), R9
+	MOVQ   128(AX), R10
+	MOVQ   104(AX), R11
 	MOVQ   8(AX), R12
 
 run12:
 	MOVQ    (R11), R8
 	ADDQ    32(AX), R8
-	MOVQ    80(AX), R13
+	MOVQ    88(AX), R13
 	ADDQ    8(R11), R13
 	ADDQ    $0x10, R11
-	MOVQ    104(AX), R14
+	MOVQ    112(AX), R14
 	CMPQ    R12, R14
 	CMOVQLT R12, R14
 	SUBQ    R14, R12
@@ -5697,18 +9320,18 @@ shorter11:
 	LEAQ   (DX)(DX*2), BX
 	LEAQ   (DX)(DX*4), SI
 	LEAQ   (CX)(BX*2), DI
-	MOVQ   112(AX), R9
-	MOVQ   120(AX), R10
-	MOVQ   96(AX), R11
+	MOVQ   120(AX), R9
+	MOVQ   128(AX), R10
+	MOVQ   104(AX), R11
 	MOVQ   8(AX), R12
 
 run15:
 	MOVQ    (R11), R8
 	ADDQ    32(AX), R8
-	MOVQ    80(AX), R13
+	MOVQ    88(AX), R13
 	ADDQ    8(R11), R13
 	ADDQ    $0x10, R11
-	MOVQ    104(AX), R14
+	MOVQ    112(AX), R14
 	CMPQ    R12, R14
 	CMOVQLT R12, R14
 	SUBQ    R14, R12
@@ -5801,18 +9424,18 @@ shorter14:
 	LEAQ   (DX)(DX*2), BX
 	LEAQ   (DX)(DX*4), SI
 	LEAQ   (CX)(BX*2), DI
-	MOVQ   112(AX), R9
-	MOVQ   120(AX), R10
-	MOVQ   96(AX), R11
+	MOVQ   120(AX), R9
+	MOVQ   128(AX), R10
+	MOVQ   104(AX), R11
 	MOVQ   8(AX), R12
 
 run18:
 	MOVQ    (R11), R8
 	ADDQ    32(AX), R8
-	MOVQ    80(AX), R13
+	MOVQ    88(AX), R13
 	ADDQ    8(R11), R13
 	ADDQ    $0x10, R11
-	MOVQ    104(AX), R14
+	MOVQ    112(AX), R14
 	CMPQ    R12, R14
 	CMOVQLT R12, R14
 	SUBQ    R14, R12
@@ -5896,18 +9519,18 @@ shorter17:
 	MOVQ   24(AX), DX
 	LEAQ   (DX)(DX*2), BX
 	LEAQ   (DX)(DX*4), SI
-	MOVQ   112(AX), R8
-	MOVQ   120(AX), R9
-	MOVQ   96(AX), R10
+	MOVQ   120(AX), R8
+	MOVQ   128(AX), R9
+	MOVQ   104(AX), R10
 	MOVQ   8(AX), R11
 
 run21:
 	MOVQ    (R10), DI
 	ADDQ    32(AX), DI
-	MOVQ    80(AX), R12
+	MOVQ    88(AX), R12
 	ADDQ    8(R10), R12
 	ADDQ    $0x10, R10
-	MOVQ    104(AX), R13
+	MOVQ    112(AX), R13
 	CMPQ    R11, R13
 	CMOVQLT R11, R13
 	SUBQ    R13, R11
@@ -5981,18 +9604,18 @@ shorter20:
 	MOVQ   16(AX), CX
 	MOVQ   24(AX), DX
 	LEAQ   (DX)(DX*2), BX
-	MOVQ   112(AX), DI
-	MOVQ   120(AX), R8
-	MOVQ   96(AX), R9
+	MOVQ   120(AX), DI
+	MOVQ   128(AX), R8
+	MOVQ   104(AX), R9
 	MOVQ   8(AX), R10
 
 run24:
 	MOVQ    (R9), SI
 	ADDQ    32(AX), SI
-	MOVQ    80(AX), R11
+	MOVQ    88(AX), R11
 	ADDQ    8(R9), R11
 	ADDQ    $0x10, R9
-	MOVQ    104(AX), R12
+	MOVQ    112(AX), R12
 	CMPQ    R10, R12
 	CMOVQLT R10, R12
 	SUBQ    R12, R10
@@ -6058,18 +9681,18 @@ shorter23:
 	MOVQ   16(AX), CX
 	MOVQ   24(AX), DX
 	LEAQ   (DX)(DX*2), BX
-	MOVQ   112(AX), DI
-	MOVQ   120(AX), R8
-	MOVQ   96(AX), R9
+	MOVQ   120(AX), DI
+	MOVQ   128(AX), R8
+	MOVQ   104(AX), R9
 	MOVQ   8(AX), R10
 
 run27:
 	MOVQ    (R9), SI
 	ADDQ    32(AX), SI
-	MOVQ    80(AX), R11
+	MOVQ    88(AX), R11
 	ADDQ    8(R9), R11
 	ADDQ    $0x10, R9
-	MOVQ    104(AX), R12
+	MOVQ    112(AX), R12
 	CMPQ    R10, R12
 	CMOVQLT R10, R12
 	SUBQ    R12, R10
@@ -6126,18 +9749,18 @@ shorter26:
 	VXORPS Z9, Z9, Z9
 	MOVQ   16(AX), CX
 	MOVQ   24(AX), DX
-	MOVQ   112(AX), SI
-	MOVQ   120(AX), DI
-	MOVQ   96(AX), R8
+	MOVQ   120(AX), SI
+	MOVQ   128(AX), DI
+	MOVQ   104(AX), R8
 	MOVQ   8(AX), R9
 
 run30:
 	MOVQ    (R8), BX
 	ADDQ    32(AX), BX
-	MOVQ    80(AX), R10
+	MOVQ    88(AX), R10
 	ADDQ    8(R8), R10
 	ADDQ    $0x10, R8
-	MOVQ    104(AX), R11
+	MOVQ    112(AX), R11
 	CMPQ    R9, R11
 	CMOVQLT R9, R11
 	SUBQ    R11, R9
@@ -6186,18 +9809,18 @@ shorter29:
 	VXORPS Z7, Z7, Z7
 	MOVQ   16(AX), CX
 	MOVQ   24(AX), DX
-	MOVQ   112(AX), SI
-	MOVQ   120(AX), DI
-	MOVQ   96(AX), R8
+	MOVQ   120(AX), SI
+	MOVQ   128(AX), DI
+	MOVQ   104(AX), R8
 	MOVQ   8(AX), R9
 
 run33:
 	MOVQ    (R8), BX
 	ADDQ    32(AX), BX
-	MOVQ    80(AX), R10
+	MOVQ    88(AX), R10
 	ADDQ    8(R8), R10
 	ADDQ    $0x10, R8
-	MOVQ    104(AX), R11
+	MOVQ    112(AX), R11
 	CMPQ    R9, R11
 	CMOVQLT R9, R11
 	SUBQ    R11, R9
@@ -6238,18 +9861,18 @@ shorter32:
 	VXORPS Z5, Z5, Z5
 	MOVQ   16(AX), CX
 	MOVQ   24(AX), DX
-	MOVQ   112(AX), BX
-	MOVQ   120(AX), SI
-	MOVQ   96(AX), DI
+	MOVQ   120(AX), BX
+	MOVQ   128(AX), SI
+	MOVQ   104(AX), DI
 	MOVQ   8(AX), R8
 
 run36:
 	MOVQ    (DI), DX
 	ADDQ    32(AX), DX
-	MOVQ    80(AX), R9
+	MOVQ    88(AX), R9
 	ADDQ    8(DI), R9
 	ADDQ    $0x10, DI
-	MOVQ    104(AX), R10
+	MOVQ    112(AX), R10
 	CMPQ    R8, R10
 	CMOVQLT R8, R10
 	SUBQ    R10, R8
@@ -7626,8 +11249,8 @@ TEXT ·productF32AVX2(SB), NOSPLIT, $0-8
 	LEAQ   (DX)(DX*4), SI
 	MOVQ   32(AX), DI
 	MOVQ   8(AX), R8
-	MOVQ   80(AX), R9
-	MOVQ   88(AX), R10
+	MOVQ   88(AX), R9
+	MOVQ   96(AX), R10
 	SUBQ   $0x02, R8
 	JL     end4
 
@@ -7719,6 +11342,23 @@ end6:
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
 	JZ     skip7
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+	VMULPS (DX), Y12, Y12
+	VMULPS 32(DX), Y13, Y13
+	VMULPS (DX), Y14, Y14
+	VMULPS 32(DX), Y15, Y15
+
+skip7:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip8
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -7732,10 +11372,10 @@ end6:
 	VADDPS (DX), Y14, Y14
 	VADDPS 32(DX), Y15, Y15
 
-skip7:
-	MOVBQZX 64(AX), DX
+skip8:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip8
+	JZ      skip9
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -7755,7 +11395,7 @@ skip7:
 	VADDPS  (DX), Y14, Y14
 	VADDPS  32(DX), Y15, Y15
 
-skip8:
+skip9:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -7778,7 +11418,7 @@ skip8:
 
 shorter2:
 	CMPQ (AX), $0x05
-	JNE  shorter9
+	JNE  shorter10
 
 	// 5 × 16
 	VXORPS Y4, Y4, Y4
@@ -7796,12 +11436,12 @@ shorter2:
 	LEAQ   (DX)(DX*2), BX
 	MOVQ   32(AX), SI
 	MOVQ   8(AX), DI
-	MOVQ   80(AX), R8
-	MOVQ   88(AX), R9
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
 	SUBQ   $0x01, DI
-	JL     end11
+	JL     end12
 
-loop10:
+loop11:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y1
 	VBROADCASTSS (CX), Y2
@@ -7824,13 +11464,28 @@ loop10:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x01, DI
-	JGE          loop10
+	JGE          loop11
 
-end11:
+end12:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip12
+	JZ     skip13
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+	VMULPS (DX), Y12, Y12
+	VMULPS 32(DX), Y13, Y13
+
+skip13:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip14
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -7842,10 +11497,10 @@ end11:
 	VADDPS (DX), Y12, Y12
 	VADDPS 32(DX), Y13, Y13
 
-skip12:
-	MOVBQZX 64(AX), DX
+skip14:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip13
+	JZ      skip15
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -7862,7 +11517,7 @@ skip12:
 	VADDPS  (DX), Y12, Y12
 	VADDPS  32(DX), Y13, Y13
 
-skip13:
+skip15:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -7880,9 +11535,9 @@ skip13:
 	VMOVUPS Y13, 32(AX)
 	JMP     done1
 
-shorter9:
+shorter10:
 	CMPQ (AX), $0x04
-	JNE  shorter14
+	JNE  shorter16
 
 	// 4 × 16
 	VXORPS Y4, Y4, Y4
@@ -7898,12 +11553,12 @@ shorter9:
 	LEAQ   (DX)(DX*2), BX
 	MOVQ   32(AX), SI
 	MOVQ   8(AX), DI
-	MOVQ   80(AX), R8
-	MOVQ   88(AX), R9
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
 	SUBQ   $0x01, DI
-	JL     end16
+	JL     end18
 
-loop15:
+loop17:
 	VMOVUPS      (SI), Y0
 	VMOVUPS      32(SI), Y1
 	VBROADCASTSS (CX), Y2
@@ -7923,13 +11578,26 @@ loop15:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x01, DI
-	JGE          loop15
+	JGE          loop17
 
-end16:
+end18:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip17
+	JZ     skip19
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+
+skip19:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip20
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -7939,10 +11607,10 @@ end16:
 	VADDPS (DX), Y10, Y10
 	VADDPS 32(DX), Y11, Y11
 
-skip17:
-	MOVBQZX 64(AX), DX
+skip20:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip18
+	JZ      skip21
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -7956,7 +11624,7 @@ skip17:
 	VADDPS  (DX), Y10, Y10
 	VADDPS  32(DX), Y11, Y11
 
-skip18:
+skip21:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -7971,9 +11639,9 @@ skip18:
 	VMOVUPS Y11, 32(AX)
 	JMP     done1
 
-shorter14:
+shorter16:
 	CMPQ (AX), $0x03
-	JNE  shorter19
+	JNE  shorter22
 
 	// 3 × 16
 	VXORPS Y4, Y4, Y4
@@ -7986,12 +11654,12 @@ shorter14:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   8(AX), SI
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
 	SUBQ   $0x01, SI
-	JL     end21
+	JL     end24
 
-loop20:
+loop23:
 	VMOVUPS      (BX), Y0
 	VMOVUPS      32(BX), Y1
 	VBROADCASTSS (CX), Y2
@@ -8008,13 +11676,24 @@ loop20:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x01, SI
-	JGE          loop20
+	JGE          loop23
 
-end21:
+end24:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip22
+	JZ     skip25
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+
+skip25:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip26
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -8022,10 +11701,10 @@ end21:
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
 
-skip22:
-	MOVBQZX 64(AX), DX
+skip26:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip23
+	JZ      skip27
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -8036,7 +11715,7 @@ skip22:
 	VADDPS  (DX), Y8, Y8
 	VADDPS  32(DX), Y9, Y9
 
-skip23:
+skip27:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -8048,9 +11727,9 @@ skip23:
 	VMOVUPS Y9, 32(AX)
 	JMP     done1
 
-shorter19:
+shorter22:
 	CMPQ (AX), $0x02
-	JNE  shorter24
+	JNE  shorter28
 
 	// 2 × 16
 	VXORPS Y4, Y4, Y4
@@ -8061,12 +11740,12 @@ shorter19:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   8(AX), SI
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
 	SUBQ   $0x01, SI
-	JL     end26
+	JL     end30
 
-loop25:
+loop29:
 	VMOVUPS      (BX), Y0
 	VMOVUPS      32(BX), Y1
 	VBROADCASTSS (CX), Y2
@@ -8080,22 +11759,31 @@ loop25:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x01, SI
-	JGE          loop25
+	JGE          loop29
 
-end26:
+end30:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip27
+	JZ     skip31
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+
+skip31:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip32
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
 
-skip27:
-	MOVBQZX 64(AX), DX
+skip32:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip28
+	JZ      skip33
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -8103,7 +11791,7 @@ skip27:
 	VADDPS  (DX), Y6, Y6
 	VADDPS  32(DX), Y7, Y7
 
-skip28:
+skip33:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -8112,9 +11800,9 @@ skip28:
 	VMOVUPS Y7, 32(AX)
 	JMP     done1
 
-shorter24:
+shorter28:
 	CMPQ (AX), $0x01
-	JNE  shorter29
+	JNE  shorter34
 
 	// 1 × 16
 	VXORPS Y4, Y4, Y4
@@ -8123,12 +11811,12 @@ shorter24:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), DX
 	MOVQ   8(AX), BX
-	MOVQ   80(AX), SI
-	MOVQ   88(AX), DI
+	MOVQ   88(AX), SI
+	MOVQ   96(AX), DI
 	SUBQ   $0x01, BX
-	JL     end31
+	JL     end36
 
-loop30:
+loop35:
 	VMOVUPS      (DX), Y0
 	VMOVUPS      32(DX), Y1
 	VBROADCASTSS (CX), Y2
@@ -8139,31 +11827,38 @@ loop30:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x01, BX
-	JGE          loop30
+	JGE          loop35
 
-end31:
+end36:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), CX
 	TESTQ  CX, CX
-	JZ     skip32
+	JZ     skip37
+	VMULPS (CX), Y4, Y4
+	VMULPS 32(CX), Y5, Y5
+
+skip37:
+	MOVQ   64(AX), CX
+	TESTQ  CX, CX
+	JZ     skip38
 	VADDPS (CX), Y4, Y4
 	VADDPS 32(CX), Y5, Y5
 
-skip32:
-	MOVBQZX 64(AX), CX
+skip38:
+	MOVBQZX 72(AX), CX
 	TESTQ   CX, CX
-	JZ      skip33
+	JZ      skip39
 	MOVQ    40(AX), CX
 	VADDPS  (CX), Y4, Y4
 	VADDPS  32(CX), Y5, Y5
 
-skip33:
+skip39:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
 	JMP     done1
 
-shorter29:
+shorter34:
 done1:
 	VZEROUPPER
 	RET
@@ -8195,8 +11890,8 @@ TEXT ·productBF16AVX2(SB), NOSPLIT, $0-8
 	LEAQ    (DX)(DX*4), SI
 	MOVQ    32(AX), DI
 	MOVQ    8(AX), R8
-	MOVQ    80(AX), R9
-	MOVQ    88(AX), R10
+	MOVQ    88(AX), R9
+	MOVQ    96(AX), R10
 	SUBQ    $0x04, R8
 	JL      end4
 
@@ -8331,6 +12026,23 @@ end6:
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
 	JZ     skip7
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+	VMULPS (DX), Y12, Y12
+	VMULPS 32(DX), Y13, Y13
+	VMULPS (DX), Y14, Y14
+	VMULPS 32(DX), Y15, Y15
+
+skip7:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip8
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -8344,10 +12056,10 @@ end6:
 	VADDPS (DX), Y14, Y14
 	VADDPS 32(DX), Y15, Y15
 
-skip7:
-	MOVBQZX 64(AX), DX
+skip8:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip8
+	JZ      skip9
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -8367,7 +12079,7 @@ skip7:
 	VADDPS  (DX), Y14, Y14
 	VADDPS  32(DX), Y15, Y15
 
-skip8:
+skip9:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -8390,7 +12102,7 @@ skip8:
 
 shorter2:
 	CMPQ (AX), $0x05
-	JNE  shorter9
+	JNE  shorter10
 
 	// 5 × 16
 	VXORPS  Y4, Y4, Y4
@@ -8409,12 +12121,12 @@ shorter2:
 	LEAQ    (DX)(DX*2), BX
 	MOVQ    32(AX), SI
 	MOVQ    8(AX), DI
-	MOVQ    80(AX), R8
-	MOVQ    88(AX), R9
+	MOVQ    88(AX), R8
+	MOVQ    96(AX), R9
 	SUBQ    $0x02, DI
-	JL      end11
+	JL      end12
 
-loop10:
+loop11:
 	VMOVUPS      (SI), Y1
 	VPSLLD       $0x10, Y1, Y0
 	VANDPS       Y3, Y1, Y1
@@ -8456,14 +12168,14 @@ loop10:
 	ADDQ         $0x08, CX
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x02, DI
-	JGE          loop10
+	JGE          loop11
 
-end11:
+end12:
 	ADDQ $0x02, DI
 	SUBQ $0x01, DI
-	JL   end13
+	JL   end14
 
-loop12:
+loop13:
 	VMOVUPS      (SI), Y1
 	VPSLLD       $0x10, Y1, Y0
 	VANDPS       Y3, Y1, Y1
@@ -8485,13 +12197,28 @@ loop12:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, SI
 	SUBQ         $0x01, DI
-	JGE          loop12
+	JGE          loop13
 
-end13:
+end14:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip14
+	JZ     skip15
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+	VMULPS (DX), Y12, Y12
+	VMULPS 32(DX), Y13, Y13
+
+skip15:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip16
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -8503,10 +12230,10 @@ end13:
 	VADDPS (DX), Y12, Y12
 	VADDPS 32(DX), Y13, Y13
 
-skip14:
-	MOVBQZX 64(AX), DX
+skip16:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip15
+	JZ      skip17
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -8523,7 +12250,7 @@ skip14:
 	VADDPS  (DX), Y12, Y12
 	VADDPS  32(DX), Y13, Y13
 
-skip15:
+skip17:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -8541,9 +12268,9 @@ skip15:
 	VMOVUPS Y13, 32(AX)
 	JMP     done1
 
-shorter9:
+shorter10:
 	CMPQ (AX), $0x04
-	JNE  shorter16
+	JNE  shorter18
 
 	// 4 × 16
 	VXORPS  Y4, Y4, Y4
@@ -8560,12 +12287,12 @@ shorter9:
 	LEAQ    (DX)(DX*2), BX
 	MOVQ    32(AX), SI
 	MOVQ    8(AX), DI
-	MOVQ    80(AX), R8
-	MOVQ    88(AX), R9
+	MOVQ    88(AX), R8
+	MOVQ    96(AX), R9
 	SUBQ    $0x02, DI
-	JL      end18
+	JL      end20
 
-loop17:
+loop19:
 	VMOVUPS      (SI), Y1
 	VPSLLD       $0x10, Y1, Y0
 	VANDPS       Y3, Y1, Y1
@@ -8601,14 +12328,14 @@ loop17:
 	ADDQ         $0x08, CX
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x02, DI
-	JGE          loop17
+	JGE          loop19
 
-end18:
+end20:
 	ADDQ $0x02, DI
 	SUBQ $0x01, DI
-	JL   end20
+	JL   end22
 
-loop19:
+loop21:
 	VMOVUPS      (SI), Y1
 	VPSLLD       $0x10, Y1, Y0
 	VANDPS       Y3, Y1, Y1
@@ -8627,13 +12354,26 @@ loop19:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, SI
 	SUBQ         $0x01, DI
-	JGE          loop19
+	JGE          loop21
 
-end20:
+end22:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip21
+	JZ     skip23
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+
+skip23:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip24
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -8643,10 +12383,10 @@ end20:
 	VADDPS (DX), Y10, Y10
 	VADDPS 32(DX), Y11, Y11
 
-skip21:
-	MOVBQZX 64(AX), DX
+skip24:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip22
+	JZ      skip25
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -8660,7 +12400,7 @@ skip21:
 	VADDPS  (DX), Y10, Y10
 	VADDPS  32(DX), Y11, Y11
 
-skip22:
+skip25:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -8675,9 +12415,9 @@ skip22:
 	VMOVUPS Y11, 32(AX)
 	JMP     done1
 
-shorter16:
+shorter18:
 	CMPQ (AX), $0x03
-	JNE  shorter23
+	JNE  shorter26
 
 	// 3 × 16
 	VXORPS  Y4, Y4, Y4
@@ -8691,12 +12431,12 @@ shorter16:
 	MOVQ    24(AX), DX
 	MOVQ    32(AX), BX
 	MOVQ    8(AX), SI
-	MOVQ    80(AX), DI
-	MOVQ    88(AX), R8
+	MOVQ    88(AX), DI
+	MOVQ    96(AX), R8
 	SUBQ    $0x02, SI
-	JL      end25
+	JL      end28
 
-loop24:
+loop27:
 	VMOVUPS      (BX), Y1
 	VPSLLD       $0x10, Y1, Y0
 	VANDPS       Y3, Y1, Y1
@@ -8726,14 +12466,14 @@ loop24:
 	ADDQ         $0x08, CX
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x02, SI
-	JGE          loop24
+	JGE          loop27
 
-end25:
+end28:
 	ADDQ $0x02, SI
 	SUBQ $0x01, SI
-	JL   end27
+	JL   end30
 
-loop26:
+loop29:
 	VMOVUPS      (BX), Y1
 	VPSLLD       $0x10, Y1, Y0
 	VANDPS       Y3, Y1, Y1
@@ -8749,13 +12489,24 @@ loop26:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x01, SI
-	JGE          loop26
+	JGE          loop29
 
-end27:
+end30:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip28
+	JZ     skip31
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+
+skip31:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip32
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -8763,10 +12514,10 @@ end27:
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
 
-skip28:
-	MOVBQZX 64(AX), DX
+skip32:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip29
+	JZ      skip33
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -8777,7 +12528,7 @@ skip28:
 	VADDPS  (DX), Y8, Y8
 	VADDPS  32(DX), Y9, Y9
 
-skip29:
+skip33:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -8789,9 +12540,9 @@ skip29:
 	VMOVUPS Y9, 32(AX)
 	JMP     done1
 
-shorter23:
+shorter26:
 	CMPQ (AX), $0x02
-	JNE  shorter30
+	JNE  shorter34
 
 	// 2 × 16
 	VXORPS  Y4, Y4, Y4
@@ -8803,12 +12554,12 @@ shorter23:
 	MOVQ    24(AX), DX
 	MOVQ    32(AX), BX
 	MOVQ    8(AX), SI
-	MOVQ    80(AX), DI
-	MOVQ    88(AX), R8
+	MOVQ    88(AX), DI
+	MOVQ    96(AX), R8
 	SUBQ    $0x02, SI
-	JL      end32
+	JL      end36
 
-loop31:
+loop35:
 	VMOVUPS      (BX), Y1
 	VPSLLD       $0x10, Y1, Y0
 	VANDPS       Y3, Y1, Y1
@@ -8832,14 +12583,14 @@ loop31:
 	ADDQ         $0x08, CX
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x02, SI
-	JGE          loop31
+	JGE          loop35
 
-end32:
+end36:
 	ADDQ $0x02, SI
 	SUBQ $0x01, SI
-	JL   end34
+	JL   end38
 
-loop33:
+loop37:
 	VMOVUPS      (BX), Y1
 	VPSLLD       $0x10, Y1, Y0
 	VANDPS       Y3, Y1, Y1
@@ -8852,22 +12603,31 @@ loop33:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x01, SI
-	JGE          loop33
+	JGE          loop37
 
-end34:
+end38:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip35
+	JZ     skip39
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+
+skip39:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip40
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
 
-skip35:
-	MOVBQZX 64(AX), DX
+skip40:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip36
+	JZ      skip41
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -8875,7 +12635,7 @@ skip35:
 	VADDPS  (DX), Y6, Y6
 	VADDPS  32(DX), Y7, Y7
 
-skip36:
+skip41:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -8884,9 +12644,9 @@ skip36:
 	VMOVUPS Y7, 32(AX)
 	JMP     done1
 
-shorter30:
+shorter34:
 	CMPQ (AX), $0x01
-	JNE  shorter37
+	JNE  shorter42
 
 	// 1 × 16
 	VXORPS  Y4, Y4, Y4
@@ -8896,12 +12656,12 @@ shorter30:
 	MOVQ    24(AX), DX
 	MOVQ    32(AX), DX
 	MOVQ    8(AX), BX
-	MOVQ    80(AX), SI
-	MOVQ    88(AX), DI
+	MOVQ    88(AX), SI
+	MOVQ    96(AX), DI
 	SUBQ    $0x02, BX
-	JL      end39
+	JL      end44
 
-loop38:
+loop43:
 	VMOVUPS      (DX), Y1
 	VPSLLD       $0x10, Y1, Y0
 	VANDPS       Y3, Y1, Y1
@@ -8919,14 +12679,14 @@ loop38:
 	ADDQ         $0x08, CX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x02, BX
-	JGE          loop38
+	JGE          loop43
 
-end39:
+end44:
 	ADDQ $0x02, BX
 	SUBQ $0x01, BX
-	JL   end41
+	JL   end46
 
-loop40:
+loop45:
 	VMOVUPS      (DX), Y1
 	VPSLLD       $0x10, Y1, Y0
 	VANDPS       Y3, Y1, Y1
@@ -8936,31 +12696,38 @@ loop40:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, DX
 	SUBQ         $0x01, BX
-	JGE          loop40
+	JGE          loop45
 
-end41:
+end46:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), CX
 	TESTQ  CX, CX
-	JZ     skip42
+	JZ     skip47
+	VMULPS (CX), Y4, Y4
+	VMULPS 32(CX), Y5, Y5
+
+skip47:
+	MOVQ   64(AX), CX
+	TESTQ  CX, CX
+	JZ     skip48
 	VADDPS (CX), Y4, Y4
 	VADDPS 32(CX), Y5, Y5
 
-skip42:
-	MOVBQZX 64(AX), CX
+skip48:
+	MOVBQZX 72(AX), CX
 	TESTQ   CX, CX
-	JZ      skip43
+	JZ      skip49
 	MOVQ    40(AX), CX
 	VADDPS  (CX), Y4, Y4
 	VADDPS  32(CX), Y5, Y5
 
-skip43:
+skip49:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
 	JMP     done1
 
-shorter37:
+shorter42:
 done1:
 	VZEROUPPER
 	RET
@@ -8969,7 +12736,7 @@ done1:
 // Requires: AVX, F16C, FMA3, MMX+
 TEXT ·productF16AVX2(SB), NOSPLIT, $0-8
 	MOVQ  t+0(FP), AX
-	MOVQ  72(AX), CX
+	MOVQ  80(AX), CX
 	TESTQ CX, CX
 	JZ    skip2
 
@@ -8992,8 +12759,8 @@ TEXT ·productF16AVX2(SB), NOSPLIT, $0-8
 	LEAQ   (BX)(BX*4), DI
 	MOVQ   32(AX), R8
 	MOVQ   8(AX), R9
-	MOVQ   80(AX), R10
-	MOVQ   88(AX), R11
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
 	SUBQ   $0x04, R9
 	JL     end4
 
@@ -9135,6 +12902,23 @@ end6:
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
 	JZ     skip7
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+	VMULPS (DX), Y12, Y12
+	VMULPS 32(DX), Y13, Y13
+	VMULPS (DX), Y14, Y14
+	VMULPS 32(DX), Y15, Y15
+
+skip7:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip8
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -9148,10 +12932,10 @@ end6:
 	VADDPS (DX), Y14, Y14
 	VADDPS 32(DX), Y15, Y15
 
-skip7:
-	MOVBQZX 64(AX), DX
+skip8:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip8
+	JZ      skip9
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -9171,7 +12955,7 @@ skip7:
 	VADDPS  (DX), Y14, Y14
 	VADDPS  32(DX), Y15, Y15
 
-skip8:
+skip9:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -9194,7 +12978,7 @@ skip8:
 
 skip2:
 	CMPQ (AX), $0x06
-	JNE  shorter9
+	JNE  shorter10
 
 	// 6 × 16
 	VXORPS Y4, Y4, Y4
@@ -9215,12 +12999,12 @@ skip2:
 	LEAQ   (DX)(DX*4), SI
 	MOVQ   32(AX), DI
 	MOVQ   8(AX), R8
-	MOVQ   80(AX), R9
-	MOVQ   88(AX), R10
+	MOVQ   88(AX), R9
+	MOVQ   96(AX), R10
 	SUBQ   $0x04, R8
-	JL     end11
+	JL     end12
 
-loop10:
+loop11:
 	VCVTPH2PS    (DI), Y0
 	VCVTPH2PS    16(DI), Y1
 	VBROADCASTSS (CX), Y2
@@ -9308,14 +13092,14 @@ loop10:
 	ADDQ         $0x10, CX
 	ADDQ         $0x00000080, DI
 	SUBQ         $0x04, R8
-	JGE          loop10
+	JGE          loop11
 
-end11:
+end12:
 	ADDQ $0x04, R8
 	SUBQ $0x01, R8
-	JL   end13
+	JL   end14
 
-loop12:
+loop13:
 	VCVTPH2PS    (DI), Y0
 	VCVTPH2PS    16(DI), Y1
 	VBROADCASTSS (CX), Y2
@@ -9339,13 +13123,30 @@ loop12:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, DI
 	SUBQ         $0x01, R8
-	JGE          loop12
+	JGE          loop13
 
-end13:
+end14:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip14
+	JZ     skip15
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+	VMULPS (DX), Y12, Y12
+	VMULPS 32(DX), Y13, Y13
+	VMULPS (DX), Y14, Y14
+	VMULPS 32(DX), Y15, Y15
+
+skip15:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip16
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -9359,10 +13160,10 @@ end13:
 	VADDPS (DX), Y14, Y14
 	VADDPS 32(DX), Y15, Y15
 
-skip14:
-	MOVBQZX 64(AX), DX
+skip16:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip15
+	JZ      skip17
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -9382,7 +13183,7 @@ skip14:
 	VADDPS  (DX), Y14, Y14
 	VADDPS  32(DX), Y15, Y15
 
-skip15:
+skip17:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -9403,9 +13204,9 @@ skip15:
 	VMOVUPS Y15, 32(AX)
 	JMP     done1
 
-shorter9:
+shorter10:
 	CMPQ (AX), $0x05
-	JNE  shorter16
+	JNE  shorter18
 
 	// 5 × 16
 	VXORPS Y4, Y4, Y4
@@ -9423,12 +13224,12 @@ shorter9:
 	LEAQ   (DX)(DX*2), BX
 	MOVQ   32(AX), SI
 	MOVQ   8(AX), DI
-	MOVQ   80(AX), R8
-	MOVQ   88(AX), R9
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
 	SUBQ   $0x02, DI
-	JL     end18
+	JL     end20
 
-loop17:
+loop19:
 	VCVTPH2PS    (SI), Y0
 	VCVTPH2PS    16(SI), Y1
 	VBROADCASTSS (CX), Y2
@@ -9468,14 +13269,14 @@ loop17:
 	ADDQ         $0x08, CX
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x02, DI
-	JGE          loop17
+	JGE          loop19
 
-end18:
+end20:
 	ADDQ $0x02, DI
 	SUBQ $0x01, DI
-	JL   end20
+	JL   end22
 
-loop19:
+loop21:
 	VCVTPH2PS    (SI), Y0
 	VCVTPH2PS    16(SI), Y1
 	VBROADCASTSS (CX), Y2
@@ -9496,13 +13297,28 @@ loop19:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, SI
 	SUBQ         $0x01, DI
-	JGE          loop19
+	JGE          loop21
 
-end20:
+end22:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip21
+	JZ     skip23
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+	VMULPS (DX), Y12, Y12
+	VMULPS 32(DX), Y13, Y13
+
+skip23:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip24
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -9514,10 +13330,10 @@ end20:
 	VADDPS (DX), Y12, Y12
 	VADDPS 32(DX), Y13, Y13
 
-skip21:
-	MOVBQZX 64(AX), DX
+skip24:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip22
+	JZ      skip25
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -9534,7 +13350,7 @@ skip21:
 	VADDPS  (DX), Y12, Y12
 	VADDPS  32(DX), Y13, Y13
 
-skip22:
+skip25:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -9552,9 +13368,9 @@ skip22:
 	VMOVUPS Y13, 32(AX)
 	JMP     done1
 
-shorter16:
+shorter18:
 	CMPQ (AX), $0x04
-	JNE  shorter23
+	JNE  shorter26
 
 	// 4 × 16
 	VXORPS Y4, Y4, Y4
@@ -9570,12 +13386,12 @@ shorter16:
 	LEAQ   (DX)(DX*2), BX
 	MOVQ   32(AX), SI
 	MOVQ   8(AX), DI
-	MOVQ   80(AX), R8
-	MOVQ   88(AX), R9
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
 	SUBQ   $0x02, DI
-	JL     end25
+	JL     end28
 
-loop24:
+loop27:
 	VCVTPH2PS    (SI), Y0
 	VCVTPH2PS    16(SI), Y1
 	VBROADCASTSS (CX), Y2
@@ -9609,14 +13425,14 @@ loop24:
 	ADDQ         $0x08, CX
 	ADDQ         $0x00000040, SI
 	SUBQ         $0x02, DI
-	JGE          loop24
+	JGE          loop27
 
-end25:
+end28:
 	ADDQ $0x02, DI
 	SUBQ $0x01, DI
-	JL   end27
+	JL   end30
 
-loop26:
+loop29:
 	VCVTPH2PS    (SI), Y0
 	VCVTPH2PS    16(SI), Y1
 	VBROADCASTSS (CX), Y2
@@ -9634,13 +13450,26 @@ loop26:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, SI
 	SUBQ         $0x01, DI
-	JGE          loop26
+	JGE          loop29
 
-end27:
+end30:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip28
+	JZ     skip31
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+
+skip31:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip32
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -9650,10 +13479,10 @@ end27:
 	VADDPS (DX), Y10, Y10
 	VADDPS 32(DX), Y11, Y11
 
-skip28:
-	MOVBQZX 64(AX), DX
+skip32:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip29
+	JZ      skip33
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -9667,7 +13496,7 @@ skip28:
 	VADDPS  (DX), Y10, Y10
 	VADDPS  32(DX), Y11, Y11
 
-skip29:
+skip33:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -9682,9 +13511,9 @@ skip29:
 	VMOVUPS Y11, 32(AX)
 	JMP     done1
 
-shorter23:
+shorter26:
 	CMPQ (AX), $0x03
-	JNE  shorter30
+	JNE  shorter34
 
 	// 3 × 16
 	VXORPS Y4, Y4, Y4
@@ -9697,12 +13526,12 @@ shorter23:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   8(AX), SI
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
 	SUBQ   $0x02, SI
-	JL     end32
+	JL     end36
 
-loop31:
+loop35:
 	VCVTPH2PS    (BX), Y0
 	VCVTPH2PS    16(BX), Y1
 	VBROADCASTSS (CX), Y2
@@ -9730,14 +13559,14 @@ loop31:
 	ADDQ         $0x08, CX
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x02, SI
-	JGE          loop31
+	JGE          loop35
 
-end32:
+end36:
 	ADDQ $0x02, SI
 	SUBQ $0x01, SI
-	JL   end34
+	JL   end38
 
-loop33:
+loop37:
 	VCVTPH2PS    (BX), Y0
 	VCVTPH2PS    16(BX), Y1
 	VBROADCASTSS (CX), Y2
@@ -9752,13 +13581,24 @@ loop33:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x01, SI
-	JGE          loop33
+	JGE          loop37
 
-end34:
+end38:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip35
+	JZ     skip39
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+
+skip39:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip40
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
@@ -9766,10 +13606,10 @@ end34:
 	VADDPS (DX), Y8, Y8
 	VADDPS 32(DX), Y9, Y9
 
-skip35:
-	MOVBQZX 64(AX), DX
+skip40:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip36
+	JZ      skip41
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -9780,7 +13620,7 @@ skip35:
 	VADDPS  (DX), Y8, Y8
 	VADDPS  32(DX), Y9, Y9
 
-skip36:
+skip41:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -9792,9 +13632,9 @@ skip36:
 	VMOVUPS Y9, 32(AX)
 	JMP     done1
 
-shorter30:
+shorter34:
 	CMPQ (AX), $0x02
-	JNE  shorter37
+	JNE  shorter42
 
 	// 2 × 16
 	VXORPS Y4, Y4, Y4
@@ -9805,12 +13645,12 @@ shorter30:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), BX
 	MOVQ   8(AX), SI
-	MOVQ   80(AX), DI
-	MOVQ   88(AX), R8
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
 	SUBQ   $0x02, SI
-	JL     end39
+	JL     end44
 
-loop38:
+loop43:
 	VCVTPH2PS    (BX), Y0
 	VCVTPH2PS    16(BX), Y1
 	VBROADCASTSS (CX), Y2
@@ -9832,14 +13672,14 @@ loop38:
 	ADDQ         $0x08, CX
 	ADDQ         $0x00000040, BX
 	SUBQ         $0x02, SI
-	JGE          loop38
+	JGE          loop43
 
-end39:
+end44:
 	ADDQ $0x02, SI
 	SUBQ $0x01, SI
-	JL   end41
+	JL   end46
 
-loop40:
+loop45:
 	VCVTPH2PS    (BX), Y0
 	VCVTPH2PS    16(BX), Y1
 	VBROADCASTSS (CX), Y2
@@ -9851,22 +13691,31 @@ loop40:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, BX
 	SUBQ         $0x01, SI
-	JGE          loop40
+	JGE          loop45
 
-end41:
+end46:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), DX
 	TESTQ  DX, DX
-	JZ     skip42
+	JZ     skip47
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+
+skip47:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip48
 	VADDPS (DX), Y4, Y4
 	VADDPS 32(DX), Y5, Y5
 	VADDPS (DX), Y6, Y6
 	VADDPS 32(DX), Y7, Y7
 
-skip42:
-	MOVBQZX 64(AX), DX
+skip48:
+	MOVBQZX 72(AX), DX
 	TESTQ   DX, DX
-	JZ      skip43
+	JZ      skip49
 	MOVQ    40(AX), DX
 	VADDPS  (DX), Y4, Y4
 	VADDPS  32(DX), Y5, Y5
@@ -9874,7 +13723,7 @@ skip42:
 	VADDPS  (DX), Y6, Y6
 	VADDPS  32(DX), Y7, Y7
 
-skip43:
+skip49:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
@@ -9883,9 +13732,9 @@ skip43:
 	VMOVUPS Y7, 32(AX)
 	JMP     done1
 
-shorter37:
+shorter42:
 	CMPQ (AX), $0x01
-	JNE  shorter44
+	JNE  shorter50
 
 	// 1 × 16
 	VXORPS Y4, Y4, Y4
@@ -9894,12 +13743,12 @@ shorter37:
 	MOVQ   24(AX), DX
 	MOVQ   32(AX), DX
 	MOVQ   8(AX), BX
-	MOVQ   80(AX), SI
-	MOVQ   88(AX), DI
+	MOVQ   88(AX), SI
+	MOVQ   96(AX), DI
 	SUBQ   $0x02, BX
-	JL     end46
+	JL     end52
 
-loop45:
+loop51:
 	VCVTPH2PS    (DX), Y0
 	VCVTPH2PS    16(DX), Y1
 	VBROADCASTSS (CX), Y2
@@ -9915,14 +13764,14 @@ loop45:
 	ADDQ         $0x08, CX
 	ADDQ         $0x00000040, DX
 	SUBQ         $0x02, BX
-	JGE          loop45
+	JGE          loop51
 
-end46:
+end52:
 	ADDQ $0x02, BX
 	SUBQ $0x01, BX
-	JL   end48
+	JL   end54
 
-loop47:
+loop53:
 	VCVTPH2PS    (DX), Y0
 	VCVTPH2PS    16(DX), Y1
 	VBROADCASTSS (CX), Y2
@@ -9931,31 +13780,1486 @@ loop47:
 	ADDQ         $0x04, CX
 	ADDQ         $0x00000020, DX
 	SUBQ         $0x01, BX
-	JGE          loop47
+	JGE          loop53
 
-end48:
+end54:
 	MOVQ   48(AX), CX
 	MOVQ   56(AX), CX
 	TESTQ  CX, CX
-	JZ     skip49
+	JZ     skip55
+	VMULPS (CX), Y4, Y4
+	VMULPS 32(CX), Y5, Y5
+
+skip55:
+	MOVQ   64(AX), CX
+	TESTQ  CX, CX
+	JZ     skip56
 	VADDPS (CX), Y4, Y4
 	VADDPS 32(CX), Y5, Y5
 
-skip49:
-	MOVBQZX 64(AX), CX
+skip56:
+	MOVBQZX 72(AX), CX
 	TESTQ   CX, CX
-	JZ      skip50
+	JZ      skip57
 	MOVQ    40(AX), CX
 	VADDPS  (CX), Y4, Y4
 	VADDPS  32(CX), Y5, Y5
 
-skip50:
+skip57:
 	MOVQ    40(AX), AX
 	VMOVUPS Y4, (AX)
 	VMOVUPS Y5, 32(AX)
 	JMP     done1
 
-shorter44:
+shorter50:
+done1:
+	VZEROUPPER
+	RET
+
+// func productI8AVX2(t *tile)
+// Requires: AVX, AVX2, FMA3, MMX+
+TEXT ·productI8AVX2(SB), NOSPLIT, $0-8
+	MOVQ  t+0(FP), AX
+	MOVQ  80(AX), CX
+	TESTQ CX, CX
+	JZ    skip2
+
+	// 6 × 16
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	VXORPS Y13, Y13, Y13
+	VXORPS Y14, Y14, Y14
+	VXORPS Y15, Y15, Y15
+	MOVQ   16(AX), DX
+	MOVQ   24(AX), BX
+	LEAQ   (BX)(BX*2), SI
+	LEAQ   (BX)(BX*4), DI
+	MOVQ   32(AX), R8
+	MOVQ   8(AX), R9
+	MOVQ   88(AX), R10
+	MOVQ   96(AX), R11
+	SUBQ   $0x08, R9
+	JL     end4
+
+loop3:
+	VPMOVSXBD    (R8), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(R8), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	VBROADCASTSS (DX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (DX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS (DX)(BX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS (DX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS (DX)(BX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS (DX)(DI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    16(R8), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    24(R8), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, 64(CX)
+	VMOVUPS      Y1, 96(CX)
+	VBROADCASTSS 4(DX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 4(DX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 4(DX)(BX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 4(DX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 4(DX)(BX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 4(DX)(DI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    32(R8), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    40(R8), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, 128(CX)
+	VMOVUPS      Y1, 160(CX)
+	VBROADCASTSS 8(DX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 8(DX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 8(DX)(BX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 8(DX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 8(DX)(BX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 8(DX)(DI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    48(R8), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    56(R8), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, 192(CX)
+	VMOVUPS      Y1, 224(CX)
+	VBROADCASTSS 12(DX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 12(DX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 12(DX)(BX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 12(DX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 12(DX)(BX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 12(DX)(DI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    64(R8), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    72(R8), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, 256(CX)
+	VMOVUPS      Y1, 288(CX)
+	VBROADCASTSS 16(DX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 16(DX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 16(DX)(BX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 16(DX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 16(DX)(BX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 16(DX)(DI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    80(R8), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    88(R8), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, 320(CX)
+	VMOVUPS      Y1, 352(CX)
+	VBROADCASTSS 20(DX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 20(DX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 20(DX)(BX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 20(DX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 20(DX)(BX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 20(DX)(DI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    96(R8), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    104(R8), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, 384(CX)
+	VMOVUPS      Y1, 416(CX)
+	VBROADCASTSS 24(DX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 24(DX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 24(DX)(BX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 24(DX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 24(DX)(BX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 24(DX)(DI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    112(R8), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    120(R8), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, 448(CX)
+	VMOVUPS      Y1, 480(CX)
+	VBROADCASTSS 28(DX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 28(DX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 28(DX)(BX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 28(DX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 28(DX)(BX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 28(DX)(DI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	PREFETCHT1   (R10)
+	ADDQ         R11, R10
+	ADDQ         $0x20, DX
+	ADDQ         $0x00000200, CX
+	ADDQ         $0x00000080, R8
+	SUBQ         $0x08, R9
+	JGE          loop3
+
+end4:
+	ADDQ $0x08, R9
+	SUBQ $0x01, R9
+	JL   end6
+
+loop5:
+	VPMOVSXBD    (R8), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(R8), Y1
+	VCVTDQ2PS    Y1, Y1
+	VMOVUPS      Y0, (CX)
+	VMOVUPS      Y1, 32(CX)
+	VBROADCASTSS (DX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (DX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS (DX)(BX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS (DX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS (DX)(BX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS (DX)(DI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	ADDQ         $0x04, DX
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x00000010, R8
+	SUBQ         $0x01, R9
+	JGE          loop5
+
+end6:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip7
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+	VMULPS (DX), Y12, Y12
+	VMULPS 32(DX), Y13, Y13
+	VMULPS (DX), Y14, Y14
+	VMULPS 32(DX), Y15, Y15
+
+skip7:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip8
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
+	VADDPS (DX), Y10, Y10
+	VADDPS 32(DX), Y11, Y11
+	VADDPS (DX), Y12, Y12
+	VADDPS 32(DX), Y13, Y13
+	VADDPS (DX), Y14, Y14
+	VADDPS 32(DX), Y15, Y15
+
+skip8:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip9
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Y4, Y4
+	VADDPS  32(DX), Y5, Y5
+	ADDQ    CX, DX
+	VADDPS  (DX), Y6, Y6
+	VADDPS  32(DX), Y7, Y7
+	ADDQ    CX, DX
+	VADDPS  (DX), Y8, Y8
+	VADDPS  32(DX), Y9, Y9
+	ADDQ    CX, DX
+	VADDPS  (DX), Y10, Y10
+	VADDPS  32(DX), Y11, Y11
+	ADDQ    CX, DX
+	VADDPS  (DX), Y12, Y12
+	VADDPS  32(DX), Y13, Y13
+	ADDQ    CX, DX
+	VADDPS  (DX), Y14, Y14
+	VADDPS  32(DX), Y15, Y15
+
+skip9:
+	MOVQ    40(AX), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y10, (AX)
+	VMOVUPS Y11, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y12, (AX)
+	VMOVUPS Y13, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y14, (AX)
+	VMOVUPS Y15, 32(AX)
+	JMP     done1
+
+skip2:
+	CMPQ (AX), $0x06
+	JNE  shorter10
+
+	// 6 × 16
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	VXORPS Y13, Y13, Y13
+	VXORPS Y14, Y14, Y14
+	VXORPS Y15, Y15, Y15
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	LEAQ   (DX)(DX*4), SI
+	MOVQ   32(AX), DI
+	MOVQ   8(AX), R8
+	MOVQ   88(AX), R9
+	MOVQ   96(AX), R10
+	SUBQ   $0x08, R8
+	JL     end12
+
+loop11:
+	VPMOVSXBD    (DI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(DI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS (CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS (CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS (CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS (CX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    16(DI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    24(DI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 4(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 4(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 4(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 4(CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 4(CX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    32(DI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    40(DI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 8(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 8(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 8(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 8(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 8(CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 8(CX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    48(DI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    56(DI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 12(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 12(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 12(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 12(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 12(CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 12(CX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    64(DI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    72(DI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 16(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 16(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 16(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 16(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 16(CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 16(CX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    80(DI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    88(DI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 20(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 20(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 20(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 20(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 20(CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 20(CX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    96(DI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    104(DI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 24(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 24(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 24(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 24(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 24(CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 24(CX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	VPMOVSXBD    112(DI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    120(DI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 28(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 28(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 28(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 28(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 28(CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS 28(CX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	PREFETCHT1   (R9)
+	ADDQ         R10, R9
+	ADDQ         $0x20, CX
+	ADDQ         $0x00000080, DI
+	SUBQ         $0x08, R8
+	JGE          loop11
+
+end12:
+	ADDQ $0x08, R8
+	SUBQ $0x01, R8
+	JL   end14
+
+loop13:
+	VPMOVSXBD    (DI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(DI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS (CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS (CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS (CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VBROADCASTSS (CX)(SI*1), Y2
+	VFMADD231PS  Y0, Y2, Y14
+	VFMADD231PS  Y1, Y2, Y15
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000010, DI
+	SUBQ         $0x01, R8
+	JGE          loop13
+
+end14:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip15
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+	VMULPS (DX), Y12, Y12
+	VMULPS 32(DX), Y13, Y13
+	VMULPS (DX), Y14, Y14
+	VMULPS 32(DX), Y15, Y15
+
+skip15:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip16
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
+	VADDPS (DX), Y10, Y10
+	VADDPS 32(DX), Y11, Y11
+	VADDPS (DX), Y12, Y12
+	VADDPS 32(DX), Y13, Y13
+	VADDPS (DX), Y14, Y14
+	VADDPS 32(DX), Y15, Y15
+
+skip16:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip17
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Y4, Y4
+	VADDPS  32(DX), Y5, Y5
+	ADDQ    CX, DX
+	VADDPS  (DX), Y6, Y6
+	VADDPS  32(DX), Y7, Y7
+	ADDQ    CX, DX
+	VADDPS  (DX), Y8, Y8
+	VADDPS  32(DX), Y9, Y9
+	ADDQ    CX, DX
+	VADDPS  (DX), Y10, Y10
+	VADDPS  32(DX), Y11, Y11
+	ADDQ    CX, DX
+	VADDPS  (DX), Y12, Y12
+	VADDPS  32(DX), Y13, Y13
+	ADDQ    CX, DX
+	VADDPS  (DX), Y14, Y14
+	VADDPS  32(DX), Y15, Y15
+
+skip17:
+	MOVQ    40(AX), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y10, (AX)
+	VMOVUPS Y11, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y12, (AX)
+	VMOVUPS Y13, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y14, (AX)
+	VMOVUPS Y15, 32(AX)
+	JMP     done1
+
+shorter10:
+	CMPQ (AX), $0x05
+	JNE  shorter18
+
+	// 5 × 16
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	VXORPS Y12, Y12, Y12
+	VXORPS Y13, Y13, Y13
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	MOVQ   32(AX), SI
+	MOVQ   8(AX), DI
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
+	SUBQ   $0x04, DI
+	JL     end20
+
+loop19:
+	VPMOVSXBD    (SI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(SI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS (CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS (CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS (CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VPMOVSXBD    16(SI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    24(SI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 4(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 4(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 4(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 4(CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VPMOVSXBD    32(SI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    40(SI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 8(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 8(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 8(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 8(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 8(CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	VPMOVSXBD    48(SI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    56(SI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 12(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 12(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 12(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 12(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS 12(CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, CX
+	ADDQ         $0x00000040, SI
+	SUBQ         $0x04, DI
+	JGE          loop19
+
+end20:
+	ADDQ $0x04, DI
+	SUBQ $0x01, DI
+	JL   end22
+
+loop21:
+	VPMOVSXBD    (SI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(SI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS (CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS (CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VBROADCASTSS (CX)(DX*4), Y2
+	VFMADD231PS  Y0, Y2, Y12
+	VFMADD231PS  Y1, Y2, Y13
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000010, SI
+	SUBQ         $0x01, DI
+	JGE          loop21
+
+end22:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip23
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+	VMULPS (DX), Y12, Y12
+	VMULPS 32(DX), Y13, Y13
+
+skip23:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip24
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
+	VADDPS (DX), Y10, Y10
+	VADDPS 32(DX), Y11, Y11
+	VADDPS (DX), Y12, Y12
+	VADDPS 32(DX), Y13, Y13
+
+skip24:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip25
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Y4, Y4
+	VADDPS  32(DX), Y5, Y5
+	ADDQ    CX, DX
+	VADDPS  (DX), Y6, Y6
+	VADDPS  32(DX), Y7, Y7
+	ADDQ    CX, DX
+	VADDPS  (DX), Y8, Y8
+	VADDPS  32(DX), Y9, Y9
+	ADDQ    CX, DX
+	VADDPS  (DX), Y10, Y10
+	VADDPS  32(DX), Y11, Y11
+	ADDQ    CX, DX
+	VADDPS  (DX), Y12, Y12
+	VADDPS  32(DX), Y13, Y13
+
+skip25:
+	MOVQ    40(AX), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y10, (AX)
+	VMOVUPS Y11, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y12, (AX)
+	VMOVUPS Y13, 32(AX)
+	JMP     done1
+
+shorter18:
+	CMPQ (AX), $0x04
+	JNE  shorter26
+
+	// 4 × 16
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	LEAQ   (DX)(DX*2), BX
+	MOVQ   32(AX), SI
+	MOVQ   8(AX), DI
+	MOVQ   88(AX), R8
+	MOVQ   96(AX), R9
+	SUBQ   $0x04, DI
+	JL     end28
+
+loop27:
+	VPMOVSXBD    (SI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(SI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS (CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS (CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VPMOVSXBD    16(SI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    24(SI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 4(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 4(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 4(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VPMOVSXBD    32(SI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    40(SI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 8(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 8(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 8(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 8(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	VPMOVSXBD    48(SI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    56(SI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 12(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 12(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 12(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS 12(CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	PREFETCHT1   (R8)
+	ADDQ         R9, R8
+	ADDQ         $0x10, CX
+	ADDQ         $0x00000040, SI
+	SUBQ         $0x04, DI
+	JGE          loop27
+
+end28:
+	ADDQ $0x04, DI
+	SUBQ $0x01, DI
+	JL   end30
+
+loop29:
+	VPMOVSXBD    (SI), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(SI), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS (CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VBROADCASTSS (CX)(BX*1), Y2
+	VFMADD231PS  Y0, Y2, Y10
+	VFMADD231PS  Y1, Y2, Y11
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000010, SI
+	SUBQ         $0x01, DI
+	JGE          loop29
+
+end30:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip31
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+	VMULPS (DX), Y10, Y10
+	VMULPS 32(DX), Y11, Y11
+
+skip31:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip32
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
+	VADDPS (DX), Y10, Y10
+	VADDPS 32(DX), Y11, Y11
+
+skip32:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip33
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Y4, Y4
+	VADDPS  32(DX), Y5, Y5
+	ADDQ    CX, DX
+	VADDPS  (DX), Y6, Y6
+	VADDPS  32(DX), Y7, Y7
+	ADDQ    CX, DX
+	VADDPS  (DX), Y8, Y8
+	VADDPS  32(DX), Y9, Y9
+	ADDQ    CX, DX
+	VADDPS  (DX), Y10, Y10
+	VADDPS  32(DX), Y11, Y11
+
+skip33:
+	MOVQ    40(AX), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y10, (AX)
+	VMOVUPS Y11, 32(AX)
+	JMP     done1
+
+shorter26:
+	CMPQ (AX), $0x03
+	JNE  shorter34
+
+	// 3 × 16
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	MOVQ   32(AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
+	SUBQ   $0x04, SI
+	JL     end36
+
+loop35:
+	VPMOVSXBD    (BX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(BX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS (CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VPMOVSXBD    16(BX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    24(BX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 4(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 4(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VPMOVSXBD    32(BX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    40(BX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 8(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 8(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 8(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	VPMOVSXBD    48(BX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    56(BX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 12(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 12(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS 12(CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	PREFETCHT1   (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x10, CX
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x04, SI
+	JGE          loop35
+
+end36:
+	ADDQ $0x04, SI
+	SUBQ $0x01, SI
+	JL   end38
+
+loop37:
+	VPMOVSXBD    (BX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(BX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VBROADCASTSS (CX)(DX*2), Y2
+	VFMADD231PS  Y0, Y2, Y8
+	VFMADD231PS  Y1, Y2, Y9
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x01, SI
+	JGE          loop37
+
+end38:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip39
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+	VMULPS (DX), Y8, Y8
+	VMULPS 32(DX), Y9, Y9
+
+skip39:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip40
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+	VADDPS (DX), Y8, Y8
+	VADDPS 32(DX), Y9, Y9
+
+skip40:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip41
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Y4, Y4
+	VADDPS  32(DX), Y5, Y5
+	ADDQ    CX, DX
+	VADDPS  (DX), Y6, Y6
+	VADDPS  32(DX), Y7, Y7
+	ADDQ    CX, DX
+	VADDPS  (DX), Y8, Y8
+	VADDPS  32(DX), Y9, Y9
+
+skip41:
+	MOVQ    40(AX), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y8, (AX)
+	VMOVUPS Y9, 32(AX)
+	JMP     done1
+
+shorter34:
+	CMPQ (AX), $0x02
+	JNE  shorter42
+
+	// 2 × 16
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	MOVQ   32(AX), BX
+	MOVQ   8(AX), SI
+	MOVQ   88(AX), DI
+	MOVQ   96(AX), R8
+	SUBQ   $0x04, SI
+	JL     end44
+
+loop43:
+	VPMOVSXBD    (BX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(BX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VPMOVSXBD    16(BX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    24(BX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 4(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VPMOVSXBD    32(BX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    40(BX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 8(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 8(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	VPMOVSXBD    48(BX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    56(BX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 12(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS 12(CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	PREFETCHT1   (DI)
+	ADDQ         R8, DI
+	ADDQ         $0x10, CX
+	ADDQ         $0x00000040, BX
+	SUBQ         $0x04, SI
+	JGE          loop43
+
+end44:
+	ADDQ $0x04, SI
+	SUBQ $0x01, SI
+	JL   end46
+
+loop45:
+	VPMOVSXBD    (BX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(BX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VBROADCASTSS (CX)(DX*1), Y2
+	VFMADD231PS  Y0, Y2, Y6
+	VFMADD231PS  Y1, Y2, Y7
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000010, BX
+	SUBQ         $0x01, SI
+	JGE          loop45
+
+end46:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), DX
+	TESTQ  DX, DX
+	JZ     skip47
+	VMULPS (DX), Y4, Y4
+	VMULPS 32(DX), Y5, Y5
+	VMULPS (DX), Y6, Y6
+	VMULPS 32(DX), Y7, Y7
+
+skip47:
+	MOVQ   64(AX), DX
+	TESTQ  DX, DX
+	JZ     skip48
+	VADDPS (DX), Y4, Y4
+	VADDPS 32(DX), Y5, Y5
+	VADDPS (DX), Y6, Y6
+	VADDPS 32(DX), Y7, Y7
+
+skip48:
+	MOVBQZX 72(AX), DX
+	TESTQ   DX, DX
+	JZ      skip49
+	MOVQ    40(AX), DX
+	VADDPS  (DX), Y4, Y4
+	VADDPS  32(DX), Y5, Y5
+	ADDQ    CX, DX
+	VADDPS  (DX), Y6, Y6
+	VADDPS  32(DX), Y7, Y7
+
+skip49:
+	MOVQ    40(AX), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	ADDQ    CX, AX
+	VMOVUPS Y6, (AX)
+	VMOVUPS Y7, 32(AX)
+	JMP     done1
+
+shorter42:
+	CMPQ (AX), $0x01
+	JNE  shorter50
+
+	// 1 × 16
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   16(AX), CX
+	MOVQ   24(AX), DX
+	MOVQ   32(AX), DX
+	MOVQ   8(AX), BX
+	MOVQ   88(AX), SI
+	MOVQ   96(AX), DI
+	SUBQ   $0x04, BX
+	JL     end52
+
+loop51:
+	VPMOVSXBD    (DX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(DX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VPMOVSXBD    16(DX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    24(DX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 4(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VPMOVSXBD    32(DX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    40(DX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 8(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	VPMOVSXBD    48(DX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    56(DX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS 12(CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	PREFETCHT1   (SI)
+	ADDQ         DI, SI
+	ADDQ         $0x10, CX
+	ADDQ         $0x00000040, DX
+	SUBQ         $0x04, BX
+	JGE          loop51
+
+end52:
+	ADDQ $0x04, BX
+	SUBQ $0x01, BX
+	JL   end54
+
+loop53:
+	VPMOVSXBD    (DX), Y0
+	VCVTDQ2PS    Y0, Y0
+	VPMOVSXBD    8(DX), Y1
+	VCVTDQ2PS    Y1, Y1
+	VBROADCASTSS (CX), Y2
+	VFMADD231PS  Y0, Y2, Y4
+	VFMADD231PS  Y1, Y2, Y5
+	ADDQ         $0x04, CX
+	ADDQ         $0x00000010, DX
+	SUBQ         $0x01, BX
+	JGE          loop53
+
+end54:
+	MOVQ   48(AX), CX
+	MOVQ   56(AX), CX
+	TESTQ  CX, CX
+	JZ     skip55
+	VMULPS (CX), Y4, Y4
+	VMULPS 32(CX), Y5, Y5
+
+skip55:
+	MOVQ   64(AX), CX
+	TESTQ  CX, CX
+	JZ     skip56
+	VADDPS (CX), Y4, Y4
+	VADDPS 32(CX), Y5, Y5
+
+skip56:
+	MOVBQZX 72(AX), CX
+	TESTQ   CX, CX
+	JZ      skip57
+	MOVQ    40(AX), CX
+	VADDPS  (CX), Y4, Y4
+	VADDPS  32(CX), Y5, Y5
+
+skip57:
+	MOVQ    40(AX), AX
+	VMOVUPS Y4, (AX)
+	VMOVUPS Y5, 32(AX)
+	JMP     done1
+
+shorter50:
 done1:
 	VZEROUPPER
 	RET
@@ -9984,18 +15288,18 @@ TEXT ·scatteredProductAVX2(SB), NOSPLIT, $0-8
 	MOVQ   24(AX), DX
 	LEAQ   (DX)(DX*2), BX
 	LEAQ   (DX)(DX*4), SI
-	MOVQ   112(AX), R8
-	MOVQ   120(AX), R9
-	MOVQ   96(AX), R10
+	MOVQ   120(AX), R8
+	MOVQ   128(AX), R9
+	MOVQ   104(AX), R10
 	MOVQ   8(AX), R11
 
 run3:
 	MOVQ    (R10), DI
 	ADDQ    32(AX), DI
-	MOVQ    80(AX), R12
+	MOVQ    88(AX), R12
 	ADDQ    8(R10), R12
 	ADDQ    $0x10, R10
-	MOVQ    104(AX), R13
+	MOVQ    112(AX), R13
 	CMPQ    R11, R13
 	CMOVQLT R11, R13
 	SUBQ    R13, R11
@@ -10068,18 +15372,18 @@ shorter2:
 	MOVQ   16(AX), CX
 	MOVQ   24(AX), DX
 	LEAQ   (DX)(DX*2), BX
-	MOVQ   112(AX), DI
-	MOVQ   120(AX), R8
-	MOVQ   96(AX), R9
+	MOVQ   120(AX), DI
+	MOVQ   128(AX), R8
+	MOVQ   104(AX), R9
 	MOVQ   8(AX), R10
 
 run6:
 	MOVQ    (R9), SI
 	ADDQ    32(AX), SI
-	MOVQ    80(AX), R11
+	MOVQ    88(AX), R11
 	ADDQ    8(R9), R11
 	ADDQ    $0x10, R9
-	MOVQ    104(AX), R12
+	MOVQ    112(AX), R12
 	CMPQ    R10, R12
 	CMOVQLT R10, R12
 	SUBQ    R12, R10
@@ -10144,18 +15448,18 @@ shorter5:
 	MOVQ   16(AX), CX
 	MOVQ   24(AX), DX
 	LEAQ   (DX)(DX*2), BX
-	MOVQ   112(AX), DI
-	MOVQ   120(AX), R8
-	MOVQ   96(AX), R9
+	MOVQ   120(AX), DI
+	MOVQ   128(AX), R8
+	MOVQ   104(AX), R9
 	MOVQ   8(AX), R10
 
 run9:
 	MOVQ    (R9), SI
 	ADDQ    32(AX), SI
-	MOVQ    80(AX), R11
+	MOVQ    88(AX), R11
 	ADDQ    8(R9), R11
 	ADDQ    $0x10, R9
-	MOVQ    104(AX), R12
+	MOVQ    112(AX), R12
 	CMPQ    R10, R12
 	CMOVQLT R10, R12
 	SUBQ    R12, R10
@@ -10211,18 +15515,18 @@ shorter8:
 	VXORPS Y9, Y9, Y9
 	MOVQ   16(AX), CX
 	MOVQ   24(AX), DX
-	MOVQ   112(AX), SI
-	MOVQ   120(AX), DI
-	MOVQ   96(AX), R8
+	MOVQ   120(AX), SI
+	MOVQ   128(AX), DI
+	MOVQ   104(AX), R8
 	MOVQ   8(AX), R9
 
 run12:
 	MOVQ    (R8), BX
 	ADDQ    32(AX), BX
-	MOVQ    80(AX), R10
+	MOVQ    88(AX), R10
 	ADDQ    8(R8), R10
 	ADDQ    $0x10, R8
-	MOVQ    104(AX), R11
+	MOVQ    112(AX), R11
 	CMPQ    R9, R11
 	CMOVQLT R9, R11
 	SUBQ    R11, R9
@@ -10270,18 +15574,18 @@ shorter11:
 	VXORPS Y7, Y7, Y7
 	MOVQ   16(AX), CX
 	MOVQ   24(AX), DX
-	MOVQ   112(AX), SI
-	MOVQ   120(AX), DI
-	MOVQ   96(AX), R8
+	MOVQ   120(AX), SI
+	MOVQ   128(AX), DI
+	MOVQ   104(AX), R8
 	MOVQ   8(AX), R9
 
 run15:
 	MOVQ    (R8), BX
 	ADDQ    32(AX), BX
-	MOVQ    80(AX), R10
+	MOVQ    88(AX), R10
 	ADDQ    8(R8), R10
 	ADDQ    $0x10, R8
-	MOVQ    104(AX), R11
+	MOVQ    112(AX), R11
 	CMPQ    R9, R11
 	CMOVQLT R9, R11
 	SUBQ    R11, R9
@@ -10321,18 +15625,18 @@ shorter14:
 	VXORPS Y5, Y5, Y5
 	MOVQ   16(AX), CX
 	MOVQ   24(AX), DX
-	MOVQ   112(AX), BX
-	MOVQ   120(AX), SI
-	MOVQ   96(AX), DI
+	MOVQ   120(AX), BX
+	MOVQ   128(AX), SI
+	MOVQ   104(AX), DI
 	MOVQ   8(AX), R8
 
 run18:
 	MOVQ    (DI), DX
 	ADDQ    32(AX), DX
-	MOVQ    80(AX), R9
+	MOVQ    88(AX), R9
 	ADDQ    8(DI), R9
 	ADDQ    $0x10, DI
-	MOVQ    104(AX), R10
+	MOVQ    112(AX), R10
 	CMPQ    R8, R10
 	CMOVQLT R8, R10
 	SUBQ    R10, R8

@@ -40,8 +40,12 @@ func (d *device) AllocPages(pages, heads, headDim int) (kernels.Tensor, error) {
 	if err := checkHeadDim(headDim); err != nil {
 		return kernels.Tensor{}, err
 	}
-	t, err := d.Alloc(d.compute, pages, kernels.PageSize*heads*headDim)
-	if err != nil || pages == 0 {
+	return d.allocZeros(d.compute, pages, kernels.PageSize*heads*headDim)
+}
+
+func (d *device) allocZeros(dtype kernels.DType, rows, cols int) (kernels.Tensor, error) {
+	t, err := d.Alloc(dtype, rows, cols)
+	if err != nil || rows*cols == 0 {
 		return t, err
 	}
 	b := t.Buffer.(*buffer)

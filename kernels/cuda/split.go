@@ -66,7 +66,8 @@ func (c *cards) current() *device   { return c.members[c.turn] }
 func (c *cards) Alloc(dtype kernels.DType, rows, cols int) (t kernels.Tensor, err error) {
 	s := &spread{c, make([]*buffer, len(c.members))}
 	for i, member := range c.members {
-		if t, err = member.Alloc(dtype, rows, cols); err != nil {
+		// Zeroed, because a move carries captures that are only partly written.
+		if t, err = member.allocZeros(dtype, rows, cols); err != nil {
 			c.Free(s)
 			return kernels.Tensor{}, err
 		}

@@ -18,7 +18,18 @@ TEXT = (
 SECOND_TEXT = "A woman kept the light burning during a storm."
 
 
-def load(source: str, dtype: torch.dtype) -> Any:
+@torch.no_grad()
+def round_to_int8(model: Any) -> None:
+    """Round each output's weights to multiples of 1/127 of their largest, as `--weights int8` does."""
+    for module in model.modules():
+        transposed = isinstance(module, transformers.Conv1D)
+        if transposed or isinstance(module, torch.nn.Linear):
+            weight = module.weight.float()
+            scale = weight.abs().amax(dim=0 if transposed else 1, keepdim=True) / 127
+            module.weight.copy_((weight / scale).nan_to_num().round() * scale)
+
+
+def load(source: str, dtype: torch.dtype, int8: bool = False) -> Any:
     """Load the class that the checkpoint names. Only eager attention applies every setting, such as soft caps."""
     config = transformers.AutoConfig.from_pretrained(source)
     name = (config.architectures or [""])[0]
@@ -29,7 +40,10 @@ def load(source: str, dtype: torch.dtype) -> Any:
         model_class = transformers.AutoModelForMaskedLM
     elif name.endswith("ForCausalLM"):
         model_class = transformers.AutoModelForCausalLM  # early checkpoints spell it LLaMAForCausalLM
-    return model_class.from_pretrained(source, dtype=dtype, attn_implementation="eager").eval()
+    model = model_class.from_pretrained(source, dtype=dtype, attn_implementation="eager").eval()
+    if int8:
+        round_to_int8(model)
+    return model
 
 
 def logits_of(output: Any) -> torch.Tensor:
@@ -47,10 +61,10 @@ def greedy(model: Any, input_ids: torch.Tensor, count: int) -> torch.Tensor:
 
 @torch.no_grad()
 def reference(
-    source: str, inputs: dict[str, torch.Tensor], greedy_tokens: int, exact: bool = False
+    source: str, inputs: dict[str, torch.Tensor], greedy_tokens: int, exact: bool = False, int8: bool = False
 ) -> dict[str, torch.Tensor]:
     """The tensors of a reference file, for inputs that each have one row."""
-    model = load(source, torch.float64 if exact else torch.float32)
+    model = load(source, torch.float64 if exact else torch.float32, int8)
     output = model(**inputs, output_hidden_states=True)
     tensors = {name: ids[0] for name, ids in inputs.items()} | {"logits": logits_of(output)}
     if model.config.is_encoder_decoder:
@@ -61,7 +75,7 @@ def reference(
     if greedy_tokens and model.can_generate():
         tensors["greedy_ids"] = greedy(model, inputs["input_ids"], greedy_tokens)
     del model, output
-    tensors["half_logits"] = logits_of(load(source, torch.bfloat16)(**inputs))
+    tensors["half_logits"] = logits_of(load(source, torch.bfloat16, int8)(**inputs))
     return {name: tensor.contiguous().clone() for name, tensor in tensors.items()}
 
 
@@ -101,10 +115,11 @@ def main() -> None:
     parser.add_argument(
         "--float64", action="store_true", help="for a model that magnifies f32 rounding, as Pythia does"
     )
+    parser.add_argument("--int8", action="store_true", help="for `lmx verify --weights int8`")
     args = parser.parse_args()
 
     inputs = {"input_ids": torch.tensor([args.ids])} if args.ids else encode(args.model, args.text, args.second_text)
-    tensors = reference(args.model, inputs, args.greedy, args.float64)
+    tensors = reference(args.model, inputs, args.greedy, args.float64, args.int8)
     if args.columns:
         tensors = shrink(tensors, args.columns)
     save_file(tensors, args.output, {"lmx_reference": "1", "transformers": transformers.__version__})

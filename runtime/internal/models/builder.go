@@ -1,6 +1,8 @@
 package models
 
 import (
+	"iter"
+
 	"lmx/kernels"
 	"lmx/runtime/internal/config"
 	"lmx/runtime/internal/nn"
@@ -128,4 +130,17 @@ func (b *builder) vocabulary(embedding, output string, size, width int, tied boo
 	}
 	shared := b.linear(embedding, size, width, false)
 	return shared.Weight, shared
+}
+
+// deal counts a decoder's layers, and puts what is loaded for each on that layer's card.
+func (b *builder) deal(stack *nn.Stack, layers int) iter.Seq[int] {
+	stack.Cards = b.weights.Cards
+	return func(yield func(int) bool) {
+		defer b.weights.MoveTo(0)
+		for layer := range layers {
+			if b.weights.MoveTo(stack.Card(layer, layers)); !yield(layer) {
+				return
+			}
+		}
+	}
 }

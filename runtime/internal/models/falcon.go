@@ -32,7 +32,7 @@ func falcon(b *builder) *nn.Model {
 	stack.Embedding.Scale = 1
 	stack.Embedding.Tokens, model.Head.Out = b.vocabulary("word_embeddings", "lm_head", b.size("vocab_size", 65024), width, b.Bool("tie_word_embeddings", true))
 
-	for layer := range b.layers("num_hidden_layers", 32) {
+	for layer := range b.deal(stack, b.layers("num_hidden_layers", 32)) {
 		prefix := fmt.Sprintf("h.%d.", layer)
 		block := nn.Block{
 			Parallel:  parallel,

@@ -24,7 +24,7 @@ func gpt2(b *builder) *nn.Model {
 	stack.Embedding = nn.Embedding{Scale: 1, Positions: b.table("wpe", model.Context, width)}
 	stack.Embedding.Tokens, model.Head.Out = b.vocabulary("wte", "lm_head", b.size("vocab_size", 50257), width, b.Bool("tie_word_embeddings", true))
 
-	for layer := range b.layers("n_layer", 12) {
+	for layer := range b.deal(stack, b.layers("n_layer", 12)) {
 		prefix := fmt.Sprintf("h.%d.", layer)
 		scale := float32(1)
 		if b.Bool("scale_attn_weights", true) {

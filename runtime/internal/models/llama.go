@@ -81,7 +81,7 @@ func (d *llamaLike) build(b *builder) *nn.Model {
 	stack.Embedding.Scale = 1
 	stack.Embedding.Tokens, model.Head.Out = b.vocabulary("embed_tokens", "lm_head", d.vocabulary, d.width, d.tied)
 
-	for layer := range d.layers {
+	for layer := range b.deal(stack, d.layers) {
 		prefix := fmt.Sprintf("layers.%d.", layer)
 		block := nn.Block{Attention: d.attention(b, prefix+"self_attn."), MLP: d.mlp(b, prefix+"mlp.")}
 		block.AttentionNorms, block.MLPNorms = d.norms(prefix, d.attentionNorms), d.norms(prefix, d.mlpNorms)

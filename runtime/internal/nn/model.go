@@ -89,10 +89,12 @@ func scale(p *Pass, x kernels.Tensor, factor float32) {
 // Lens records what the final states would be if nothing came after activations from a site
 // of the top stack: F32 [n, the site's width], with all heads side by side.
 func (m *Model) Lens(p *Pass, point hooks.Point, x kernels.Tensor) kernels.Tensor {
-	stack := m.Top()
-	switch block := &stack.Blocks[point.Layer]; point.Site {
-	case hooks.FinalNorm:
+	if point.Site == hooks.FinalNorm {
 		return x
+	}
+	stack := m.Top()
+	stack.Enter(p, point.Layer, x)
+	switch block := &stack.Blocks[point.Layer]; point.Site {
 	case hooks.Head:
 		// The bias belongs to no head.
 		x = (&Linear{Weight: block.Attention.Out.Weight}).Apply(p, p.Operand(x), kernels.F32)
@@ -101,6 +103,7 @@ func (m *Model) Lens(p *Pass, point hooks.Point, x kernels.Tensor) kernels.Tenso
 		x = block.MLP.Down.Apply(p, p.Operand(x), kernels.F32)
 		block.MLPNorms.Output.inPlace(p, x)
 	}
+	p.Leave(x)
 	stack.FinalNorm.inPlace(p, x)
 	return x
 }

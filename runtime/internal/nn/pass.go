@@ -14,6 +14,7 @@ type Pass struct {
 	ops     []kernels.Op
 	err     error
 	reading bool
+	card    int // where the next op will run
 
 	scratch arena
 	inputs  arena
@@ -38,7 +39,7 @@ func (p *Pass) Begin() {
 		p.device.Free(buffer)
 	}
 	p.ops, p.staged, p.retired, p.err = p.ops[:0], p.staged[:0], nil, nil
-	p.scratch.used, p.inputs.used = 0, 0
+	p.scratch.used, p.inputs.used, p.card = 0, 0, 0
 }
 
 // Close releases the Pass's memory.

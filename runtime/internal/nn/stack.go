@@ -14,6 +14,7 @@ type Stack struct {
 	FinalNorm   *Norm
 	Heads       Heads
 	Causal      bool
+	Cards       int // how many share the layers; 0 is as 1
 }
 
 // Width is the width of the residual stream.
@@ -61,6 +62,7 @@ func (s *Stack) Forward(b *Batch, cache []KV, entry Entry) kernels.Tensor {
 		b.angles = s.Rope.angles(b)
 	}
 	for layer := entry.Layer; layer < len(s.Blocks); layer++ {
+		s.Enter(b.Pass, layer, x, b.Captured)
 		kv := cache[layer%len(cache)]
 		if layer == 0 && s.Convolution != nil {
 			s.Convolution.around(b, x, func() { s.Blocks[0].forward(b, s, 0, kv, x) })
@@ -69,6 +71,7 @@ func (s *Stack) Forward(b *Batch, cache []KV, entry Entry) kernels.Tensor {
 		}
 		b.hook(hooks.Residual, layer, x)
 	}
+	b.Leave(x, b.Captured)
 	s.FinalNorm.inPlace(b.Pass, x)
 	b.hook(hooks.FinalNorm, 0, x)
 	return x

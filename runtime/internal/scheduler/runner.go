@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 
 	"lmx/kernels"
@@ -63,7 +64,7 @@ func NewRunner(model *nn.Model, device kernels.Device, batchTokens int, cacheByt
 // Close releases the cache and the scratch memory.
 func (r *Runner) Close() {
 	r.pass.Close()
-	r.eachCache(func(_ *nn.Stack, pages *kernels.Tensor) { r.release(pages) })
+	r.eachCache(func(_ *nn.Stack, _ int, pages *kernels.Tensor) { r.release(pages) })
 	for i := range r.shelves {
 		r.release(&r.shelves[i])
 	}
@@ -76,11 +77,11 @@ func (r *Runner) release(t *kernels.Tensor) {
 	*t = kernels.Tensor{}
 }
 
-func (r *Runner) eachCache(visit func(*nn.Stack, *kernels.Tensor)) {
+func (r *Runner) eachCache(visit func(stack *nn.Stack, layer int, pages *kernels.Tensor)) {
 	for stack, layers := range r.caches {
 		for layer := range layers {
-			visit(stack, &layers[layer].Keys)
-			visit(stack, &layers[layer].Values)
+			visit(stack, layer, &layers[layer].Keys)
+			visit(stack, layer, &layers[layer].Values)
 		}
 	}
 }
@@ -101,8 +102,10 @@ func (r *Runner) grow() (err error) {
 		return nil
 	}
 	capacity := min(2*r.pool.Extent(), r.pool.Limit())
-	r.eachCache(func(stack *nn.Stack, pages *kernels.Tensor) {
-		if err != nil {
+	r.pass.Begin()
+	r.eachCache(func(stack *nn.Stack, layer int, pages *kernels.Tensor) {
+		stack.Enter(r.pass, layer)
+		if err = cmp.Or(err, r.pass.Run()); err != nil {
 			return
 		}
 		old := *pages
@@ -111,10 +114,13 @@ func (r *Runner) grow() (err error) {
 			return
 		}
 		if *pages = larger; old.Present() {
-			err = r.device.Run([]kernels.Op{&kernels.Copy{Dst: larger.SliceRows(0, r.capacity), Src: old.SliceRows(0, r.capacity)}})
+			r.pass.Add(&kernels.Copy{Dst: larger.SliceRows(0, r.capacity), Src: old.SliceRows(0, r.capacity)})
+			err = r.pass.Run()
 			r.device.Free(old.Buffer)
 		}
 	})
+	r.pass.Leave()
+	err = cmp.Or(err, r.pass.Run())
 	if err != nil {
 		return fmt.Errorf("growing the KV cache to %d tokens: %w", capacity*kernels.PageSize, err)
 	}
@@ -144,10 +150,12 @@ func (r *Runner) record(s *step) (kernels.Tensor, error) {
 	s.captured = batch.Captured
 	if len(s.copyFrom) > 0 {
 		from, to := r.pass.Ints(s.copyFrom, 1), r.pass.Ints(s.copyTo, 1)
-		for _, kv := range r.caches[stack][s.entry.Layer:] {
+		for i, kv := range r.caches[stack][s.entry.Layer:] {
+			stack.Enter(r.pass, s.entry.Layer+i)
 			r.pass.Add(&kernels.Copy{Dst: kv.Keys, Src: kv.Keys, DstRows: to, SrcRows: from})
 			r.pass.Add(&kernels.Copy{Dst: kv.Values, Src: kv.Values, DstRows: to, SrcRows: from})
 		}
+		r.pass.Leave()
 	}
 	states := stack.Forward(batch, r.caches[stack], s.entry)
 	if decoder := r.model.Decoder; !stack.Causal && decoder != nil {

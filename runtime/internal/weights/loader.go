@@ -20,6 +20,9 @@ var elementTypes = map[safetensors.DType]kernels.DType{
 // what it is asked for, which sizes a model without its weights. After a failure a Loader
 // keeps the error for Err and only counts.
 type Loader struct {
+	Int8  bool // quantise the matrices that are multiplied by
+	Cards int  // how many of the device's may share a decoder's layers
+
 	source  *Source
 	device  kernels.Device
 	prefix  string
@@ -28,6 +31,7 @@ type Loader struct {
 	err     error
 
 	MatrixElements int64 // in weight matrices, whose width depends on the device
+	TableElements  int64 // of those, in tables that nothing multiplies by
 	FloatElements  int64 // in biases, norms and tables, which are always f32
 }
 
@@ -184,6 +188,9 @@ func (t stored) element(index int) (element int) {
 func (l *Loader) Load(m kernels.Matrix) kernels.Weight {
 	rows, cols := m.Shape()
 	l.MatrixElements += int64(rows) * int64(cols)
+	if m.Int8 = l.Int8 && !m.LookupOnly; m.LookupOnly {
+		l.TableElements += int64(rows) * int64(cols)
+	}
 	if l.Device() == nil {
 		return kernels.Weight{Rows: rows, Cols: cols}
 	}
@@ -191,6 +198,13 @@ func (l *Loader) Load(m kernels.Matrix) kernels.Weight {
 	weight, err := l.device.Load(m)
 	l.keep(weight.Buffer, err)
 	return weight
+}
+
+// MoveTo chooses the card that later matrices are put on.
+func (l *Loader) MoveTo(card int) {
+	if l.Cards > 1 {
+		l.Fail(l.device.Run([]kernels.Op{&kernels.Move{Card: card}}))
+	}
 }
 
 // dropAsRead keeps dropping the touched tensors' pages until stop is called, since one embedding

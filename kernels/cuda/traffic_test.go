@@ -1,0 +1,111 @@
+package cuda
+
+import (
+	"math/rand/v2"
+	"regexp"
+	"testing"
+
+	"lmx/kernels"
+	"lmx/kernels/cuda/driver"
+)
+
+func newBench(t *testing.T, gpu *driver.Simulator) *bench {
+	b := &bench{device: untested(t, gpu, kernels.BF16), source: rand.New(rand.NewPCG(1, 2))}
+	t.Cleanup(func() {
+		if b.err != nil {
+			t.Error(b.err)
+		}
+	})
+	return b
+}
+
+func (b *bench) int8Weight(rows, cols int) kernels.Weight {
+	part := kernels.Part{Data: b.noise(kernels.F32, rows*cols), DType: kernels.F32, Rows: rows, Cols: cols, RowStride: cols, ColStride: 1}
+	w, err := b.device.Load(kernels.Matrix{Parts: []kernels.Part{part}, Int8: true})
+	b.keep(w.Buffer, err)
+	return w
+}
+
+// layer runs the ops of a layer with heads of 128, for sequences that each add as many queries to reach as many keys.
+func (b *bench) layer(sequences, queries, keys int) {
+	const heads, headDim, width = 4, 128, 512
+	t, f32, rows, pagesEach := kernels.BF16, kernels.F32, sequences*queries, keys/kernels.PageSize
+	var table, pages, slots []int32
+	for s := range sequences {
+		table = append(table, int32(s*queries), int32(queries), int32(keys), int32(s*pagesEach))
+		for position := keys - queries; position < keys; position++ {
+			slots = append(slots, int32(s*keys+position))
+		}
+	}
+	for page := range int32(sequences * pagesEach) {
+		pages = append(pages, page)
+	}
+	x, normed, qkv := b.random(f32, rows, width), b.random(t, rows, width), b.random(f32, rows, width+2*headDim)
+	store := &kernels.RopeAndStore{
+		Out: b.random(t, rows, qkv.Cols), QKV: qkv, Angles: b.random(f32, rows, headDim),
+		Keys: b.pages(len(pages), headDim), Values: b.pages(len(pages), headDim), Slots: b.integers(1, slots...), HeadDim: headDim,
+	}
+	b.run(
+		&kernels.Norm{Out: normed, X: x, Weight: b.random(f32, 1, width), Epsilon: 1e-5},
+		&kernels.MatMul{Out: qkv, X: normed, W: b.weight(qkv.Cols, width)},
+		store,
+		&kernels.Attention{
+			Out: normed, Q: store.Out.SliceCols(0, width), Keys: store.Keys, Values: store.Values,
+			Sequences: b.integers(kernels.SequenceColumns, table...), Pages: b.integers(1, pages...),
+			MaxQueries: queries, MaxKeys: keys, Heads: heads, KVHeads: 1, HeadDim: headDim, Scale: 0.01, Causal: true,
+		},
+		&kernels.MatMul{Out: x, X: normed, W: b.weight(width, width), Accumulate: true},
+		&kernels.GatedMatMul{MatMul: kernels.MatMul{Out: b.random(t, rows, 256), X: normed, W: b.weight(256, width)}, Function: kernels.SiLU},
+		&kernels.MatMul{Out: x, X: normed, W: b.int8Weight(width, width), Accumulate: true},
+	)
+}
+
+// paired matches the accesses that follow mma's fragments, and share each sector with the instructions next to them: a block's
+// queries and results, once each, and the tokens of an int8 product. Weights, keys and values are not among them.
+var paired = regexp.MustCompile(`^attention_.* (ld\.global\.(b32|v2\.f32)|st\.global)|^matmul_mma.* st\.global\.b16|^matmul_int8.*xRow`)
+
+func TestLoadsCoalesceAndBanksDoNotConflict(t *testing.T) {
+	for name, gpu := range map[string]*driver.Simulator{"sm_80": driver.Simulated(), "sm_90a": driver.SimulatedHopper()} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBench(t, gpu)
+			gpu.GPU().StartProfile()
+			b.layer(1, 1, 512)
+			b.layer(32, 1, 32)
+			b.layer(1, 128, 128)
+			var shared, global int64
+			for _, line := range gpu.GPU().Profile() {
+				shared, global = shared+line.Shared.Requests, global+line.Global.Requests
+				if line.Shared.Transactions != line.Shared.Ideal {
+					t.Errorf("%s:%d %s has bank conflicts: %+v", line.Kernel, line.Line, line.Instruction, line.Shared)
+				}
+				if line.Global.Transactions != line.Global.Ideal && !paired.MatchString(line.Kernel+" "+line.Instruction) ||
+					line.Global.Transactions > 4*line.Global.Ideal {
+					t.Errorf("%s:%d %s wastes sectors: %+v", line.Kernel, line.Line, line.Instruction, line.Global)
+				}
+			}
+			if min(shared, global) < 1000 {
+				t.Errorf("the profile has only %d shared and %d global requests", shared, global)
+			}
+		})
+	}
+}
+
+// Beyond the weights, a product reads only its tokens, once for each tile of outputs.
+func TestDecodingReadsEachWeightOnce(t *testing.T) {
+	const outputs, depth = 256, 4096
+	for _, gpu := range []*driver.Simulator{driver.Simulated(), driver.SimulatedHopper()} {
+		b := newBench(t, gpu)
+		w := b.weight(outputs, depth)
+		for _, tokens := range []int{1, 8, 32} {
+			op := &kernels.MatMul{Out: b.random(kernels.F32, tokens, outputs), X: b.random(kernels.BF16, tokens, depth), W: w}
+			before := gpu.GPU().Counts().GlobalBytesRead
+			b.run(op)
+			k := b.device.(*device).chooseMatMul(op, 1)
+			ofWeights := int(gpu.GPU().Counts().GlobalBytesRead-before) - outputs/k.Outputs()*2*tokens*depth
+			if ofWeights != 2*outputs*depth {
+				t.Errorf("for %d tokens, %s read %d bytes of a weight of %d", tokens, k.Name(), ofWeights, 2*outputs*depth)
+			}
+		}
+	}
+}

@@ -1,0 +1,24 @@
+package nn
+
+import "lmx/kernels"
+
+// Card says which card holds a layer. The first also has the embedding and the head, which in a large model weigh about two layers.
+func (s *Stack) Card(layer, layers int) int {
+	ends := min(2, layers/8)
+	return (layer + ends) * s.Cards / (layers + ends)
+}
+
+// Enter hands the work and some tensors to the card that holds a layer.
+func (s *Stack) Enter(p *Pass, layer int, tensors ...kernels.Tensor) {
+	p.moveTo(s.Card(layer, len(s.Blocks)), tensors)
+}
+
+// Leave hands them back to the first card, where a pass begins and ends.
+func (p *Pass) Leave(tensors ...kernels.Tensor) { p.moveTo(0, tensors) }
+
+func (p *Pass) moveTo(card int, tensors []kernels.Tensor) {
+	if card != p.card {
+		p.card = card
+		p.Add(&kernels.Move{Card: card, Tensors: append([]kernels.Tensor(nil), tensors...)})
+	}
+}
