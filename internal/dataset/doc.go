@@ -1,4 +1,4 @@
-// Package dataset streams records from JSON Lines, JSON, CSV, TSV and plain text files, which may be
+// Package dataset streams records from JSON Lines, JSON, XML, CSV, TSV and plain text files, which may be
 // compressed (.gz, .zst), and from Parquet.
 //
 // It reads files as people save them, and gives either the result of the clean file or an [*Error] that
@@ -11,6 +11,10 @@
 // JSON: a file holds objects, either in one array or one after another. A whole number that a float64
 // cannot hold exactly is kept as a string. With [Options.Records], the rows are objects inside those, and each
 // also has the members of the objects around it. If that would repeat a name, the outer one gains "outer_".
+//
+// XML: the rows are the root's children, or the elements that [Options.Records] names. Their attributes and
+// children are the columns, with the attributes of the elements around them. An element is its text, or if it
+// has attributes or children an object of those and "text". A name that is repeated gives a list.
 //
 // Parquet: lists, structs and maps are read as in JSON, and dates and timestamps as ISO 8601 text in UTC.
 // NaN is nil. A column of another logical type, such as decimals, is an error only if it is wanted.

@@ -27,6 +27,8 @@ type Record struct {
 	Line    int      // where the record starts, from 1; in Parquet, its number
 	Columns []string // in the file's order; shared between records, so not to be changed
 	Values  []any    // one for each column: nil, bool, float64, string, []any or map[string]any
+
+	fromXML bool
 }
 
 // Get returns the value of a column, and whether the record has that column. A name that no column has may
@@ -37,13 +39,16 @@ func (r Record) Get(column string) (value any, ok bool) {
 	}
 	if dot := strings.LastIndexByte(column, '.'); dot > 0 {
 		if value, ok = r.Get(column[:dot]); ok {
-			return member(value, column[dot+1:])
+			return r.member(value, column[dot+1:])
 		}
 	}
 	return nil, false
 }
 
-func member(value any, name string) (_ any, ok bool) {
+func (r Record) member(value any, name string) (_ any, ok bool) {
+	if _, isText := value.(string); isText && r.fromXML && name == xmlText {
+		return value, true // an element that happens to have no attributes
+	}
 	list, isList := value.([]any)
 	if !isList {
 		object, _ := value.(map[string]any)
@@ -52,7 +57,7 @@ func member(value any, name string) (_ any, ok bool) {
 	}
 	members := make([]any, len(list))
 	for i, item := range list {
-		if members[i], ok = member(item, name); !ok {
+		if members[i], ok = r.member(item, name); !ok {
 			return nil, false
 		}
 	}
@@ -71,7 +76,8 @@ type Options struct {
 	Verbatim []string
 	// Header names the columns of a CSV file that has no header.
 	Header []string
-	// Records are the keys that lead from a JSON file's objects to those that are its rows.
+	// Records are the keys that lead from a JSON file's objects to those that are its rows. In XML, they
+	// are the last names on the way to each row's element.
 	Records []string
 }
 
@@ -106,6 +112,7 @@ var formats = map[string]format{
 	"json":       {newDecoder: newJSONDecoder, records: true},
 	"jsonl":      {newDecoder: newJSONDecoder, records: true},
 	"ndjson":     {newDecoder: newJSONDecoder, records: true},
+	"xml":        {newDecoder: newXMLDecoder, records: true},
 	"parquet":    {newDecoder: newParquetDecoder},
 	"csv":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newCSVDecoder(r, o, ',') }, header: true},
 	"tsv":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newCSVDecoder(r, o, '\t') }, header: true},
@@ -168,7 +175,7 @@ func NewReader(source io.Reader, name string, options Options) (*Reader, error) 
 	case len(options.Header) > 0 && !f.header:
 		err = errorAt(0, "a header is for csv and tsv, and this file is %s", formatName)
 	case len(options.Records) > 0 && !f.records:
-		err = errorAt(0, "a path to the records is for JSON, and this file is %s", formatName)
+		err = errorAt(0, "a path to the records is for JSON and XML, and this file is %s", formatName)
 	default:
 		r.decoder, err = f.newDecoder(source, options)
 	}

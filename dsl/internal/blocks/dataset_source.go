@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"lmx/dsl/internal/step"
+	"lmx/internal/dataset"
 	"lmx/internal/download"
 	"lmx/internal/hub"
 	"lmx/internal/store"
@@ -45,7 +46,7 @@ func locateDataset(a *step.Args) (s datasetSource, err error) {
 		return fetchDataset(a, want)
 	default:
 		s.name = a.Path("source")
-		s.paths, err = matchFiles(s.name, a.String("source"))
+		s.paths, err = matchFiles(s.name, a.String("source"), a.String("format"))
 	}
 	if err == nil {
 		s.digest, err = store.Digest(s.paths...)
@@ -58,9 +59,19 @@ func locateDataset(a *step.Args) (s datasetSource, err error) {
 	return s, nil
 }
 
-// matchFiles returns the file at a path or, if there is none, those that it matches as a pattern.
-func matchFiles(path, written string) ([]string, error) {
-	if _, err := os.Stat(path); err == nil || !strings.ContainsAny(written, "*?[") {
+// shortName is a file's path inside the folder that the source names, or else its own name.
+func (s datasetSource) shortName(file string) string {
+	if name, err := filepath.Rel(s.name, file); err == nil && name != "." && filepath.IsLocal(name) {
+		return filepath.ToSlash(name)
+	}
+	return filepath.Base(file)
+}
+
+// matchFiles returns the file at a path, or a folder's files of one format. If there is neither, it takes the path as a pattern.
+func matchFiles(path, written, format string) ([]string, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return dataset.FolderFiles(path, format)
+	} else if err == nil || !strings.ContainsAny(written, "*?[") {
 		return []string{path}, nil
 	}
 	// The folders that lead to the spec are not part of the pattern.
