@@ -171,6 +171,8 @@ func TestPublishedFiles(t *testing.T) {
 		{"squad/*.json", "records = \"data.paragraphs.qas\"\ncolumn \"question\" {}", 1190 + 501},
 		{"triviaqa/triviaqa_sample.json", "records = \"data\"\ncolumn \"answers\" { from = \"answer.Aliases\" }", 1},
 		{"svamp/SVAMP.json", `column "answer" { type = list(string) }`, 1000},
+		{"webnlg", "records = \"entry\"\ncolumn \"texts\" {\nfrom = \"lex.text\"\ntype = list(string)\n}", 6940 + 872 + 1862},
+		{"opendialkg", `format = "csv"`, 2 * 2903},
 		{"parquet/*.parquet", "", 3000},
 	} {
 		l := newLab(t)

@@ -113,7 +113,7 @@ func TestMistakesAreFoundBeforeAnyWeightsLoad(t *testing.T) {
 		{"type", "max_tokens = 4", `max_tokens = "four"`, "must be a whole number, not a string"},
 		{"fraction", "max_tokens = 4", "max_tokens = 4.5", "not the number 4.5"},
 		{"bound", "n = 3", "n = 0", "must be from 1 to 10000"},
-		{"type in a row", "row.sep.logit", "row.question", "must be a number or bool, not a string"},
+		{"type in a row", "row.sep.logit", "row.question", "must be a number or bool or list of number, not a string"},
 		{"not activations", "= row.answer.state", "= row.answer.tokens", "must be activations"},
 		{"not a list", "row.samples[*].text", "row.answer.text", "must be a list of string"},
 		{"message", `content = row.question`, `text = row.question`, "{role, content}"},

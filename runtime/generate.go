@@ -27,6 +27,8 @@ type GenerateRequest struct {
 	TopP        float64
 	// Seeds has one seed for each sample. With none, there is one sample, with seed 0.
 	Seeds []uint64
+	// Guide, if set, rescores the likeliest tokens before sampling.
+	Guide *Guide
 
 	IgnoreEOS bool // treat end tokens as any others
 	Entropies bool // fill in each Generation's Entropies
@@ -40,7 +42,7 @@ type Generation struct {
 	// IDs are the tokens that begin before the stop or end token. There may be none.
 	IDs              []int32
 	LogProbs         []float32 // of each token under the model itself
-	SamplingLogProbs []float32 // after temperature and truncation
+	SamplingLogProbs []float32 // after any guide, temperature and truncation
 	Entropies        []float32 // in nats, of the model's own distribution in each token's place
 	Finish           string    // "stop", "eos" or "length"
 	Captures         []Activations
@@ -57,7 +59,8 @@ func (m *Model) Generate(ctx context.Context, requests []GenerateRequest, done f
 		return err
 	}
 	defer m.countTokens()
-	return m.runner.Generate(ctx, prepared, func(index int, samples []scheduler.Sample) error {
+	guide := func(lists []scheduler.Shortlist) error { return rescore(ctx, requests, lists) }
+	return m.runner.Generate(ctx, prepared, guide, func(index int, samples []scheduler.Sample) error {
 		generations := make([]Generation, len(samples))
 		for i, s := range samples {
 			generations[i] = Generation{s.Text, s.IDs, s.LogProbs, s.SamplingLogProbs, s.Entropies, s.Finish, activations(s.Captures)}
@@ -91,6 +94,9 @@ func (m *Model) prepareGeneration(r *GenerateRequest) (prepared scheduler.Reques
 	prepared = scheduler.Request{
 		Prompt: r.Prompt.IDs, MaxTokens: r.MaxTokens, Seeds: r.Seeds, Tokenizer: r.Prompt.tokenizer, Stops: r.Stop, Entropies: r.Entropies,
 		Sampling: sampler.Settings{Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP},
+	}
+	if prepared.Shortlist, err = m.shortlist(r); err != nil {
+		return prepared, err
 	}
 	if m.net.Encoder != nil {
 		prepared.Source, prepared.Prompt = r.Prompt.IDs, []int32{m.net.DecoderStart}

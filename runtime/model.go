@@ -83,7 +83,8 @@ func (m *Model) countTokens() {
 	m.runner.TokensComputed = 0
 }
 
-// A RequestError says which of a call's requests is at fault. All are checked before any runs.
+// A RequestError says which of a call's requests is at fault. All are checked before any runs;
+// only an answer that outgrows its guide's context is found later.
 type RequestError struct {
 	Index int
 	Err   error

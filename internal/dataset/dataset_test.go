@@ -65,7 +65,7 @@ func TestFilesThatPandasWrote(t *testing.T) {
 			want = append(want, Record{File: "testdata/" + name, Line: line, Columns: columns, Values: values[i]})
 		}
 		got, err := ReadFile("testdata/"+name, Options{})
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(Record{})); err != nil || diff != "" {
 			t.Errorf("%s (error: %v)\n%s", name, err, diff)
 		}
 	}

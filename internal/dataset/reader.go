@@ -224,7 +224,11 @@ func ReadFile(path string, options Options) ([]Record, error) {
 		return nil, err
 	}
 	defer r.Close()
-	var records []Record
+	return r.ReadAll()
+}
+
+// ReadAll returns the records that are left.
+func (r *Reader) ReadAll() (records []Record, _ error) {
 	for {
 		record, err := r.Next()
 		if errors.Is(err, io.EOF) {

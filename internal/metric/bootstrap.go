@@ -26,12 +26,22 @@ type Sample struct {
 	Labels []bool
 	// Coverages, with Labels, make it the mean rejection accuracy at these shares of the rows instead.
 	Coverages []float64
-	// Macro, with Labels, makes it this average over both classes instead. Scores are then predictions, 0 or 1.
+	// Macro, with Labels, makes it this measure of the classes instead. Scores are then predictions, 0 or 1.
 	Macro Macro `json:",omitempty"`
+	// BLEU makes it a corpus's BLEU instead. Scores, Times and Minus then hold a [BLEUCounts] for each row, end to end.
+	BLEU bool `json:",omitempty"`
 	// Clusters, if not nil, numbers each row's cluster from 0, with no gaps. A cluster is drawn whole.
 	Clusters []int
 	// The statistic of Times multiplies that of Scores, and then that of Minus is subtracted. Either may be nil.
 	Times, Minus []float64
+}
+
+// Rows returns how many rows the sample has.
+func (s Sample) Rows() int {
+	if s.BLEU {
+		return len(s.Scores) / len(BLEUCounts{})
+	}
+	return len(s.Scores)
 }
 
 // Estimate returns a sample's statistic with an interval. For an AUROC, a resample that lacks a class is drawn again.
@@ -46,7 +56,7 @@ func (b Bootstrap) Estimate(s Sample) (Estimate, error) {
 			return Estimate{}, err
 		}
 	}
-	units, rowCounts := len(s.Scores), make([]int, len(s.Clusters))
+	units, rowCounts := s.Rows(), make([]int, len(s.Clusters))
 	if s.Clusters != nil {
 		units = slices.Max(s.Clusters) + 1
 	}
@@ -74,6 +84,9 @@ func (b Bootstrap) Estimate(s Sample) (Estimate, error) {
 type statistic func(counts []int) (value float64, defined bool)
 
 func (s Sample) statistic(scores []float64) (statistic, error) {
+	if s.BLEU {
+		return bleuStatistic(scores)
+	}
 	if s.Labels == nil {
 		_, err := Mean(scores)
 		return func(counts []int) (float64, bool) { return resampledMean(scores, counts), true }, err

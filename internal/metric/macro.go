@@ -2,7 +2,7 @@ package metric
 
 import "fmt"
 
-// A Macro is a measure of predictions, averaged over the classes that occur or are predicted.
+// A Macro is a measure of predictions. All but F1 are averaged over the classes that occur or are predicted.
 type Macro string
 
 // The macro averages. As in scikit-learn, a ratio of 0 to 0 counts as 0.
@@ -10,6 +10,7 @@ const (
 	MacroPrecision Macro = "macro_precision"
 	MacroRecall    Macro = "macro_recall"
 	MacroF1        Macro = "macro_f1"
+	F1             Macro = "f1" // of the true class alone
 )
 
 func (m Macro) statistic(predictions []float64, labels []bool) (statistic, error) {
@@ -29,6 +30,9 @@ func (m Macro) statistic(predictions []float64, labels []bool) (statistic, error
 			if predicted[p], actual[t] = predicted[p]+count, actual[t]+count; p == t {
 				right[t] += count
 			}
+		}
+		if m == F1 {
+			return m.of(right[1], predicted[1], actual[1]), true
 		}
 		sum, classes := 0.0, 0.0
 		for class := range right {

@@ -56,6 +56,15 @@ func (s Shaded) Percent() int {
 	return int(math.Round(100 * min(max(s.Shade, 0), 1)))
 }
 
+// A Diff is running text in which some words are marked as changed.
+type Diff []Run
+
+// A Run is neighbouring words of a Diff that changed alike.
+type Run struct {
+	Text           string
+	Added, Removed bool
+}
+
 // A Section shows its text, then its plot, then its table.
 type Section struct {
 	Title string
@@ -66,7 +75,7 @@ type Section struct {
 
 // A Table is rows of cells, of which the first [MaxTableRows] are shown.
 //
-// A cell is nil, a string, a bool, an int, an int64, a float64, an [Estimate], a [Passage], a map[string]any, or a slice.
+// A cell is nil, a string, a bool, an int, an int64, a float64, an [Estimate], a [Passage], a [Diff], a map[string]any, or a slice.
 // A slice is shown as chips. A slice of slices is shown as groups of chips, such as a question's clusters,
 // in which equal chips are merged and counted.
 type Table struct {

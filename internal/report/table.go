@@ -22,13 +22,14 @@ type column struct {
 	Numeric bool
 }
 
-// A cell shows Text, with an Interval after it, or else Chips, Groups or a Passage.
+// A cell shows Text, with an Interval after it, or else Chips, Groups, a Passage or a Diff.
 type cell struct {
 	Text      string
 	Interval  string
 	Chips     []chip
 	Groups    [][]chip
 	Passage   Passage
+	Diff      Diff
 	Numeric   bool
 	Undefined bool
 }
@@ -122,6 +123,8 @@ func newCell(value any, decimals int) cell {
 		return c
 	case Passage:
 		return cell{Passage: v}
+	case Diff:
+		return cell{Diff: v}
 	case map[string]any:
 		value = members(v)
 	}

@@ -21,7 +21,7 @@ var generateFields = []table.Field{
 	field("tokens", table.Int, "How many tokens begin before the stop or the end token."),
 	field("log_prob", table.Float, "The sum of their log-probabilities under the model itself."),
 	field("mean_log_prob", table.Float, "Their mean; 0 for an answer of no tokens."),
-	field("mean_sampling_log_prob", table.Float, "The same after temperature, top-k and top-p."),
+	field("mean_sampling_log_prob", table.Float, "The same after any guide, temperature, top-k and top-p."),
 	field("mean_entropy", table.Float, "With `entropy`: the mean over its tokens of the entropy, in nats, of the model's own distribution in that place; 0 for no tokens."),
 	field("ids", table.TokenIDs, "The answer's tokens."),
 	field("log_probs", table.TokenFloats, "The terms of `log_prob`."),
@@ -57,7 +57,7 @@ var generateBlock = &step.Schema{
 		{Name: "entropy", Type: lang.Bool, Default: false, Doc: "Also works out `mean_entropy`, which is otherwise null."},
 		seedAttribute,
 	},
-	Blocks:   []*step.Schema{samplingBlock, captureBlock, interventionBlock},
+	Blocks:   []*step.Schema{samplingBlock, guideBlock, captureBlock, interventionBlock},
 	Yields:   []step.Yield{{Doc: "Adds a column that holds an answer, or a list of `n`. An answer has its captures, and:", Fields: generateFields}},
 	Costly:   true,
 	BuildAll: together((*runtime.Model).Generate, planGenerate),
@@ -70,6 +70,7 @@ type generator struct {
 	model   *step.Model
 	prompts *prompts
 	hooks   hooks
+	guide   *guidance               // nil if there is none
 	request runtime.GenerateRequest // the settings that all rows share
 	samples int
 	isList  bool
@@ -124,7 +125,7 @@ func planGenerate(a *step.Args) (_ *job[runtime.GenerateRequest, []runtime.Gener
 		return nil, outline, err
 	}
 	g.readSettings()
-	g.prompts = readPrompts(a, g.over)
+	g.prompts, g.guide = readPrompts(a, g.over), readGuidance(a, g.over)
 	if g.hooks, err = readHooks(a, model, g.over, generateFields, "prompt"); err != nil {
 		return nil, outline, err
 	}
@@ -139,6 +140,9 @@ func planGenerate(a *step.Args) (_ *job[runtime.GenerateRequest, []runtime.Gener
 		return nil, outline, err
 	}
 	j, err := g.job(columnType)
+	if err == nil && g.guide != nil {
+		err = g.guide.join(j, g.over)
+	}
 	return j, outline, err
 }
 

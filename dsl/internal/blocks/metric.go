@@ -33,7 +33,7 @@ const (
 	coverageKey = "coverage"
 )
 
-var scoreType = lang.Either(lang.Number, lang.Bool)
+var scoreType = lang.Either(lang.Either(lang.Number, lang.Bool), lang.ListOf(lang.Number))
 
 var metricBlock = &step.Schema{
 	Type:  "metric",
@@ -41,13 +41,14 @@ var metricBlock = &step.Schema{
 	Doc:   "Sums rows up in a statistic with a confidence interval. Statistics of the same rows share their resamples.",
 	Attributes: []step.Attribute{
 		overAttribute,
-		{Name: "kind", Type: lang.String, Required: true, OneOf: []string{"mean", "auroc", "rejection_accuracy", "aurac", string(metric.MacroPrecision), string(metric.MacroRecall), string(metric.MacroF1)},
+		{Name: "kind", Type: lang.String, Required: true, OneOf: []string{"mean", "auroc", "rejection_accuracy", "aurac", string(metric.MacroPrecision), string(metric.MacroRecall), string(metric.MacroF1), string(metric.F1), "bleu"},
 			Doc: "`auroc` is the chance that a true row outscores a false one, with ties counting half. " +
 				"`rejection_accuracy` keeps the rows whose score is at most its quantile at `coverage`, with ties, and is the share of them labelled false. " +
 				"`aurac` is its mean over 20 coverages from 0.1 to 1. " +
-				"The `macro` kinds take `score` as a predicted label, and average over the classes that occur or are predicted; a ratio of 0 to 0 counts as 0."},
+				"The `macro` kinds take `score` as a predicted label, and average over the classes that occur or are predicted; a ratio of 0 to 0 counts as 0. " +
+				"`f1` is that of the true class alone. `bleu` takes `bleu_counts(…)` as its score, and is sacreBLEU's default corpus BLEU, from 0 to 100."},
 		{Name: "score", Type: lang.Either(scoreType, lang.MapOf(scoreType)), PerRow: true, Required: true, Doc: "A bool counts as 0 or 1. Several scores by name add the key column `name`."},
-		{Name: "label", Type: lang.Bool, PerRow: true, Doc: "For every kind but `mean`: the truth, or whether the row should score high, as a wrong answer should in uncertainty."},
+		{Name: "label", Type: lang.Bool, PerRow: true, Doc: "For every kind but `mean` and `bleu`: the truth, or whether the row should score high, as a wrong answer should in uncertainty."},
 		{Name: "coverage", Type: lang.ListOf(lang.Number), Doc: "For `rejection_accuracy`: the shares of rows to keep, above 0 and at most 1. They add the last key column, `coverage`."},
 		{Name: "times", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic multiplies each one's, as for a product of two rates."},
 		{Name: "minus", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic is then subtracted. The interval is that of the paired difference."},
@@ -92,6 +93,8 @@ func buildMetric(a *step.Args) (step.Result, error) {
 	}
 	by := a.RowObject("by", over, lang.Key)
 	coverages := checkMetricKind(a)
+	bleu := a.String("kind") == "bleu"
+	checkCounts(a, append(slices.Clone(scores), extras["times"], extras["minus"]), bleu)
 	var keyFields []table.Field
 	if named {
 		keyFields = append(keyFields, field(scoreKey, table.String, ""))
@@ -111,7 +114,7 @@ func buildMetric(a *step.Args) (step.Result, error) {
 		return metricOutline(keyFields, scores, named, len(by) > 0 || a.Has("coverage")), nil
 	}
 
-	groups, err := groupRows(over, scores, named, extras, by, keyFields[byEnd-len(by):byEnd])
+	groups, err := groupRows(over, scores, named, bleu, extras, by, keyFields[byEnd-len(by):byEnd])
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -144,8 +147,8 @@ func checkMetricKind(a *step.Args) []float64 {
 	if !a.Known("kind") {
 		return nil
 	}
-	if a.Has("label") == (a.String("kind") == "mean") {
-		a.Errorf("kind", "Invalid metric", "Every kind but \"mean\" needs a label, and that takes none.")
+	if a.Has("label") == (a.String("kind") == "mean" || a.String("kind") == "bleu") {
+		a.Errorf("kind", "Invalid metric", "Every kind but \"mean\" and \"bleu\" needs a label, and those take none.")
 	}
 	if a.Has("coverage") != (a.String("kind") == "rejection_accuracy") {
 		a.Errorf("kind", "Invalid metric", "The kind \"rejection_accuracy\" needs a coverage, such as [0.8, 1], and no other takes one.")
@@ -161,7 +164,7 @@ func ofKind(groups []*metricGroup, kind string, coverages []float64) (covered []
 	for _, g := range groups {
 		if kind == "aurac" {
 			g.Coverages = metric.AURACCoverages()
-		} else if strings.HasPrefix(kind, "macro_") {
+		} else if strings.HasPrefix(kind, "macro_") || kind == string(metric.F1) {
 			g.Macro = metric.Macro(kind)
 		}
 		if coverages == nil {
@@ -199,7 +202,7 @@ func metricOutline(keyFields []table.Field, scores []*lang.RowExpr, named, group
 
 // groupRows returns the groups by score as written, then by sorted keys. It sets
 // byFields to the types that the keys turn out to have.
-func groupRows(over *table.Table, scores []*lang.RowExpr, named bool, extras map[string]*lang.RowExpr, by []*lang.RowExpr, byFields []table.Field) (groups []*metricGroup, err error) {
+func groupRows(over *table.Table, scores []*lang.RowExpr, named, bleu bool, extras map[string]*lang.RowExpr, by []*lang.RowExpr, byFields []table.Field) (groups []*metricGroup, err error) {
 	keys, err := columnsOf(by)
 	if err != nil {
 		return nil, err
@@ -213,8 +216,10 @@ func groupRows(over *table.Table, scores []*lang.RowExpr, named bool, extras map
 		case e == nil:
 		case name == "cluster":
 			given[name], err = e.Present()
-		default:
+		case name == "label":
 			given[name], err = e.Values()
+		default:
+			given[name], err = scoreValues(e, over, bleu)
 		}
 		if err != nil {
 			return nil, err
@@ -222,11 +227,12 @@ func groupRows(over *table.Table, scores []*lang.RowExpr, named bool, extras map
 	}
 	rowsByKeys := groupsOf(keys, over.Rows())
 	for _, score := range scores {
-		if given["score"], err = score.Values(); err != nil {
+		if given["score"], err = scoreValues(score, over, bleu); err != nil {
 			return nil, err
 		}
 		for _, rows := range rowsByKeys {
 			g := newMetricGroup(given, rows)
+			g.BLEU = bleu
 			if named {
 				g.keys = []any{score.Name}
 			}
@@ -249,7 +255,11 @@ func newMetricGroup(given map[string][]any, rows []int) *metricGroup {
 	for name, numbers := range map[string]*[]float64{"score": &g.Scores, "times": &g.Times, "minus": &g.Minus} {
 		if values, ok := given[name]; ok {
 			for _, row := range complete {
-				*numbers = append(*numbers, table.AsFloat(values[row]))
+				if counts := step.Items[any](values[row]); counts != nil {
+					*numbers = append(*numbers, step.Items[float64](table.Map(counts, table.AsFloat))...)
+				} else {
+					*numbers = append(*numbers, table.AsFloat(values[row]))
+				}
 			}
 		}
 	}
@@ -309,7 +319,7 @@ func estimateAll(a *step.Args, groups []*metricGroup) ([]map[string]any, error) 
 }
 
 func (g *metricGroup) record(result *bootstrapped) map[string]any {
-	record := map[string]any{"rows": int64(len(g.Scores)), "missing": int64(g.missing)}
+	record := map[string]any{"rows": int64(g.Rows()), "missing": int64(g.missing)}
 	if g.Labels != nil {
 		positives := len(slices.DeleteFunc(slices.Clone(g.Labels), func(label bool) bool { return !label }))
 		record["positives"], record["negatives"] = int64(positives), int64(len(g.Labels)-positives)
@@ -322,7 +332,7 @@ func (g *metricGroup) record(result *bootstrapped) map[string]any {
 		if note != "" {
 			note += "; "
 		}
-		note += fmt.Sprintf("%d of %d rows have no score or label, and are left out", g.missing, g.missing+len(g.Scores))
+		note += fmt.Sprintf("%d of %d rows have no score or label, and are left out", g.missing, g.missing+g.Rows())
 	}
 	if note != "" {
 		record["note"] = note

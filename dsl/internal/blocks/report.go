@@ -9,6 +9,7 @@ import (
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
+	"lmx/internal/metric"
 	"lmx/internal/plot"
 	"lmx/internal/report"
 	"lmx/internal/table"
@@ -32,7 +33,7 @@ var sectionBlock = &step.Schema{
 		{Name: "text", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them. They may depend on results, as in `length(table.kept) == 0 ? \"No row was kept.\" : \"\"`."},
 		{Name: "plot", Type: lang.Either(plotType, lang.ListOf(plotType)), Doc: "A plot, or several, such as `values(plot.NAME)` for a `for_each`."},
 		{Name: "over", Type: lang.Table, Doc: "A table, or null for none."},
-		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns, less those that are wholly null. An object with `value`, `low` and `high` is shown with its interval, a list of lists as groups, and a list of `{text, shade, note}` as running text, each part coloured by its shade from 0 to 1, with its optional note on hover."},
+		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns, less those that are wholly null. An object with `value`, `low` and `high` is shown with its interval, a list of lists as groups, and a list of `{text, shade, note}` as running text, each part coloured by its shade from 0 to 1, with its optional note on hover. A `word_diff`, or a part of one, is running text with its changes marked."},
 		{Name: "limit", Type: lang.Whole, Bound: step.From(1, report.MaxTableRows), Doc: "Shows only the table's first rows."},
 	},
 }
@@ -155,7 +156,28 @@ func shadedPassage(v any) (passage report.Passage) {
 	return passage
 }
 
+// markedText returns nil unless v is a list of objects with a text and a change.
+func markedText(v any) (diff report.Diff) {
+	for _, word := range step.Items[map[string]any](v) {
+		text, hasText := word["text"].(string)
+		change, hasChange := word["change"].(string)
+		if !hasText || !hasChange {
+			return nil
+		}
+		run := report.Run{Text: text, Added: change == string(metric.Added), Removed: change == string(metric.Removed)}
+		if last := len(diff) - 1; last >= 0 && diff[last].Added == run.Added && diff[last].Removed == run.Removed {
+			diff[last].Text += " " + text
+		} else {
+			diff = append(diff, run)
+		}
+	}
+	return diff
+}
+
 func reportCell(v any) any {
+	if diff := markedText(v); diff != nil {
+		return diff
+	}
 	if passage := shadedPassage(v); passage != nil {
 		return passage
 	}

@@ -3,6 +3,7 @@ package blocks
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
@@ -34,6 +35,9 @@ var (
 	scoreTopFields = []table.Field{
 		listField("top", table.ListOf(topTokenType), "For each scored token, the likeliest ones in its place, as `{text, id, log_prob}`. `top[0][0]` is the greedy first token."),
 	}
+	scorePrefixFields = []table.Field{
+		listField("prefixes", table.ListOf(table.String.Type()), "For each of `top`, the continuation so far with that token at its end, as a `guide` would read it: trimmed, and without special tokens."),
+	}
 	scoreDivergenceFields = []table.Field{
 		field("cross_entropy", table.Float, "Minus `mean_log_prob`."),
 		field("unedited_cross_entropy", table.Float, "The same with no intervention."),
@@ -56,6 +60,7 @@ var scoreBlock = &step.Schema{
 		{Name: "choices", Type: lang.ListOf(lang.String), PerRow: true, Doc: "Several continuations. The column is then a list, in the same order."},
 		{Name: "max_tokens", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Scores only the first tokens of a continuation."},
 		{Name: "top", Type: lang.Whole, Bound: step.From(1, maxTop), Doc: "Also keeps this many of the likeliest tokens."},
+		{Name: "prefixes", Type: lang.Bool, Default: false, Doc: "With `top`: also spells out the text that each of those tokens would make."},
 		{Name: "divergence", Type: lang.Bool, Default: false, Doc: "Also runs the model without the interventions, and compares the two."},
 	},
 	Blocks: []*step.Schema{captureBlock, interventionBlock},
@@ -63,6 +68,7 @@ var scoreBlock = &step.Schema{
 		{Doc: "Adds a column that holds a score, or a list of them. A score has its captures, and if there is a continuation:", Fields: scoreFields},
 		{Doc: "With `choices`:", Fields: scoreChoiceFields},
 		{Doc: "With `top`:", Fields: scoreTopFields},
+		{Doc: "With `prefixes`:", Fields: scorePrefixFields},
 		{Doc: "With `divergence`:", Fields: scoreDivergenceFields},
 	},
 	Costly:   true,
@@ -154,6 +160,11 @@ func (s *scorer) readSettings() (fields []table.Field) {
 	if s.Has("top") {
 		fields = slices.Concat(fields, scoreTopFields)
 	}
+	if s.Bool("prefixes") || !s.Known("prefixes") {
+		if fields = slices.Concat(fields, scorePrefixFields); s.Bool("prefixes") && !s.Has("top") {
+			s.Errorf("prefixes", "Missing required argument", `"prefixes" needs "top".`)
+		}
+	}
 	if s.request.Divergence || !s.Known("divergence") {
 		fields = slices.Concat(fields, scoreDivergenceFields)
 	}
@@ -229,6 +240,11 @@ func (s *scorer) values(records []store.Record) ([]any, error) {
 			return nil, err
 		}
 		c, score := s.items[item], s.score(stored)
+		if s.Bool("prefixes") {
+			if score["prefixes"], err = s.prefixes(stored); err != nil {
+				return nil, err
+			}
+		}
 		if choices, isList := values[c.row].([]any); isList {
 			score["text"], values[c.row] = c.text, append(choices, score)
 		} else {
@@ -257,6 +273,17 @@ func (s *scorer) score(stored *scored) map[string]any {
 		score["kl"], score["kls"], score["unedited_log_probs"] = mean(1, stored.KL), stored.KL, stored.UneditedLogProbs
 	}
 	return score
+}
+
+func (s *scorer) prefixes(stored *scored) (lists []any, err error) {
+	tokenizer, err := s.model.Tokenizer(s.Context)
+	for i := 0; i < len(stored.Top) && err == nil; i++ {
+		lists = append(lists, table.Map(stored.Top[i], func(token topToken) string {
+			text := tokenizer.Decode(append(stored.IDs[:i:i], token.ID))
+			return strings.TrimSpace(strings.TrimRight(text, "\uFFFD")) // part of a character has no text yet
+		}))
+	}
+	return lists, err
 }
 
 func spell(top []runtime.Candidate, tokenizer *runtime.Tokenizer) []topToken {

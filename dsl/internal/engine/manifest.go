@@ -60,6 +60,7 @@ type stepEntry struct {
 	Tensors string   `json:"tensors,omitempty"`
 	Plots   []string `json:"plots,omitempty"`
 	Probe   string   `json:"probe,omitempty"`
+	Sheet   string   `json:"sheet,omitempty"` // never removed
 	// Checkpoint is a folder. Unlike the files, it stays when its step is removed.
 	Checkpoint string `json:"checkpoint,omitempty"`
 }

@@ -125,6 +125,9 @@ func (f *folder) addStep(n *node, one *instance) []stepEntry {
 	if one.result.Probe != nil {
 		main.Probe = f.addBytes(path.Join(probesFolder, strings.TrimPrefix(base, "probe.")+".safetensors"), one.result.Probe)
 	}
+	if one.result.Sheet != nil {
+		main.Sheet = f.addSheet(strings.TrimPrefix(base, "sheet."), one.result.Sheet)
+	}
 	if c := one.result.Checkpoint; c != nil {
 		main.Checkpoint = path.Join(checkpointsFolder, strings.TrimPrefix(base, n.root+"."))
 		f.group.Go(func() error { return writeCheckpoint(filepath.Join(f.dir, main.Checkpoint), c) })

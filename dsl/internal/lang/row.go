@@ -248,6 +248,12 @@ func Parts(name string, expr hcl.Expression, scope *hcl.EvalContext, over *table
 		return parts, true, nil
 	}
 
+	if call, ok := expr.(*hclsyntax.FunctionCallExpr); ok && call.Name == "merge" && !call.ExpandFinal {
+		if parts, ok := mergedParts(name, call.Args, scope, over); ok {
+			return parts, true, nil
+		}
+	}
+
 	whole := &RowExpr{scope: scope}
 	value, diags := Evaluate(expr, whole.withRow(unknownRecord(over.RowType())))
 	var names []string
@@ -267,6 +273,24 @@ func Parts(name string, expr hcl.Expression, scope *hcl.EvalContext, over *table
 		}})
 	}
 	return parts, true, diags
+}
+
+// mergedParts keeps the order of merge's arguments, if each is an object without mistakes.
+func mergedParts(name string, objects []hclsyntax.Expression, scope *hcl.EvalContext, over *table.Table) (merged []Part, ok bool) {
+	for _, object := range objects {
+		parts, isObject, diags := Parts(name, object, scope, over)
+		if !isObject || diags.HasErrors() {
+			return nil, false
+		}
+		for _, part := range parts {
+			if i := slices.IndexFunc(merged, func(earlier Part) bool { return earlier.Name == part.Name }); i >= 0 {
+				merged[i] = part
+			} else {
+				merged = append(merged, part)
+			}
+		}
+	}
+	return merged, true
 }
 
 // DescribeRow names a row by its id and by the start of its first text.

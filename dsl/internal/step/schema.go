@@ -103,6 +103,8 @@ type Result struct {
 	Files map[string][]byte
 	// Probe is written to the results' probes folder.
 	Probe []byte
+	// Sheet is written to the results' sheets folder.
+	Sheet []byte
 	// Checkpoint is written to the results' checkpoints folder.
 	Checkpoint *Checkpoint
 }

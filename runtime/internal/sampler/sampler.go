@@ -22,6 +22,15 @@ type Row struct {
 	Settings
 	Uniforms []float32
 	Entropy  bool // work out each Choice's Entropy
+	// Shortlist, if not 0, asks instead for a Choice for each of so many likeliest tokens, up to kernels.MaxTopK.
+	Shortlist int
+}
+
+func (r Row) route(vocabulary int) (route, int) {
+	if r.Shortlist > 0 {
+		return fromTop, r.Shortlist
+	}
+	return r.Settings.route(vocabulary)
 }
 
 // A Choice is a token with its log-probability under the model, and under the distribution sampled from.
@@ -105,7 +114,9 @@ func chooseFromTop(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]
 		return err
 	}
 	for i, row := range rows {
-		if route, k := row.route(logProbs.Cols); route == fromTop {
+		if route, k := row.route(logProbs.Cols); row.Shortlist > 0 {
+			choices[i] = shortlist(tokens[i*most:][:k], values[i*most:][:k])
+		} else if route == fromTop {
 			choices[i] = row.chooseAmong(tokens[i*most:][:k], values[i*most:][:k], 0)
 		}
 	}

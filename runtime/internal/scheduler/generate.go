@@ -32,6 +32,7 @@ type job struct {
 type generation struct {
 	*Runner
 	requests []Request
+	rescore  Rescore
 	done     func(int, []Sample) error
 
 	next     int    // the first request not yet begun
@@ -45,10 +46,10 @@ type generation struct {
 
 // Generate batches continuously: each step takes a token of every running branch, and fills what
 // room is left with new prompts. It calls done as each request completes.
-func (r *Runner) Generate(ctx context.Context, requests []Request, done func(index int, samples []Sample) error) (err error) {
+func (r *Runner) Generate(ctx context.Context, requests []Request, rescore Rescore, done func(index int, samples []Sample) error) (err error) {
 	defer r.resetOn(&err)
 	r.begin()
-	g := &generation{Runner: r, requests: requests, done: done, decode: step{stack: r.model.Decoder}, encode: step{stack: r.model.Encoder}}
+	g := &generation{Runner: r, requests: requests, rescore: rescore, done: done, decode: step{stack: r.model.Decoder}, encode: step{stack: r.model.Encoder}}
 	for len(g.branches) > 0 || g.waiting != nil || g.next < len(requests) {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -89,7 +90,7 @@ func (g *generation) step() error {
 	err = g.eachLogits(states, rows, func(first int, logits kernels.Tensor) error {
 		asked := make([]sampler.Row, logits.Rows)
 		for i, b := range choosing[first:][:logits.Rows] {
-			asked[i] = sampler.Row{Settings: b.Sampling, Uniforms: b.uniforms(), Entropy: b.Entropies}
+			asked[i] = sampler.Row{Settings: b.Sampling, Uniforms: b.uniforms(), Entropy: b.Entropies, Shortlist: b.Shortlist}
 		}
 		chosen, err := sampler.Choose(g.pass, logits, asked)
 		choices = append(choices, chosen...)
@@ -97,6 +98,9 @@ func (g *generation) step() error {
 	})
 	if err == nil {
 		err = g.complete(&g.decode)
+	}
+	if err == nil {
+		err = g.guide(choosing, choices)
 	}
 	if err != nil {
 		return err

@@ -14,6 +14,7 @@ type Request struct {
 	Prompt    []int32 // for the decoder; not empty
 	MaxTokens int     // at least 1
 	Sampling  sampler.Settings
+	Shortlist int // if not 0, so many likeliest tokens are rescored before one is chosen
 	Entropies bool
 	Seeds     []uint64 // one for each sample
 	EndTokens []int32
