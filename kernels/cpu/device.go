@@ -237,7 +237,7 @@ func (d *device) run(op kernels.Op) error {
 	case kernels.Fusion:
 		return d.Run(op.Parts())
 	}
-	return errors.ErrUnsupported
+	return d.runTraining(op)
 }
 
 func (d *device) Close() error {

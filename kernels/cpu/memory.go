@@ -116,6 +116,9 @@ type scratch struct {
 	// staged says what floats holds that later tasks of the same op can use again.
 	staged staging
 
+	// The factors of a Product, as its tiles read them.
+	packedA, packedB []float32
+
 	widened          []float32
 	pages, nextPages []int // byte offsets in the cache
 	runs             []run

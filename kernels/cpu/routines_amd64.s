@@ -11223,6 +11223,926 @@ skip3:
 	VZEROUPPER
 	RET
 
+// func transposeAVX512(dst []float32, src []float32, dstStride int, srcStride int, blocks int)
+// Requires: AVX
+TEXT ·transposeAVX512(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStride+48(FP), BX
+	SHLQ $0x02, BX
+	MOVQ srcStride+56(FP), SI
+	SHLQ $0x02, SI
+	LEAQ (BX)(BX*2), DI
+	LEAQ (SI)(SI*2), R8
+	LEAQ (CX)(SI*4), DX
+	MOVQ blocks+64(FP), R9
+
+loop1:
+	VMOVUPS     (CX), X0
+	VINSERTF128 $0x01, (DX), Y0, Y0
+	VMOVUPS     (CX)(SI*1), X1
+	VINSERTF128 $0x01, (DX)(SI*1), Y1, Y1
+	VMOVUPS     (CX)(SI*2), X2
+	VINSERTF128 $0x01, (DX)(SI*2), Y2, Y2
+	VMOVUPS     (CX)(R8*1), X3
+	VINSERTF128 $0x01, (DX)(R8*1), Y3, Y3
+	VUNPCKLPS   Y1, Y0, Y4
+	VUNPCKLPS   Y3, Y2, Y5
+	VUNPCKLPD   Y5, Y4, Y6
+	VMOVUPS     Y6, (AX)
+	VUNPCKHPD   Y5, Y4, Y4
+	VMOVUPS     Y4, (AX)(BX*1)
+	VUNPCKHPS   Y1, Y0, Y4
+	VUNPCKHPS   Y3, Y2, Y5
+	VUNPCKLPD   Y5, Y4, Y6
+	VMOVUPS     Y6, (AX)(BX*2)
+	VUNPCKHPD   Y5, Y4, Y4
+	VMOVUPS     Y4, (AX)(DI*1)
+	LEAQ        (AX)(BX*4), AX
+	VMOVUPS     16(CX), X7
+	VINSERTF128 $0x01, 16(DX), Y7, Y7
+	VMOVUPS     16(CX)(SI*1), X8
+	VINSERTF128 $0x01, 16(DX)(SI*1), Y8, Y8
+	VMOVUPS     16(CX)(SI*2), X9
+	VINSERTF128 $0x01, 16(DX)(SI*2), Y9, Y9
+	VMOVUPS     16(CX)(R8*1), X10
+	VINSERTF128 $0x01, 16(DX)(R8*1), Y10, Y10
+	VUNPCKLPS   Y8, Y7, Y4
+	VUNPCKLPS   Y10, Y9, Y5
+	VUNPCKLPD   Y5, Y4, Y6
+	VMOVUPS     Y6, (AX)
+	VUNPCKHPD   Y5, Y4, Y4
+	VMOVUPS     Y4, (AX)(BX*1)
+	VUNPCKHPS   Y8, Y7, Y4
+	VUNPCKHPS   Y10, Y9, Y5
+	VUNPCKLPD   Y5, Y4, Y6
+	VMOVUPS     Y6, (AX)(BX*2)
+	VUNPCKHPD   Y5, Y4, Y4
+	VMOVUPS     Y4, (AX)(DI*1)
+	LEAQ        (AX)(BX*4), AX
+	ADDQ        $0x20, CX
+	ADDQ        $0x20, DX
+	DECQ        R9
+	JG          loop1
+	VZEROUPPER
+	RET
+
+// func dealAVX512(dst []float32, src []float32, panelStride int)
+// Requires: AVX, AVX512F
+TEXT ·dealAVX512(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ panelStride+48(FP), DX
+	SHLQ $0x02, DX
+	MOVQ src_len+32(FP), BX
+
+loop1:
+	VMOVUPS (CX), Z0
+	VMOVUPS Z0, (AX)
+	VMOVUPS 64(CX), Z0
+	VMOVUPS Z0, 64(AX)
+	ADDQ    $0x00000080, CX
+	ADDQ    DX, AX
+	SUBQ    $0x20, BX
+	JG      loop1
+	VZEROUPPER
+	RET
+
+// func widenBF16AVX512(dst []float32, src []byte)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·widenBF16AVX512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+
+loop1:
+	VMOVUPS (CX), Z1
+	VPSLLD  $0x10, Z1, Z0
+	VANDPS  splatffff0000<>+0(SB), Z1, Z1
+	VMOVUPS Z0, (AX)
+	VMOVUPS Z1, 64(AX)
+	ADDQ    $0x40, CX
+	ADDQ    $0x00000080, AX
+	SUBQ    $0x20, DX
+	JG      loop1
+	VZEROUPPER
+	RET
+
+// func widenF16AVX512(dst []float32, src []byte)
+// Requires: AVX, AVX512F
+TEXT ·widenF16AVX512(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+
+loop1:
+	VCVTPH2PS (CX), Z0
+	VCVTPH2PS 32(CX), Z1
+	VMOVUPS   Z0, (AX)
+	VMOVUPS   Z1, 64(AX)
+	ADDQ      $0x40, CX
+	ADDQ      $0x00000080, AX
+	SUBQ      $0x20, DX
+	JG        loop1
+	VZEROUPPER
+	RET
+
+// func siluSlopeAVX512(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·siluSlopeAVX512(SB), NOSPLIT, $0-76
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ up_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS      (CX)(SI*4), Z0
+	VXORPS       splat80000000<>+0(SB), Z0, Z1
+	VMOVUPS      splat42700000<>+0(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VMOVUPS      splatc2b00000<>+0(SB), Z2
+	VMOVUPS      splat42b00000<>+0(SB), Z3
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z2
+	VSUBPS       splat4b40007f<>+0(SB), Z2, Z3
+	VPSLLD       $0x17, Z2, Z2
+	VFNMADD231PS splat3f318000<>+0(SB), Z3, Z1
+	VFNMADD231PS splatb95e8083<>+0(SB), Z3, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
+	VMULPS       Z3, Z1, Z1
+	VFMADD213PS  Z2, Z2, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VADDPS       splat3f800000<>+0(SB), Z1, Z3
+	VDIVPS       Z3, Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VMULPS       Z0, Z1, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VMULPS       Z0, Z2, Z0
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVUPS      (DX)(SI*4), Z1
+	VMULPS       Z1, Z0, Z0
+
+skip3:
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VXORPS       splat80000000<>+0(SB), Z0, Z1
+	VMOVUPS      splat42700000<>+0(SB), Z2
+	VMINPS       Z1, Z2, Z1
+	VMOVUPS      splatc2b00000<>+0(SB), Z2
+	VMOVUPS      splat42b00000<>+0(SB), Z3
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z2
+	VSUBPS       splat4b40007f<>+0(SB), Z2, Z3
+	VPSLLD       $0x17, Z2, Z2
+	VFNMADD231PS splat3f318000<>+0(SB), Z3, Z1
+	VFNMADD231PS splatb95e8083<>+0(SB), Z3, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
+	VMULPS       Z3, Z1, Z1
+	VFMADD213PS  Z2, Z2, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VADDPS       splat3f800000<>+0(SB), Z1, Z3
+	VDIVPS       Z3, Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VMULPS       Z0, Z1, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VMULPS       Z0, Z2, Z0
+	TESTQ        DX, DX
+	JZ           skip5
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMULPS       Z1, Z0, Z0
+
+skip5:
+	VMOVUPS Z0, K1, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+DATA splat42700000<>+0(SB)/8, $0x4270000042700000
+DATA splat42700000<>+8(SB)/8, $0x4270000042700000
+DATA splat42700000<>+16(SB)/8, $0x4270000042700000
+DATA splat42700000<>+24(SB)/8, $0x4270000042700000
+DATA splat42700000<>+32(SB)/8, $0x4270000042700000
+DATA splat42700000<>+40(SB)/8, $0x4270000042700000
+DATA splat42700000<>+48(SB)/8, $0x4270000042700000
+DATA splat42700000<>+56(SB)/8, $0x4270000042700000
+GLOBL splat42700000<>(SB), RODATA|NOPTR, $64
+
+// func geluSlopeAVX512(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·geluSlopeAVX512(SB), NOSPLIT, $0-76
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ up_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS      (CX)(SI*4), Z0
+	VMOVUPS      splat41300000<>+0(SB), Z1
+	VANDPS       splat7fffffff<>+0(SB), Z0, Z2
+	VMINPS       Z2, Z1, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VMOVUPS      splat3e6d3388<>+0(SB), Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
+	VDIVPS       Z3, Z2, Z2
+	VMOVUPS      splat3f07dc22<>+0(SB), Z3
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z2, Z3
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z2, Z3
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z2, Z3
+	VFMADD213PS  splat3e027906<>+0(SB), Z2, Z3
+	VMULPS       Z3, Z2, Z2
+	VMULPS       splat3ecc422a<>+0(SB), Z1, Z3
+	VSUBPS       Z2, Z3, Z2
+	VMULPS       Z1, Z1, Z1
+	VMULPS       splatbf000000<>+0(SB), Z1, Z1
+	VMOVUPS      splatc2b00000<>+0(SB), Z3
+	VMOVUPS      splat42b00000<>+0(SB), Z4
+	VMAXPS       Z1, Z3, Z1
+	VMINPS       Z1, Z4, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z3
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z3
+	VSUBPS       splat4b40007f<>+0(SB), Z3, Z4
+	VPSLLD       $0x17, Z3, Z3
+	VFNMADD231PS splat3f318000<>+0(SB), Z4, Z1
+	VFNMADD231PS splatb95e8083<>+0(SB), Z4, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z4
+	VMULPS       Z4, Z1, Z1
+	VFMADD213PS  Z3, Z3, Z1
+	VMULPS       Z1, Z2, Z1
+	VADDPS       splat3f000000<>+0(SB), Z1, Z1
+	VANDPS       splat80000000<>+0(SB), Z0, Z0
+	VXORPS       Z0, Z1, Z0
+	VADDPS       splat3f000000<>+0(SB), Z0, Z0
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVUPS      (DX)(SI*4), Z1
+	VMULPS       Z1, Z0, Z0
+
+skip3:
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS      splat41300000<>+0(SB), Z1
+	VANDPS       splat7fffffff<>+0(SB), Z0, Z2
+	VMINPS       Z2, Z1, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VMOVUPS      splat3e6d3388<>+0(SB), Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
+	VDIVPS       Z3, Z2, Z2
+	VMOVUPS      splat3f07dc22<>+0(SB), Z3
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Z2, Z3
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Z2, Z3
+	VFMADD213PS  splatbe11a98e<>+0(SB), Z2, Z3
+	VFMADD213PS  splat3e027906<>+0(SB), Z2, Z3
+	VMULPS       Z3, Z2, Z2
+	VMULPS       splat3ecc422a<>+0(SB), Z1, Z3
+	VSUBPS       Z2, Z3, Z2
+	VMULPS       Z1, Z1, Z1
+	VMULPS       splatbf000000<>+0(SB), Z1, Z1
+	VMOVUPS      splatc2b00000<>+0(SB), Z3
+	VMOVUPS      splat42b00000<>+0(SB), Z4
+	VMAXPS       Z1, Z3, Z1
+	VMINPS       Z1, Z4, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z3
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z3
+	VSUBPS       splat4b40007f<>+0(SB), Z3, Z4
+	VPSLLD       $0x17, Z3, Z3
+	VFNMADD231PS splat3f318000<>+0(SB), Z4, Z1
+	VFNMADD231PS splatb95e8083<>+0(SB), Z4, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z4
+	VMULPS       Z4, Z1, Z1
+	VFMADD213PS  Z3, Z3, Z1
+	VMULPS       Z1, Z2, Z1
+	VADDPS       splat3f000000<>+0(SB), Z1, Z1
+	VANDPS       splat80000000<>+0(SB), Z0, Z0
+	VXORPS       Z0, Z1, Z0
+	VADDPS       splat3f000000<>+0(SB), Z0, Z0
+	TESTQ        DX, DX
+	JZ           skip5
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMULPS       Z1, Z0, Z0
+
+skip5:
+	VMOVUPS Z0, K1, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+DATA splat41300000<>+0(SB)/8, $0x4130000041300000
+DATA splat41300000<>+8(SB)/8, $0x4130000041300000
+DATA splat41300000<>+16(SB)/8, $0x4130000041300000
+DATA splat41300000<>+24(SB)/8, $0x4130000041300000
+DATA splat41300000<>+32(SB)/8, $0x4130000041300000
+DATA splat41300000<>+40(SB)/8, $0x4130000041300000
+DATA splat41300000<>+48(SB)/8, $0x4130000041300000
+DATA splat41300000<>+56(SB)/8, $0x4130000041300000
+GLOBL splat41300000<>(SB), RODATA|NOPTR, $64
+
+DATA splat3ecc422a<>+0(SB)/8, $0x3ecc422a3ecc422a
+DATA splat3ecc422a<>+8(SB)/8, $0x3ecc422a3ecc422a
+DATA splat3ecc422a<>+16(SB)/8, $0x3ecc422a3ecc422a
+DATA splat3ecc422a<>+24(SB)/8, $0x3ecc422a3ecc422a
+DATA splat3ecc422a<>+32(SB)/8, $0x3ecc422a3ecc422a
+DATA splat3ecc422a<>+40(SB)/8, $0x3ecc422a3ecc422a
+DATA splat3ecc422a<>+48(SB)/8, $0x3ecc422a3ecc422a
+DATA splat3ecc422a<>+56(SB)/8, $0x3ecc422a3ecc422a
+GLOBL splat3ecc422a<>(SB), RODATA|NOPTR, $64
+
+// func geluTanhSlopeAVX512(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX512F
+TEXT ·geluTanhSlopeAVX512(SB), NOSPLIT, $0-76
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ up_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS      (CX)(SI*4), Z0
+	VMULPS       Z0, Z0, Z1
+	VMOVUPS      splatbd922279<>+0(SB), Z2
+	VFMADD213PS  splatbfcc422a<>+0(SB), Z1, Z2
+	VMULPS       Z2, Z0, Z2
+	VMOVUPS      splat3e5b33b6<>+0(SB), Z3
+	VFMADD213PS  splat3fcc422a<>+0(SB), Z1, Z3
+	VMULPS       Z3, Z0, Z0
+	VMOVUPS      splat42700000<>+0(SB), Z1
+	VMINPS       Z2, Z1, Z1
+	VMOVUPS      splatc2b00000<>+0(SB), Z2
+	VMOVUPS      splat42b00000<>+0(SB), Z3
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z2
+	VSUBPS       splat4b40007f<>+0(SB), Z2, Z3
+	VPSLLD       $0x17, Z2, Z2
+	VFNMADD231PS splat3f318000<>+0(SB), Z3, Z1
+	VFNMADD231PS splatb95e8083<>+0(SB), Z3, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
+	VMULPS       Z3, Z1, Z1
+	VFMADD213PS  Z2, Z2, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VADDPS       splat3f800000<>+0(SB), Z1, Z3
+	VDIVPS       Z3, Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VMULPS       Z0, Z1, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VMULPS       Z0, Z2, Z0
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVUPS      (DX)(SI*4), Z1
+	VMULPS       Z1, Z0, Z0
+
+skip3:
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMULPS       Z0, Z0, Z1
+	VMOVUPS      splatbd922279<>+0(SB), Z2
+	VFMADD213PS  splatbfcc422a<>+0(SB), Z1, Z2
+	VMULPS       Z2, Z0, Z2
+	VMOVUPS      splat3e5b33b6<>+0(SB), Z3
+	VFMADD213PS  splat3fcc422a<>+0(SB), Z1, Z3
+	VMULPS       Z3, Z0, Z0
+	VMOVUPS      splat42700000<>+0(SB), Z1
+	VMINPS       Z2, Z1, Z1
+	VMOVUPS      splatc2b00000<>+0(SB), Z2
+	VMOVUPS      splat42b00000<>+0(SB), Z3
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z2
+	VSUBPS       splat4b40007f<>+0(SB), Z2, Z3
+	VPSLLD       $0x17, Z2, Z2
+	VFNMADD231PS splat3f318000<>+0(SB), Z3, Z1
+	VFNMADD231PS splatb95e8083<>+0(SB), Z3, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
+	VMULPS       Z3, Z1, Z1
+	VFMADD213PS  Z2, Z2, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VADDPS       splat3f800000<>+0(SB), Z1, Z3
+	VDIVPS       Z3, Z2, Z2
+	VMULPS       Z2, Z1, Z1
+	VMULPS       Z0, Z1, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VMULPS       Z0, Z2, Z0
+	TESTQ        DX, DX
+	JZ           skip5
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMULPS       Z1, Z0, Z0
+
+skip5:
+	VMOVUPS Z0, K1, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+DATA splat3e5b33b6<>+0(SB)/8, $0x3e5b33b63e5b33b6
+DATA splat3e5b33b6<>+8(SB)/8, $0x3e5b33b63e5b33b6
+DATA splat3e5b33b6<>+16(SB)/8, $0x3e5b33b63e5b33b6
+DATA splat3e5b33b6<>+24(SB)/8, $0x3e5b33b63e5b33b6
+DATA splat3e5b33b6<>+32(SB)/8, $0x3e5b33b63e5b33b6
+DATA splat3e5b33b6<>+40(SB)/8, $0x3e5b33b63e5b33b6
+DATA splat3e5b33b6<>+48(SB)/8, $0x3e5b33b63e5b33b6
+DATA splat3e5b33b6<>+56(SB)/8, $0x3e5b33b63e5b33b6
+GLOBL splat3e5b33b6<>(SB), RODATA|NOPTR, $64
+
+DATA splat3fcc422a<>+0(SB)/8, $0x3fcc422a3fcc422a
+DATA splat3fcc422a<>+8(SB)/8, $0x3fcc422a3fcc422a
+DATA splat3fcc422a<>+16(SB)/8, $0x3fcc422a3fcc422a
+DATA splat3fcc422a<>+24(SB)/8, $0x3fcc422a3fcc422a
+DATA splat3fcc422a<>+32(SB)/8, $0x3fcc422a3fcc422a
+DATA splat3fcc422a<>+40(SB)/8, $0x3fcc422a3fcc422a
+DATA splat3fcc422a<>+48(SB)/8, $0x3fcc422a3fcc422a
+DATA splat3fcc422a<>+56(SB)/8, $0x3fcc422a3fcc422a
+GLOBL splat3fcc422a<>(SB), RODATA|NOPTR, $64
+
+// func reluSlopeAVX512(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX512F
+TEXT ·reluSlopeAVX512(SB), NOSPLIT, $0-76
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ up_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS   (CX)(SI*4), Z0
+	VMOVUPS   splat3f800000<>+0(SB), Z1
+	VCMPPS    $0x1e, splat00000000<>+0(SB), Z0, K1
+	VMOVAPS.Z Z1, K1, Z0
+	TESTQ     DX, DX
+	JZ        skip3
+	VMOVUPS   (DX)(SI*4), Z1
+	VMULPS    Z1, Z0, Z0
+
+skip3:
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS      splat3f800000<>+0(SB), Z1
+	VCMPPS       $0x1e, splat00000000<>+0(SB), Z0, K2
+	VMOVAPS.Z    Z1, K2, Z0
+	TESTQ        DX, DX
+	JZ           skip5
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMULPS       Z1, Z0, Z0
+
+skip5:
+	VMOVUPS Z0, K1, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tanhSlopeAVX512(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX512F
+TEXT ·tanhSlopeAVX512(SB), NOSPLIT, $0-76
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         up_base+48(FP), DX
+	VMOVUPS      splat40000000<>+0(SB), Z0
+	VBROADCASTSS limit+72(FP), Z1
+	VDIVPS       Z1, Z0, Z0
+	MOVQ         dst_len+8(FP), BX
+	XORQ         SI, SI
+	SUBQ         $0x10, BX
+	JL           tail2
+
+loop1:
+	VMOVUPS      (CX)(SI*4), Z1
+	VMULPS       Z0, Z1, Z1
+	VMOVUPS      splatc2b00000<>+0(SB), Z2
+	VMOVUPS      splat42b00000<>+0(SB), Z3
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z3, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z2
+	VSUBPS       splat4b40007f<>+0(SB), Z2, Z3
+	VPSLLD       $0x17, Z2, Z2
+	VFNMADD231PS splat3f318000<>+0(SB), Z3, Z1
+	VFNMADD231PS splatb95e8083<>+0(SB), Z3, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z3
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z3
+	VMULPS       Z3, Z1, Z1
+	VSUBPS       splat3f800000<>+0(SB), Z2, Z3
+	VFMADD213PS  Z3, Z2, Z1
+	VADDPS       splat40000000<>+0(SB), Z1, Z2
+	VDIVPS       Z2, Z1, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VMULPS       Z1, Z1, Z1
+	VSUBPS       Z1, Z2, Z1
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVUPS      (DX)(SI*4), Z2
+	VMULPS       Z2, Z1, Z1
+
+skip3:
+	VMOVUPS Z1, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     laneNumbers<>+0(SB), Z1, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z1
+	VMULPS       Z0, Z1, Z0
+	VMOVUPS      splatc2b00000<>+0(SB), Z1
+	VMOVUPS      splat42b00000<>+0(SB), Z2
+	VMAXPS       Z0, Z1, Z0
+	VMINPS       Z0, Z2, Z0
+	VMOVUPS      splat4b40007f<>+0(SB), Z1
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z0, Z1
+	VSUBPS       splat4b40007f<>+0(SB), Z1, Z2
+	VPSLLD       $0x17, Z1, Z1
+	VFNMADD231PS splat3f318000<>+0(SB), Z2, Z0
+	VFNMADD231PS splatb95e8083<>+0(SB), Z2, Z0
+	VMOVUPS      splat39500d01<>+0(SB), Z2
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3c088889<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f000000<>+0(SB), Z0, Z2
+	VFMADD213PS  splat3f800000<>+0(SB), Z0, Z2
+	VMULPS       Z2, Z0, Z0
+	VSUBPS       splat3f800000<>+0(SB), Z1, Z2
+	VFMADD213PS  Z2, Z1, Z0
+	VADDPS       splat40000000<>+0(SB), Z0, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      splat3f800000<>+0(SB), Z1
+	VMULPS       Z0, Z0, Z0
+	VSUBPS       Z0, Z1, Z0
+	TESTQ        DX, DX
+	JZ           skip5
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMULPS       Z1, Z0, Z0
+
+skip5:
+	VMOVUPS Z0, K1, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func clampSlopeAVX512(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·clampSlopeAVX512(SB), NOSPLIT, $0-76
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         up_base+48(FP), DX
+	VBROADCASTSS limit+72(FP), Z0
+	MOVQ         dst_len+8(FP), BX
+	XORQ         SI, SI
+	SUBQ         $0x10, BX
+	JL           tail2
+
+loop1:
+	VMOVUPS   (CX)(SI*4), Z1
+	VANDPS    splat7fffffff<>+0(SB), Z1, Z1
+	VMOVUPS   splat3f800000<>+0(SB), Z2
+	VCMPPS    $0x12, Z0, Z1, K1
+	VMOVAPS.Z Z2, K1, Z1
+	TESTQ     DX, DX
+	JZ        skip3
+	VMOVUPS   (DX)(SI*4), Z2
+	VMULPS    Z2, Z1, Z1
+
+skip3:
+	VMOVUPS Z1, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Z1
+	VPCMPGTD     laneNumbers<>+0(SB), Z1, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z1
+	VANDPS       splat7fffffff<>+0(SB), Z1, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VCMPPS       $0x12, Z0, Z1, K2
+	VMOVAPS.Z    Z2, K2, Z0
+	TESTQ        DX, DX
+	JZ           skip5
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMULPS       Z1, Z0, Z0
+
+skip5:
+	VMOVUPS Z0, K1, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func dropAVX512(dst []float32, x []float32, key uint32, threshold uint32, gain float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·dropAVX512(SB), NOSPLIT, $0-60
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VBROADCASTSS gain+56(FP), Z0
+	MOVL         threshold+52(FP), DX
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Z1
+	VCVTDQ2PS    Z1, Z1
+	MOVL         key+48(FP), DX
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Z2
+	VPADDD       columnSteps<>+0(SB), Z2, Z2
+	MOVQ         dst_len+8(FP), DX
+	XORQ         BX, BX
+	SUBQ         $0x10, DX
+	JL           tail2
+
+loop1:
+	VMOVUPS   (CX)(BX*4), Z3
+	VPSRLD    $0x10, Z2, Z4
+	VXORPS    Z4, Z2, Z4
+	VPMULLD   splat7feb352d<>+0(SB), Z4, Z4
+	VPSRLD    $0x0f, Z4, Z5
+	VXORPS    Z5, Z4, Z4
+	VPMULLD   splat846ca68b<>+0(SB), Z4, Z4
+	VPSRLD    $0x10, Z4, Z5
+	VXORPS    Z5, Z4, Z4
+	VPSRLD    $0x08, Z4, Z4
+	VCVTDQ2PS Z4, Z4
+	VCMPPS    $0x15, Z1, Z4, K1
+	VMOVAPS.Z Z0, K1, Z4
+	VMULPS    Z4, Z3, Z3
+	VMOVUPS   Z3, (AX)(BX*4)
+	VPADDD    splate3779b90<>+0(SB), Z2, Z2
+	ADDQ      $0x10, BX
+	SUBQ      $0x10, DX
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x10, DX
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVD        DX, X3
+	VPBROADCASTD X3, Z3
+	VPCMPGTD     laneNumbers<>+0(SB), Z3, K1
+	VMOVUPS.Z    (CX)(BX*4), K1, Z3
+	VPSRLD       $0x10, Z2, Z4
+	VXORPS       Z4, Z2, Z4
+	VPMULLD      splat7feb352d<>+0(SB), Z4, Z4
+	VPSRLD       $0x0f, Z4, Z5
+	VXORPS       Z5, Z4, Z4
+	VPMULLD      splat846ca68b<>+0(SB), Z4, Z4
+	VPSRLD       $0x10, Z4, Z5
+	VXORPS       Z5, Z4, Z4
+	VPSRLD       $0x08, Z4, Z4
+	VCVTDQ2PS    Z4, Z4
+	VCMPPS       $0x15, Z1, Z4, K2
+	VMOVAPS.Z    Z0, K2, Z0
+	VMULPS       Z0, Z3, Z0
+	VMOVUPS      Z0, K1, (AX)(BX*4)
+	VPADDD       splate3779b90<>+0(SB), Z2, Z2
+
+skip3:
+	VZEROUPPER
+	RET
+
+DATA columnSteps<>+0(SB)/8, $0x9e3779b900000000
+DATA columnSteps<>+8(SB)/8, $0xdaa66d2b3c6ef372
+DATA columnSteps<>+16(SB)/8, $0x1715609d78dde6e4
+DATA columnSteps<>+24(SB)/8, $0x5384540fb54cda56
+DATA columnSteps<>+32(SB)/8, $0x8ff34781f1bbcdc8
+DATA columnSteps<>+40(SB)/8, $0xcc623af32e2ac13a
+DATA columnSteps<>+48(SB)/8, $0x08d12e656a99b4ac
+DATA columnSteps<>+56(SB)/8, $0x454021d7a708a81e
+GLOBL columnSteps<>(SB), RODATA|NOPTR, $64
+
+DATA splat7feb352d<>+0(SB)/8, $0x7feb352d7feb352d
+DATA splat7feb352d<>+8(SB)/8, $0x7feb352d7feb352d
+DATA splat7feb352d<>+16(SB)/8, $0x7feb352d7feb352d
+DATA splat7feb352d<>+24(SB)/8, $0x7feb352d7feb352d
+DATA splat7feb352d<>+32(SB)/8, $0x7feb352d7feb352d
+DATA splat7feb352d<>+40(SB)/8, $0x7feb352d7feb352d
+DATA splat7feb352d<>+48(SB)/8, $0x7feb352d7feb352d
+DATA splat7feb352d<>+56(SB)/8, $0x7feb352d7feb352d
+GLOBL splat7feb352d<>(SB), RODATA|NOPTR, $64
+
+DATA splat846ca68b<>+0(SB)/8, $0x846ca68b846ca68b
+DATA splat846ca68b<>+8(SB)/8, $0x846ca68b846ca68b
+DATA splat846ca68b<>+16(SB)/8, $0x846ca68b846ca68b
+DATA splat846ca68b<>+24(SB)/8, $0x846ca68b846ca68b
+DATA splat846ca68b<>+32(SB)/8, $0x846ca68b846ca68b
+DATA splat846ca68b<>+40(SB)/8, $0x846ca68b846ca68b
+DATA splat846ca68b<>+48(SB)/8, $0x846ca68b846ca68b
+DATA splat846ca68b<>+56(SB)/8, $0x846ca68b846ca68b
+GLOBL splat846ca68b<>(SB), RODATA|NOPTR, $64
+
+DATA splate3779b90<>+0(SB)/8, $0xe3779b90e3779b90
+DATA splate3779b90<>+8(SB)/8, $0xe3779b90e3779b90
+DATA splate3779b90<>+16(SB)/8, $0xe3779b90e3779b90
+DATA splate3779b90<>+24(SB)/8, $0xe3779b90e3779b90
+DATA splate3779b90<>+32(SB)/8, $0xe3779b90e3779b90
+DATA splate3779b90<>+40(SB)/8, $0xe3779b90e3779b90
+DATA splate3779b90<>+48(SB)/8, $0xe3779b90e3779b90
+DATA splate3779b90<>+56(SB)/8, $0xe3779b90e3779b90
+GLOBL splate3779b90<>(SB), RODATA|NOPTR, $64
+
+// func adamWAVX512(value []float32, mean []float32, square []float32, gradient []float32, step *kernels.AdamWStep)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·adamWAVX512(SB), NOSPLIT, $0-104
+	MOVQ         step+96(FP), AX
+	VBROADCASTSS (AX), Z0
+	VBROADCASTSS 4(AX), Z1
+	VBROADCASTSS 8(AX), Z2
+	VBROADCASTSS 12(AX), Z3
+	VBROADCASTSS 16(AX), Z4
+	VBROADCASTSS 20(AX), Z5
+	MOVQ         value_base+0(FP), AX
+	MOVQ         mean_base+24(FP), CX
+	MOVQ         square_base+48(FP), DX
+	MOVQ         gradient_base+72(FP), BX
+	MOVQ         value_len+8(FP), SI
+	XORQ         DI, DI
+	SUBQ         $0x10, SI
+	JL           tail2
+
+loop1:
+	VMOVUPS      (BX)(DI*4), Z6
+	VMULPS       Z0, Z6, Z6
+	VMOVUPS      (CX)(DI*4), Z7
+	VSUBPS       Z7, Z6, Z8
+	VFMADD231PS  Z8, Z1, Z7
+	VANDPS       splat7fffffff<>+0(SB), Z7, Z8
+	VCMPPS       $0x15, splat0d800000<>+0(SB), Z8, K1
+	VMOVAPS.Z    Z7, K1, Z7
+	VMOVUPS      Z7, (CX)(DI*4)
+	VMULPS       Z6, Z6, Z6
+	VMOVUPS      (DX)(DI*4), Z8
+	VSUBPS       Z8, Z6, Z6
+	VFMADD231PS  Z6, Z2, Z8
+	VANDPS       splat7fffffff<>+0(SB), Z8, Z6
+	VCMPPS       $0x15, splat0d800000<>+0(SB), Z6, K1
+	VMOVAPS.Z    Z8, K1, Z6
+	VMOVUPS      Z6, (DX)(DI*4)
+	VSQRTPS      Z6, Z6
+	VMOVUPS      (AX)(DI*4), Z8
+	VMULPS       Z3, Z8, Z8
+	VADDPS       Z5, Z6, Z6
+	VDIVPS       Z6, Z7, Z6
+	VFNMADD231PS Z6, Z4, Z8
+	VMOVUPS      Z8, (AX)(DI*4)
+	ADDQ         $0x10, DI
+	SUBQ         $0x10, SI
+	JGE          loop1
+
+tail2:
+	ADDQ         $0x10, SI
+	TESTQ        SI, SI
+	JZ           skip3
+	VMOVD        SI, X6
+	VPBROADCASTD X6, Z6
+	VPCMPGTD     laneNumbers<>+0(SB), Z6, K1
+	VMOVUPS.Z    (BX)(DI*4), K1, Z6
+	VMULPS       Z0, Z6, Z0
+	VMOVUPS.Z    (CX)(DI*4), K1, Z6
+	VSUBPS       Z6, Z0, Z7
+	VFMADD231PS  Z7, Z1, Z6
+	VANDPS       splat7fffffff<>+0(SB), Z6, Z1
+	VCMPPS       $0x15, splat0d800000<>+0(SB), Z1, K2
+	VMOVAPS.Z    Z6, K2, Z1
+	VMOVUPS      Z1, K1, (CX)(DI*4)
+	VMULPS       Z0, Z0, Z0
+	VMOVUPS.Z    (DX)(DI*4), K1, Z6
+	VSUBPS       Z6, Z0, Z0
+	VFMADD231PS  Z0, Z2, Z6
+	VANDPS       splat7fffffff<>+0(SB), Z6, Z0
+	VCMPPS       $0x15, splat0d800000<>+0(SB), Z0, K2
+	VMOVAPS.Z    Z6, K2, Z0
+	VMOVUPS      Z0, K1, (DX)(DI*4)
+	VSQRTPS      Z0, Z0
+	VMOVUPS.Z    (AX)(DI*4), K1, Z2
+	VMULPS       Z3, Z2, Z2
+	VADDPS       Z5, Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	VFNMADD231PS Z0, Z4, Z2
+	VMOVUPS      Z2, K1, (AX)(DI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+DATA splat0d800000<>+0(SB)/8, $0x0d8000000d800000
+DATA splat0d800000<>+8(SB)/8, $0x0d8000000d800000
+DATA splat0d800000<>+16(SB)/8, $0x0d8000000d800000
+DATA splat0d800000<>+24(SB)/8, $0x0d8000000d800000
+DATA splat0d800000<>+32(SB)/8, $0x0d8000000d800000
+DATA splat0d800000<>+40(SB)/8, $0x0d8000000d800000
+DATA splat0d800000<>+48(SB)/8, $0x0d8000000d800000
+DATA splat0d800000<>+56(SB)/8, $0x0d8000000d800000
+GLOBL splat0d800000<>(SB), RODATA|NOPTR, $64
+
 // func productF32AVX2(t *tile)
 // Requires: AVX, FMA3, MMX+
 TEXT ·productF32AVX2(SB), NOSPLIT, $0-8
@@ -16710,6 +17630,836 @@ tail2:
 	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
 	PREFETCHT0   2048(AX)(DX*4)
 	VMASKMOVPS   (AX)(DX*4), Y0, Y0
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func transposeAVX2(dst []float32, src []float32, dstStride int, srcStride int, blocks int)
+// Requires: AVX
+TEXT ·transposeAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dstStride+48(FP), BX
+	SHLQ $0x02, BX
+	MOVQ srcStride+56(FP), SI
+	SHLQ $0x02, SI
+	LEAQ (BX)(BX*2), DI
+	LEAQ (SI)(SI*2), R8
+	LEAQ (CX)(SI*4), DX
+	MOVQ blocks+64(FP), R9
+
+loop1:
+	VMOVUPS     (CX), X0
+	VINSERTF128 $0x01, (DX), Y0, Y0
+	VMOVUPS     (CX)(SI*1), X1
+	VINSERTF128 $0x01, (DX)(SI*1), Y1, Y1
+	VMOVUPS     (CX)(SI*2), X2
+	VINSERTF128 $0x01, (DX)(SI*2), Y2, Y2
+	VMOVUPS     (CX)(R8*1), X3
+	VINSERTF128 $0x01, (DX)(R8*1), Y3, Y3
+	VUNPCKLPS   Y1, Y0, Y4
+	VUNPCKLPS   Y3, Y2, Y5
+	VUNPCKLPD   Y5, Y4, Y6
+	VMOVUPS     Y6, (AX)
+	VUNPCKHPD   Y5, Y4, Y4
+	VMOVUPS     Y4, (AX)(BX*1)
+	VUNPCKHPS   Y1, Y0, Y4
+	VUNPCKHPS   Y3, Y2, Y5
+	VUNPCKLPD   Y5, Y4, Y6
+	VMOVUPS     Y6, (AX)(BX*2)
+	VUNPCKHPD   Y5, Y4, Y4
+	VMOVUPS     Y4, (AX)(DI*1)
+	LEAQ        (AX)(BX*4), AX
+	VMOVUPS     16(CX), X7
+	VINSERTF128 $0x01, 16(DX), Y7, Y7
+	VMOVUPS     16(CX)(SI*1), X8
+	VINSERTF128 $0x01, 16(DX)(SI*1), Y8, Y8
+	VMOVUPS     16(CX)(SI*2), X9
+	VINSERTF128 $0x01, 16(DX)(SI*2), Y9, Y9
+	VMOVUPS     16(CX)(R8*1), X10
+	VINSERTF128 $0x01, 16(DX)(R8*1), Y10, Y10
+	VUNPCKLPS   Y8, Y7, Y4
+	VUNPCKLPS   Y10, Y9, Y5
+	VUNPCKLPD   Y5, Y4, Y6
+	VMOVUPS     Y6, (AX)
+	VUNPCKHPD   Y5, Y4, Y4
+	VMOVUPS     Y4, (AX)(BX*1)
+	VUNPCKHPS   Y8, Y7, Y4
+	VUNPCKHPS   Y10, Y9, Y5
+	VUNPCKLPD   Y5, Y4, Y6
+	VMOVUPS     Y6, (AX)(BX*2)
+	VUNPCKHPD   Y5, Y4, Y4
+	VMOVUPS     Y4, (AX)(DI*1)
+	LEAQ        (AX)(BX*4), AX
+	ADDQ        $0x20, CX
+	ADDQ        $0x20, DX
+	DECQ        R9
+	JG          loop1
+	VZEROUPPER
+	RET
+
+// func dealAVX2(dst []float32, src []float32, panelStride int)
+// Requires: AVX
+TEXT ·dealAVX2(SB), NOSPLIT, $0-56
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ panelStride+48(FP), DX
+	SHLQ $0x02, DX
+	MOVQ src_len+32(FP), BX
+
+loop1:
+	VMOVUPS (CX), Y0
+	VMOVUPS Y0, (AX)
+	VMOVUPS 32(CX), Y0
+	VMOVUPS Y0, 32(AX)
+	ADDQ    $0x00000040, CX
+	ADDQ    DX, AX
+	SUBQ    $0x10, BX
+	JG      loop1
+	VZEROUPPER
+	RET
+
+// func widenBF16AVX2(dst []float32, src []byte)
+// Requires: AVX, AVX2
+TEXT ·widenBF16AVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+
+loop1:
+	VMOVUPS (CX), Y1
+	VPSLLD  $0x10, Y1, Y0
+	VANDPS  splatffff0000<>+0(SB), Y1, Y1
+	VMOVUPS Y0, (AX)
+	VMOVUPS Y1, 32(AX)
+	ADDQ    $0x20, CX
+	ADDQ    $0x00000040, AX
+	SUBQ    $0x10, DX
+	JG      loop1
+	VZEROUPPER
+	RET
+
+// func widenF16AVX2(dst []float32, src []byte)
+// Requires: AVX, F16C
+TEXT ·widenF16AVX2(SB), NOSPLIT, $0-48
+	MOVQ dst_base+0(FP), AX
+	MOVQ src_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+
+loop1:
+	VCVTPH2PS (CX), Y0
+	VCVTPH2PS 16(CX), Y1
+	VMOVUPS   Y0, (AX)
+	VMOVUPS   Y1, 32(AX)
+	ADDQ      $0x20, CX
+	ADDQ      $0x00000040, AX
+	SUBQ      $0x10, DX
+	JG        loop1
+	VZEROUPPER
+	RET
+
+// func siluSlopeAVX2(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·siluSlopeAVX2(SB), NOSPLIT, $0-76
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ up_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS      (CX)(SI*4), Y0
+	VXORPS       splat80000000<>+0(SB), Y0, Y1
+	VMOVUPS      splat42700000<>+0(SB), Y2
+	VMINPS       Y1, Y2, Y1
+	VMOVUPS      splatc2b00000<>+0(SB), Y2
+	VMOVUPS      splat42b00000<>+0(SB), Y3
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      splat4b40007f<>+0(SB), Y2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y1, Y2
+	VSUBPS       splat4b40007f<>+0(SB), Y2, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VFNMADD231PS splat3f318000<>+0(SB), Y3, Y1
+	VFNMADD231PS splatb95e8083<>+0(SB), Y3, Y1
+	VMOVUPS      splat39500d01<>+0(SB), Y3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y3
+	VMULPS       Y3, Y1, Y1
+	VFMADD213PS  Y2, Y2, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VADDPS       splat3f800000<>+0(SB), Y1, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMULPS       Y0, Y1, Y0
+	VADDPS       splat3f800000<>+0(SB), Y0, Y0
+	VMULPS       Y0, Y2, Y0
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVUPS      (DX)(SI*4), Y1
+	VMULPS       Y1, Y0, Y0
+
+skip3:
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VXORPS       splat80000000<>+0(SB), Y1, Y2
+	VMOVUPS      splat42700000<>+0(SB), Y3
+	VMINPS       Y2, Y3, Y2
+	VMOVUPS      splatc2b00000<>+0(SB), Y3
+	VMOVUPS      splat42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VMOVUPS      splat4b40007f<>+0(SB), Y3
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y2, Y3
+	VSUBPS       splat4b40007f<>+0(SB), Y3, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VFNMADD231PS splat3f318000<>+0(SB), Y4, Y2
+	VFNMADD231PS splatb95e8083<>+0(SB), Y4, Y2
+	VMOVUPS      splat39500d01<>+0(SB), Y4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y4
+	VMULPS       Y4, Y2, Y2
+	VFMADD213PS  Y3, Y3, Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VADDPS       splat3f800000<>+0(SB), Y2, Y4
+	VDIVPS       Y4, Y3, Y3
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y1, Y2, Y1
+	VADDPS       splat3f800000<>+0(SB), Y1, Y1
+	VMULPS       Y1, Y3, Y1
+	TESTQ        DX, DX
+	JZ           skip5
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VMULPS       Y2, Y1, Y1
+
+skip5:
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func geluSlopeAVX2(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·geluSlopeAVX2(SB), NOSPLIT, $0-76
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ up_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS      (CX)(SI*4), Y0
+	VMOVUPS      splat41300000<>+0(SB), Y1
+	VANDPS       splat7fffffff<>+0(SB), Y0, Y2
+	VMINPS       Y2, Y1, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VMOVUPS      splat3e6d3388<>+0(SB), Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMOVUPS      splat3f07dc22<>+0(SB), Y3
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Y2, Y3
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Y2, Y3
+	VFMADD213PS  splatbe11a98e<>+0(SB), Y2, Y3
+	VFMADD213PS  splat3e027906<>+0(SB), Y2, Y3
+	VMULPS       Y3, Y2, Y2
+	VMULPS       splat3ecc422a<>+0(SB), Y1, Y3
+	VSUBPS       Y2, Y3, Y2
+	VMULPS       Y1, Y1, Y1
+	VMULPS       splatbf000000<>+0(SB), Y1, Y1
+	VMOVUPS      splatc2b00000<>+0(SB), Y3
+	VMOVUPS      splat42b00000<>+0(SB), Y4
+	VMAXPS       Y1, Y3, Y1
+	VMINPS       Y1, Y4, Y1
+	VMOVUPS      splat4b40007f<>+0(SB), Y3
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y1, Y3
+	VSUBPS       splat4b40007f<>+0(SB), Y3, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VFNMADD231PS splat3f318000<>+0(SB), Y4, Y1
+	VFNMADD231PS splatb95e8083<>+0(SB), Y4, Y1
+	VMOVUPS      splat39500d01<>+0(SB), Y4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y4
+	VMULPS       Y4, Y1, Y1
+	VFMADD213PS  Y3, Y3, Y1
+	VMULPS       Y1, Y2, Y1
+	VADDPS       splat3f000000<>+0(SB), Y1, Y1
+	VANDPS       splat80000000<>+0(SB), Y0, Y0
+	VXORPS       Y0, Y1, Y0
+	VADDPS       splat3f000000<>+0(SB), Y0, Y0
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVUPS      (DX)(SI*4), Y1
+	VMULPS       Y1, Y0, Y0
+
+skip3:
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMOVUPS      splat41300000<>+0(SB), Y2
+	VANDPS       splat7fffffff<>+0(SB), Y1, Y3
+	VMINPS       Y3, Y2, Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VMOVUPS      splat3e6d3388<>+0(SB), Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y4
+	VDIVPS       Y4, Y3, Y3
+	VMOVUPS      splat3f07dc22<>+0(SB), Y4
+	VFMADD213PS  splatbf3a00e3<>+0(SB), Y3, Y4
+	VFMADD213PS  splat3f35f0e3<>+0(SB), Y3, Y4
+	VFMADD213PS  splatbe11a98e<>+0(SB), Y3, Y4
+	VFMADD213PS  splat3e027906<>+0(SB), Y3, Y4
+	VMULPS       Y4, Y3, Y3
+	VMULPS       splat3ecc422a<>+0(SB), Y2, Y4
+	VSUBPS       Y3, Y4, Y3
+	VMULPS       Y2, Y2, Y2
+	VMULPS       splatbf000000<>+0(SB), Y2, Y2
+	VMOVUPS      splatc2b00000<>+0(SB), Y4
+	VMOVUPS      splat42b00000<>+0(SB), Y5
+	VMAXPS       Y2, Y4, Y2
+	VMINPS       Y2, Y5, Y2
+	VMOVUPS      splat4b40007f<>+0(SB), Y4
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y2, Y4
+	VSUBPS       splat4b40007f<>+0(SB), Y4, Y5
+	VPSLLD       $0x17, Y4, Y4
+	VFNMADD231PS splat3f318000<>+0(SB), Y5, Y2
+	VFNMADD231PS splatb95e8083<>+0(SB), Y5, Y2
+	VMOVUPS      splat39500d01<>+0(SB), Y5
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y2, Y5
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y5
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y5
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y5
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y5
+	VMULPS       Y5, Y2, Y2
+	VFMADD213PS  Y4, Y4, Y2
+	VMULPS       Y2, Y3, Y2
+	VADDPS       splat3f000000<>+0(SB), Y2, Y2
+	VANDPS       splat80000000<>+0(SB), Y1, Y1
+	VXORPS       Y1, Y2, Y1
+	VADDPS       splat3f000000<>+0(SB), Y1, Y1
+	TESTQ        DX, DX
+	JZ           skip5
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VMULPS       Y2, Y1, Y1
+
+skip5:
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func geluTanhSlopeAVX2(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·geluTanhSlopeAVX2(SB), NOSPLIT, $0-76
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ up_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS      (CX)(SI*4), Y0
+	VMULPS       Y0, Y0, Y1
+	VMOVUPS      splatbd922279<>+0(SB), Y2
+	VFMADD213PS  splatbfcc422a<>+0(SB), Y1, Y2
+	VMULPS       Y2, Y0, Y2
+	VMOVUPS      splat3e5b33b6<>+0(SB), Y3
+	VFMADD213PS  splat3fcc422a<>+0(SB), Y1, Y3
+	VMULPS       Y3, Y0, Y0
+	VMOVUPS      splat42700000<>+0(SB), Y1
+	VMINPS       Y2, Y1, Y1
+	VMOVUPS      splatc2b00000<>+0(SB), Y2
+	VMOVUPS      splat42b00000<>+0(SB), Y3
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      splat4b40007f<>+0(SB), Y2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y1, Y2
+	VSUBPS       splat4b40007f<>+0(SB), Y2, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VFNMADD231PS splat3f318000<>+0(SB), Y3, Y1
+	VFNMADD231PS splatb95e8083<>+0(SB), Y3, Y1
+	VMOVUPS      splat39500d01<>+0(SB), Y3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y3
+	VMULPS       Y3, Y1, Y1
+	VFMADD213PS  Y2, Y2, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VADDPS       splat3f800000<>+0(SB), Y1, Y3
+	VDIVPS       Y3, Y2, Y2
+	VMULPS       Y2, Y1, Y1
+	VMULPS       Y0, Y1, Y0
+	VADDPS       splat3f800000<>+0(SB), Y0, Y0
+	VMULPS       Y0, Y2, Y0
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVUPS      (DX)(SI*4), Y1
+	VMULPS       Y1, Y0, Y0
+
+skip3:
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMULPS       Y1, Y1, Y2
+	VMOVUPS      splatbd922279<>+0(SB), Y3
+	VFMADD213PS  splatbfcc422a<>+0(SB), Y2, Y3
+	VMULPS       Y3, Y1, Y3
+	VMOVUPS      splat3e5b33b6<>+0(SB), Y4
+	VFMADD213PS  splat3fcc422a<>+0(SB), Y2, Y4
+	VMULPS       Y4, Y1, Y1
+	VMOVUPS      splat42700000<>+0(SB), Y2
+	VMINPS       Y3, Y2, Y2
+	VMOVUPS      splatc2b00000<>+0(SB), Y3
+	VMOVUPS      splat42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VMOVUPS      splat4b40007f<>+0(SB), Y3
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y2, Y3
+	VSUBPS       splat4b40007f<>+0(SB), Y3, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VFNMADD231PS splat3f318000<>+0(SB), Y4, Y2
+	VFNMADD231PS splatb95e8083<>+0(SB), Y4, Y2
+	VMOVUPS      splat39500d01<>+0(SB), Y4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y4
+	VMULPS       Y4, Y2, Y2
+	VFMADD213PS  Y3, Y3, Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VADDPS       splat3f800000<>+0(SB), Y2, Y4
+	VDIVPS       Y4, Y3, Y3
+	VMULPS       Y3, Y2, Y2
+	VMULPS       Y1, Y2, Y1
+	VADDPS       splat3f800000<>+0(SB), Y1, Y1
+	VMULPS       Y1, Y3, Y1
+	TESTQ        DX, DX
+	JZ           skip5
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VMULPS       Y2, Y1, Y1
+
+skip5:
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func reluSlopeAVX2(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX2
+TEXT ·reluSlopeAVX2(SB), NOSPLIT, $0-76
+	MOVQ dst_base+0(FP), AX
+	MOVQ x_base+24(FP), CX
+	MOVQ up_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS splat3f800000<>+0(SB), Y1
+	VCMPPS  $0x1e, splat00000000<>+0(SB), Y0, Y0
+	VANDPS  Y1, Y0, Y0
+	TESTQ   DX, DX
+	JZ      skip3
+	VMOVUPS (DX)(SI*4), Y1
+	VMULPS  Y1, Y0, Y0
+
+skip3:
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VCMPPS       $0x1e, splat00000000<>+0(SB), Y1, Y1
+	VANDPS       Y2, Y1, Y1
+	TESTQ        DX, DX
+	JZ           skip5
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VMULPS       Y2, Y1, Y1
+
+skip5:
+	VMASKMOVPS Y1, Y0, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func tanhSlopeAVX2(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·tanhSlopeAVX2(SB), NOSPLIT, $0-76
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         up_base+48(FP), DX
+	VMOVUPS      splat40000000<>+0(SB), Y0
+	VBROADCASTSS limit+72(FP), Y1
+	VDIVPS       Y1, Y0, Y0
+	MOVQ         dst_len+8(FP), BX
+	XORQ         SI, SI
+	SUBQ         $0x08, BX
+	JL           tail2
+
+loop1:
+	VMOVUPS      (CX)(SI*4), Y1
+	VMULPS       Y0, Y1, Y1
+	VMOVUPS      splatc2b00000<>+0(SB), Y2
+	VMOVUPS      splat42b00000<>+0(SB), Y3
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      splat4b40007f<>+0(SB), Y2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y1, Y2
+	VSUBPS       splat4b40007f<>+0(SB), Y2, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VFNMADD231PS splat3f318000<>+0(SB), Y3, Y1
+	VFNMADD231PS splatb95e8083<>+0(SB), Y3, Y1
+	VMOVUPS      splat39500d01<>+0(SB), Y3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y3
+	VMULPS       Y3, Y1, Y1
+	VSUBPS       splat3f800000<>+0(SB), Y2, Y3
+	VFMADD213PS  Y3, Y2, Y1
+	VADDPS       splat40000000<>+0(SB), Y1, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VMULPS       Y1, Y1, Y1
+	VSUBPS       Y1, Y2, Y1
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVUPS      (DX)(SI*4), Y2
+	VMULPS       Y2, Y1, Y1
+
+skip3:
+	VMOVUPS Y1, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
+	VMASKMOVPS   (CX)(SI*4), Y1, Y2
+	VMULPS       Y0, Y2, Y0
+	VMOVUPS      splatc2b00000<>+0(SB), Y2
+	VMOVUPS      splat42b00000<>+0(SB), Y3
+	VMAXPS       Y0, Y2, Y0
+	VMINPS       Y0, Y3, Y0
+	VMOVUPS      splat4b40007f<>+0(SB), Y2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y0, Y2
+	VSUBPS       splat4b40007f<>+0(SB), Y2, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VFNMADD231PS splat3f318000<>+0(SB), Y3, Y0
+	VFNMADD231PS splatb95e8083<>+0(SB), Y3, Y0
+	VMOVUPS      splat39500d01<>+0(SB), Y3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y0, Y3
+	VFMADD213PS  splat3c088889<>+0(SB), Y0, Y3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y0, Y3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y0, Y3
+	VFMADD213PS  splat3f000000<>+0(SB), Y0, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y0, Y3
+	VMULPS       Y3, Y0, Y0
+	VSUBPS       splat3f800000<>+0(SB), Y2, Y3
+	VFMADD213PS  Y3, Y2, Y0
+	VADDPS       splat40000000<>+0(SB), Y0, Y2
+	VDIVPS       Y2, Y0, Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VMULPS       Y0, Y0, Y0
+	VSUBPS       Y0, Y2, Y0
+	TESTQ        DX, DX
+	JZ           skip5
+	VMASKMOVPS   (DX)(SI*4), Y1, Y2
+	VMULPS       Y2, Y0, Y0
+
+skip5:
+	VMASKMOVPS Y0, Y1, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func clampSlopeAVX2(dst []float32, x []float32, up []float32, limit float32)
+// Requires: AVX, AVX2
+TEXT ·clampSlopeAVX2(SB), NOSPLIT, $0-76
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	MOVQ         up_base+48(FP), DX
+	VBROADCASTSS limit+72(FP), Y0
+	MOVQ         dst_len+8(FP), BX
+	XORQ         SI, SI
+	SUBQ         $0x08, BX
+	JL           tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Y1
+	VANDPS  splat7fffffff<>+0(SB), Y1, Y1
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	VCMPPS  $0x12, Y0, Y1, Y1
+	VANDPS  Y2, Y1, Y1
+	TESTQ   DX, DX
+	JZ      skip3
+	VMOVUPS (DX)(SI*4), Y2
+	VMULPS  Y2, Y1, Y1
+
+skip3:
+	VMOVUPS Y1, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip4
+	VMOVD        BX, X1
+	VPBROADCASTD X1, Y1
+	VPCMPGTD     laneNumbers<>+0(SB), Y1, Y1
+	VMASKMOVPS   (CX)(SI*4), Y1, Y2
+	VANDPS       splat7fffffff<>+0(SB), Y2, Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VCMPPS       $0x12, Y0, Y2, Y0
+	VANDPS       Y3, Y0, Y0
+	TESTQ        DX, DX
+	JZ           skip5
+	VMASKMOVPS   (DX)(SI*4), Y1, Y2
+	VMULPS       Y2, Y0, Y0
+
+skip5:
+	VMASKMOVPS Y0, Y1, (AX)(SI*4)
+
+skip4:
+	VZEROUPPER
+	RET
+
+// func dropAVX2(dst []float32, x []float32, key uint32, threshold uint32, gain float32)
+// Requires: AVX, AVX2
+TEXT ·dropAVX2(SB), NOSPLIT, $0-60
+	MOVQ         dst_base+0(FP), AX
+	MOVQ         x_base+24(FP), CX
+	VBROADCASTSS gain+56(FP), Y0
+	MOVL         threshold+52(FP), DX
+	VMOVD        DX, X1
+	VPBROADCASTD X1, Y1
+	VCVTDQ2PS    Y1, Y1
+	MOVL         key+48(FP), DX
+	VMOVD        DX, X2
+	VPBROADCASTD X2, Y2
+	VPADDD       columnSteps<>+0(SB), Y2, Y2
+	MOVQ         dst_len+8(FP), DX
+	XORQ         BX, BX
+	SUBQ         $0x08, DX
+	JL           tail2
+
+loop1:
+	VMOVUPS   (CX)(BX*4), Y3
+	VPSRLD    $0x10, Y2, Y4
+	VXORPS    Y4, Y2, Y4
+	VPMULLD   splat7feb352d<>+0(SB), Y4, Y4
+	VPSRLD    $0x0f, Y4, Y5
+	VXORPS    Y5, Y4, Y4
+	VPMULLD   splat846ca68b<>+0(SB), Y4, Y4
+	VPSRLD    $0x10, Y4, Y5
+	VXORPS    Y5, Y4, Y4
+	VPSRLD    $0x08, Y4, Y4
+	VCVTDQ2PS Y4, Y4
+	VCMPPS    $0x15, Y1, Y4, Y4
+	VANDPS    Y0, Y4, Y4
+	VMULPS    Y4, Y3, Y3
+	VMOVUPS   Y3, (AX)(BX*4)
+	VPADDD    splatf1bbcdc8<>+0(SB), Y2, Y2
+	ADDQ      $0x08, BX
+	SUBQ      $0x08, DX
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x08, DX
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVD        DX, X3
+	VPBROADCASTD X3, Y3
+	VPCMPGTD     laneNumbers<>+0(SB), Y3, Y3
+	VMASKMOVPS   (CX)(BX*4), Y3, Y4
+	VPSRLD       $0x10, Y2, Y5
+	VXORPS       Y5, Y2, Y5
+	VPMULLD      splat7feb352d<>+0(SB), Y5, Y5
+	VPSRLD       $0x0f, Y5, Y6
+	VXORPS       Y6, Y5, Y5
+	VPMULLD      splat846ca68b<>+0(SB), Y5, Y5
+	VPSRLD       $0x10, Y5, Y6
+	VXORPS       Y6, Y5, Y5
+	VPSRLD       $0x08, Y5, Y5
+	VCVTDQ2PS    Y5, Y5
+	VCMPPS       $0x15, Y1, Y5, Y1
+	VANDPS       Y0, Y1, Y1
+	VMULPS       Y1, Y4, Y0
+	VMASKMOVPS   Y0, Y3, (AX)(BX*4)
+	VPADDD       splatf1bbcdc8<>+0(SB), Y2, Y2
+
+skip3:
+	VZEROUPPER
+	RET
+
+DATA splatf1bbcdc8<>+0(SB)/8, $0xf1bbcdc8f1bbcdc8
+DATA splatf1bbcdc8<>+8(SB)/8, $0xf1bbcdc8f1bbcdc8
+DATA splatf1bbcdc8<>+16(SB)/8, $0xf1bbcdc8f1bbcdc8
+DATA splatf1bbcdc8<>+24(SB)/8, $0xf1bbcdc8f1bbcdc8
+DATA splatf1bbcdc8<>+32(SB)/8, $0xf1bbcdc8f1bbcdc8
+DATA splatf1bbcdc8<>+40(SB)/8, $0xf1bbcdc8f1bbcdc8
+DATA splatf1bbcdc8<>+48(SB)/8, $0xf1bbcdc8f1bbcdc8
+DATA splatf1bbcdc8<>+56(SB)/8, $0xf1bbcdc8f1bbcdc8
+GLOBL splatf1bbcdc8<>(SB), RODATA|NOPTR, $64
+
+// func adamWAVX2(value []float32, mean []float32, square []float32, gradient []float32, step *kernels.AdamWStep)
+// Requires: AVX, AVX2, FMA3
+TEXT ·adamWAVX2(SB), NOSPLIT, $0-104
+	MOVQ         step+96(FP), AX
+	VBROADCASTSS (AX), Y0
+	VBROADCASTSS 4(AX), Y1
+	VBROADCASTSS 8(AX), Y2
+	VBROADCASTSS 12(AX), Y3
+	VBROADCASTSS 16(AX), Y4
+	VBROADCASTSS 20(AX), Y5
+	MOVQ         value_base+0(FP), AX
+	MOVQ         mean_base+24(FP), CX
+	MOVQ         square_base+48(FP), DX
+	MOVQ         gradient_base+72(FP), BX
+	MOVQ         value_len+8(FP), SI
+	XORQ         DI, DI
+	SUBQ         $0x08, SI
+	JL           tail2
+
+loop1:
+	VMOVUPS      (BX)(DI*4), Y6
+	VMULPS       Y0, Y6, Y6
+	VMOVUPS      (CX)(DI*4), Y7
+	VSUBPS       Y7, Y6, Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VANDPS       splat7fffffff<>+0(SB), Y7, Y8
+	VCMPPS       $0x15, splat0d800000<>+0(SB), Y8, Y8
+	VANDPS       Y7, Y8, Y8
+	VMOVUPS      Y8, (CX)(DI*4)
+	VMULPS       Y6, Y6, Y6
+	VMOVUPS      (DX)(DI*4), Y7
+	VSUBPS       Y7, Y6, Y6
+	VFMADD231PS  Y6, Y2, Y7
+	VANDPS       splat7fffffff<>+0(SB), Y7, Y6
+	VCMPPS       $0x15, splat0d800000<>+0(SB), Y6, Y6
+	VANDPS       Y7, Y6, Y6
+	VMOVUPS      Y6, (DX)(DI*4)
+	VSQRTPS      Y6, Y6
+	VMOVUPS      (AX)(DI*4), Y7
+	VMULPS       Y3, Y7, Y7
+	VADDPS       Y5, Y6, Y6
+	VDIVPS       Y6, Y8, Y6
+	VFNMADD231PS Y6, Y4, Y7
+	VMOVUPS      Y7, (AX)(DI*4)
+	ADDQ         $0x08, DI
+	SUBQ         $0x08, SI
+	JGE          loop1
+
+tail2:
+	ADDQ         $0x08, SI
+	TESTQ        SI, SI
+	JZ           skip3
+	VMOVD        SI, X6
+	VPBROADCASTD X6, Y6
+	VPCMPGTD     laneNumbers<>+0(SB), Y6, Y6
+	VMASKMOVPS   (BX)(DI*4), Y6, Y7
+	VMULPS       Y0, Y7, Y0
+	VMASKMOVPS   (CX)(DI*4), Y6, Y7
+	VSUBPS       Y7, Y0, Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VANDPS       splat7fffffff<>+0(SB), Y7, Y1
+	VCMPPS       $0x15, splat0d800000<>+0(SB), Y1, Y1
+	VANDPS       Y7, Y1, Y1
+	VMASKMOVPS   Y1, Y6, (CX)(DI*4)
+	VMULPS       Y0, Y0, Y0
+	VMASKMOVPS   (DX)(DI*4), Y6, Y7
+	VSUBPS       Y7, Y0, Y0
+	VFMADD231PS  Y0, Y2, Y7
+	VANDPS       splat7fffffff<>+0(SB), Y7, Y0
+	VCMPPS       $0x15, splat0d800000<>+0(SB), Y0, Y0
+	VANDPS       Y7, Y0, Y0
+	VMASKMOVPS   Y0, Y6, (DX)(DI*4)
+	VSQRTPS      Y0, Y0
+	VMASKMOVPS   (AX)(DI*4), Y6, Y2
+	VMULPS       Y3, Y2, Y2
+	VADDPS       Y5, Y0, Y0
+	VDIVPS       Y0, Y1, Y0
+	VFNMADD231PS Y0, Y4, Y2
+	VMASKMOVPS   Y2, Y6, (AX)(DI*4)
 
 skip3:
 	VZEROUPPER

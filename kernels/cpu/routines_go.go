@@ -33,7 +33,7 @@ var goLevel = level{
 	},
 	sum: sumGo, sumSquares: sumSquaresGo, normalize: normalizeGo, affine: affineGo, addScaled: addScaledGo,
 	rotate: rotateGo, maximum: maximumGo, expSum: expSumGo, firstAbove: firstAboveGo,
-	spin: spinGo, touch: touchGo,
+	spin: spinGo, touch: touchGo, training: goTraining,
 }
 
 // A goBlock is some rows of a tile's w, widened to f32.

@@ -121,7 +121,9 @@ func (d device) Run(ops []kernels.Op) error {
 				return err
 			}
 		default:
-			return fmt.Errorf("plain: unknown op %T", op)
+			if err := d.runTraining(op); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

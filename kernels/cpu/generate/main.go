@@ -20,6 +20,9 @@ func main() {
 		set.reductions()
 		set.maps()
 		set.limits()
+		set.packing()
+		set.slopes()
+		set.updates()
 	}
 	asm.Generate()
 }
