@@ -20,10 +20,14 @@ type projection struct {
 	kernels.Part
 	biased bool
 	bias   []float32
+
+	name       string
+	first      int // of the stored layer's outputs
+	transposed bool
 }
 
 func (b *builder) projection(name string, out, in int, biased bool) projection {
-	p := projection{Part: b.weights.Matrix(name+".weight", out, in), biased: biased}
+	p := projection{Part: b.weights.Matrix(name+".weight", out, in), biased: biased, name: name}
 	if biased {
 		p.bias = b.weights.Floats(name+".bias", out)
 	}
@@ -38,7 +42,7 @@ func (p projection) rows(first, count int) projection {
 	if p.bias != nil {
 		p.bias = p.bias[first:][:count]
 	}
-	p.Rows = count
+	p.Rows, p.first = count, p.first+first
 	return p
 }
 
@@ -73,6 +77,7 @@ func (b *builder) join(projections ...projection) nn.Linear {
 			}
 		})
 	}
+	b.trace(linear, projections)
 	return linear
 }
 
@@ -96,11 +101,13 @@ func (b *builder) mlp(up, down string, width, hidden int, activation kernels.Fun
 // vector loads a stored vector with a constant added.
 func (b *builder) vector(name string, width int, plus float32) kernels.Tensor {
 	stored := b.weights.Floats(name, width)
-	return b.weights.Upload(1, width, func(values []float32) {
+	vector := b.weights.Upload(1, width, func(values []float32) {
 		for i := range values {
 			values[i] = stored[i] + plus
 		}
 	})
+	b.weights.Trace(weights.Origin{Vector: vector, Pieces: []weights.Piece{{Name: name, Count: width, Plus: plus}}})
+	return vector
 }
 
 func (b *builder) rmsNorm(name string, width int, epsilon float64) *nn.Norm {
@@ -116,6 +123,7 @@ func (b *builder) layerNorm(name string, width int, epsilon float64) *nn.Norm {
 // table loads an embedding that nothing multiplies by.
 func (b *builder) table(name string, rows, width int) *kernels.Weight {
 	weight := b.weights.Load(kernels.Matrix{Parts: []kernels.Part{b.weights.Matrix(name+".weight", rows, width)}, LookupOnly: true})
+	b.weights.Trace(weights.Origin{Matrix: weight, Pieces: []weights.Piece{{Name: name + ".weight", Count: rows}}})
 	return &weight
 }
 

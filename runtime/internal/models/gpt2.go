@@ -16,7 +16,7 @@ func gpt2(b *builder) *nn.Model {
 	linear := func(name string, out, in int) nn.Linear {
 		m := b.weights.Matrix(name+".weight", in, out)
 		m.Rows, m.Cols, m.RowStride, m.ColStride = m.Cols, m.Rows, m.ColStride, m.RowStride
-		return b.join(projection{Part: m, biased: true, bias: b.weights.Floats(name+".bias", out)})
+		return b.join(projection{Part: m, biased: true, bias: b.weights.Floats(name+".bias", out), name: name, transposed: true})
 	}
 
 	stack := &nn.Stack{Heads: heads, Causal: true, FinalNorm: norm("ln_f")}

@@ -29,6 +29,8 @@ type Loader struct {
 	touched []stored
 	buffers []kernels.Buffer
 	err     error
+	read    []string
+	origins []Origin
 
 	MatrixElements int64 // in weight matrices, whose width depends on the device
 	TableElements  int64 // of those, in tables that nothing multiplies by
@@ -108,7 +110,7 @@ func (l *Loader) tensor(name string, shape ...int) (stored, bool) {
 	}
 	t, ok := l.find(name)
 	if l.err = l.source.check(name, t, ok, shape); l.err == nil {
-		l.touched = append(l.touched, t)
+		l.touched, l.read = append(l.touched, t), append(l.read, name)
 	}
 	return t, l.err == nil
 }

@@ -62,7 +62,6 @@ func (t stored) contiguous() safetensors.Tensor {
 }
 
 // Save writes the tensors into a folder as safetensors, with changed ones added or in their place.
-// It holds one shard in memory at a time, and a shard passes shardBytes only if it is one tensor.
 func (s *Source) Save(ctx context.Context, folder string, changed map[string]safetensors.Tensor, shardBytes int64) error {
 	sizes := map[string]int64{}
 	for name, t := range s.tensors {
@@ -71,6 +70,17 @@ func (s *Source) Save(ctx context.Context, folder string, changed map[string]saf
 	for name, t := range changed {
 		sizes[name] = int64(len(t.Data))
 	}
+	return s.SaveShards(ctx, folder, sizes, shardBytes, func(name string) (safetensors.Tensor, error) {
+		if t, ok := changed[name]; ok {
+			return t, nil
+		}
+		return s.tensors[name].contiguous(), nil
+	})
+}
+
+// SaveShards writes tensors of the given sizes in bytes, asking for each when its turn comes.
+// It holds one shard in memory at a time, and a shard passes shardBytes only if it is one tensor.
+func (s *Source) SaveShards(ctx context.Context, folder string, sizes map[string]int64, shardBytes int64, tensor func(name string) (safetensors.Tensor, error)) error {
 	var shards [][]string
 	var filled int64
 	for _, name := range slices.Sorted(maps.Keys(sizes)) {
@@ -88,9 +98,9 @@ func (s *Source) Save(ctx context.Context, folder string, changed map[string]saf
 		}
 		tensors := map[string]safetensors.Tensor{}
 		for _, name := range names {
-			t, ok := changed[name]
-			if !ok {
-				t = s.tensors[name].contiguous()
+			t, err := tensor(name)
+			if err != nil {
+				return err
 			}
 			tensors[name], files[name] = t, file
 			total += int64(len(t.Data))

@@ -1,0 +1,63 @@
+package autograd
+
+import (
+	"lmx/kernels"
+	"lmx/runtime/internal/nn"
+)
+
+func (t *Tape) linear(l *nn.Linear, x *value) *value {
+	m, bias := matrixOf(l.Weight), t.Vectors[l.Bias.Buffer]
+	y := t.newValue(x.Rows, l.Weight.Rows, x.tracked || m.Parameter != nil || bias != nil || len(m.Adapters) > 0)
+	if m.Parameter != nil {
+		t.pass.Add(&kernels.Product{Out: y.Tensor, A: x.Tensor, B: m.Parameter.Value, TransposeB: true, Bias: l.Bias})
+	} else {
+		t.matMul(y.Tensor, x.Tensor, m.Frozen, l.Bias)
+	}
+	t.onReturn(y, func(d kernels.Tensor) {
+		if t.productGradient(d, x, m); bias != nil {
+			t.sumRows(bias, d)
+		}
+	})
+	for _, adapter := range m.Adapters {
+		t.adapt(adapter, x, y)
+	}
+	return y
+}
+
+func (t *Tape) matMul(out, x kernels.Tensor, w kernels.Weight, bias kernels.Tensor) {
+	if t.compute != kernels.F32 {
+		rounded := t.heap.take(t.compute, x.Rows, x.Cols)
+		defer t.heap.free(rounded)
+		t.pass.Add(&kernels.Copy{Dst: rounded, Src: x})
+		x = rounded
+	}
+	t.pass.Add(&kernels.MatMul{Out: out, X: x, W: w, Bias: bias})
+}
+
+// productGradient passes the gradient of x·mᵀ to both factors.
+func (t *Tape) productGradient(d kernels.Tensor, x *value, m *Matrix) {
+	if x.tracked {
+		op := &kernels.Product{A: d, W: m.Frozen}
+		if op.Out, op.Accumulate = t.sum(x); m.Parameter != nil {
+			op.B = m.Parameter.Value
+		}
+		t.pass.Add(op)
+	}
+	if m.Parameter != nil {
+		gradient, accumulate := m.Parameter.sum()
+		t.pass.Add(&kernels.Product{Out: gradient, A: d, TransposeA: true, B: x.Tensor, Accumulate: accumulate})
+	}
+}
+
+// adapt adds an adapter's part to the output y of a layer that read x.
+func (t *Tape) adapt(a Adapter, x, y *value) {
+	if a.Dropout > 0 && t.Dropout != nil {
+		x = t.clone(x)
+		t.dropout(x, a.Dropout)
+	}
+	low := t.linear(&nn.Linear{Weight: kernels.Weight{Buffer: &Matrix{Parameter: a.A}, Rows: a.A.Value.Rows}}, x)
+	t.scale(low, a.Scale, kernels.Mask{})
+	outputs := a.B.Value.Rows
+	t.pass.Add(&kernels.Product{Out: y.SliceCols(a.First, outputs), A: low.Tensor, B: a.B.Value, TransposeB: true, Accumulate: true})
+	t.onReturn(y, func(d kernels.Tensor) { t.productGradient(d.SliceCols(a.First, outputs), low, &Matrix{Parameter: a.B}) })
+}

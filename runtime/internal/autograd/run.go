@@ -1,0 +1,125 @@
+package autograd
+
+import (
+	"cmp"
+
+	"lmx/kernels"
+	"lmx/runtime/internal/hooks"
+	"lmx/runtime/internal/nn"
+)
+
+// mostLogits is how many logits are held at a time. The head's gradient is taken before the next are made.
+const mostLogits = 1 << 25
+
+// A Sequence is the tokens for each stack that the model has, and what the head should give.
+type Sequence struct {
+	Encoder, Decoder nn.Segment
+	First            int     // the position in the top stack at which the first target is predicted
+	Targets          []int32 // one for each position from there on
+}
+
+// Tokens is how many rows the sequence takes in a pass.
+func (s *Sequence) Tokens() int { return len(s.Encoder.IDs) + len(s.Decoder.IDs) }
+
+// Options are the settings of one pass.
+type Options struct {
+	// Scale multiplies the sum of the losses before it is differentiated. With 0 there is no backward pass.
+	Scale   float32
+	Dropout *nn.Dropout // nil drops nothing, in adapters either
+	Seed    uint32
+	// Predict asks for Result.Predictions.
+	Predict bool
+	// Hooks, if set, are the encoder's and the decoder's. They edit activations, but capture their
+	// gradients. They may not edit attention weights.
+	Hooks [2]*hooks.Table
+}
+
+// A Result has an element for each target, sequence by sequence.
+type Result struct {
+	Losses      []float32 // cross-entropies
+	Predictions []int32
+	Captured    [2][]float32 // as Options.Hooks
+}
+
+// Run takes sequences forward and back, and adds to the parameters' gradients.
+func (t *Tape) Run(sequences []Sequence, options Options) (r Result, err error) {
+	t.pass.Begin()
+	t.heap.reset()
+	t.Options, t.entries, t.masks, t.allRows = options, t.entries[:0], 0, map[int][2]kernels.Tensor{}
+
+	var stacks [2]*stack
+	var top *stack
+	for i, model := range []*nn.Stack{t.model.Encoder, t.model.Decoder} {
+		if model == nil {
+			continue
+		}
+		top = &stack{Tape: t, Stack: model, source: top, hooks: options.Hooks[i]}
+		for _, s := range sequences {
+			top.segments = append(top.segments, [2]nn.Segment{s.Encoder, s.Decoder}[i])
+		}
+		top.forward()
+		stacks[i] = top
+	}
+	var rows, targets []int32
+	first := 0
+	for i, s := range sequences {
+		for at := range s.Targets {
+			rows = append(rows, int32(first+s.First+at))
+		}
+		targets, first = append(targets, s.Targets...), first+len(top.segments[i].IDs)
+	}
+	losses, predictions := t.losses(top.states, rows, targets)
+	t.unwind(0)
+	if t.heap.err != nil {
+		return r, t.heap.err
+	}
+
+	r.Losses = startRead[float32](t.pass, losses)
+	r.Predictions = startRead[int32](t.pass, predictions)
+	for i, s := range stacks {
+		if s != nil {
+			r.Captured[i] = startRead[float32](t.pass, s.captured)
+		}
+	}
+	return r, cmp.Or(t.pass.Run(), t.pass.Wait())
+}
+
+func startRead[E float32 | int32](p *nn.Pass, t kernels.Tensor) []E {
+	values := make([]E, t.Rows*t.Cols)
+	nn.StartRead(p, values, t)
+	return values
+}
+
+// losses runs the head on some rows of the final states, forward and back.
+func (t *Tape) losses(states *value, rows, targets []int32) (losses, predictions kernels.Tensor) {
+	if losses = t.floats(len(rows), 1); t.Predict {
+		predictions = t.heap.take(kernels.I32, len(rows), 1)
+	}
+	most := max(1, mostLogits/t.model.Outputs())
+	parts := (len(rows) + most - 1) / most
+	for part := range parts {
+		first, end, mark := len(rows)*part/parts, len(rows)*(part+1)/parts, len(t.entries)
+		logits := t.head(t.gather(states, rows[first:end]))
+		if t.Predict {
+			t.pass.Add(&kernels.TopK{Values: losses.SliceRows(first, end-first), Indices: predictions.SliceRows(first, end-first), X: logits.Tensor})
+		}
+		t.pass.Add(&kernels.CrossEntropy{Losses: losses.SliceRows(first, end-first), X: logits.Tensor, Targets: t.pass.Ints(targets[first:end], 1), Scale: t.Scale})
+		logits.gradient, logits.Tensor = logits.Tensor, kernels.Tensor{}
+		t.unwind(mark)
+	}
+	return losses, predictions
+}
+
+// head mirrors nn.Model.Logits, for the families that have gradients.
+func (t *Tape) head(x *value) *value {
+	h := &t.model.Head
+	if h.Dense != nil {
+		t.dropout(x, t.rates().BeforeDense)
+		x = t.activate(t.linear(h.Dense, x), h.Activation, 1, false)
+		t.dropout(x, t.rates().BeforeOut)
+	}
+	if x = t.linear(&h.Out, x); h.SoftCap != 0 {
+		x = t.activate(x, kernels.Tanh, h.SoftCap, false)
+	}
+	return x
+}

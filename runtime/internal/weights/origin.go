@@ -1,0 +1,64 @@
+package weights
+
+import (
+	"slices"
+
+	"lmx/kernels"
+	"lmx/runtime/internal/pickle"
+	"lmx/safetensors"
+)
+
+// An Origin says which stored tensors a loaded matrix or vector was made of, so that training can put them back.
+type Origin struct {
+	Matrix kernels.Weight
+	Vector kernels.Tensor
+	Linear bool // a matrix that is multiplied by
+	Pieces []Piece
+}
+
+// A Piece is a run of a stored matrix's outputs, or of a stored vector's elements.
+type Piece struct {
+	Name         string // without the base model's prefix
+	First, Count int
+	Transposed   bool    // stored as inputs by outputs
+	Plus         float32 // what was added to each element
+}
+
+// Trace notes an origin.
+func (l *Loader) Trace(origin Origin) { l.origins = append(l.origins, origin) }
+
+// Origins lists what was traced, in the order of loading.
+func (l *Loader) Origins() []Origin { return l.origins }
+
+// Prefix is the base model's prefix.
+func (l *Loader) Prefix() string { return l.prefix }
+
+// Read lists the tensors that the model took from the checkpoint. Of a tied pair it has one.
+func (l *Loader) Read() []string { return slices.Compact(slices.Sorted(slices.Values(l.read))) }
+
+// Stored returns a tensor that was read, in row-major order, and whether its stored name has the prefix.
+func (l *Loader) Stored(name string) (t safetensors.Tensor, prefixed bool) {
+	found, _ := l.find(name)
+	_, plain := l.source.tensors[l.prefix+name]
+	_, legacy := l.source.tensors[legacyNames.Replace(l.prefix+name)]
+	return found.contiguous(), plain || legacy
+}
+
+// Release lets the system drop the file's pages that hold a tensor.
+func (l *Loader) Release(name string) {
+	if t, ok := l.find(name); ok {
+		t.release()
+	}
+}
+
+// Has reports whether a tensor is stored under exactly this name.
+func (s *Source) Has(name string) bool {
+	_, ok := s.tensors[name]
+	return ok
+}
+
+// Put adds a matrix or a vector that is not in the files, or hides the one that is.
+func (s *Source) Put(name string, t safetensors.Tensor) {
+	strides := []int{t.Shape[len(t.Shape)-1], 1}[2-len(t.Shape):]
+	s.tensors[name] = stored{pickle.Tensor{DType: t.DType, Shape: t.Shape, Strides: strides, Data: t.Data}, s.folder, func() {}}
+}
