@@ -36,7 +36,7 @@ type Training struct {
 	// CheckpointEvery is how many steps lie between saves of the state; by default 100. It changes no result.
 	CheckpointEvery int
 	// Progress, if set, hears of each step. A resumed training starts with the last one that it had taken.
-	Progress func(done, total int)
+	Progress func(done, total int) `json:"-"`
 }
 
 // LoRA adds Alpha/Rank × B·A to the weights of linear layers, and trains A and B.

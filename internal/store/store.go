@@ -71,6 +71,9 @@ func (s *Store) open(key Key) (*Bucket, error) {
 	return b, nil
 }
 
+// Folder names a folder for a result that is too large to be a record. It may not exist yet.
+func (s *Store) Folder(key Key) string { return filepath.Join(s.dir, "folders", key.String()[:32]) }
+
 // Memo returns the record stored under key, computing and committing it first
 // if there is none.
 func (s *Store) Memo(key Key, compute func() (Record, error)) (Record, error) {

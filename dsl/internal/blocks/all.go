@@ -9,7 +9,7 @@ import (
 // All lists the block types, in the manual's order.
 var All = []*step.Schema{
 	modelBlock, datasetBlock, tableBlock, splitBlock,
-	tokenizeBlock, generateBlock, scoreBlock, classifyBlock, similarityBlock, clusterBlock, lensBlock, bakeBlock,
+	tokenizeBlock, generateBlock, scoreBlock, classifyBlock, similarityBlock, clusterBlock, lensBlock, bakeBlock, trainBlock,
 	corpusBlock, candidatesBlock, censusBlock, facesBlock, complexBlock, coverageBlock,
 	probeBlock, predictBlock, askBlock, directionBlock, distanceBlock, sheetBlock, metricBlock, plotBlock, reportBlock,
 }

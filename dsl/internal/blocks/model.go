@@ -65,9 +65,14 @@ func buildModel(a *step.Args) (step.Result, error) {
 		a.Errorf("source", "Cannot use the model", "%v", err)
 		return step.Result{}, nil
 	}
+	return step.Result{Handle: model, Values: modelValues(model, chat)}, nil
+}
+
+// modelValues are the attributes of a block that is a model.
+func modelValues(model *step.Model, chat bool) map[string]cty.Value {
 	info := model.Info()
 	record := map[string]any{
-		"source": source, "family": info.Family, "generates": info.Generates, "chat": chat,
+		"source": model.Source, "family": info.Family, "generates": info.Generates, "chat": chat,
 		"layers": int64(info.Layers), "heads": int64(info.Heads), "width": int64(info.Width),
 		"vocabulary": int64(info.Vocabulary), "context": int64(info.Context),
 		"labels": table.Map(info.Labels, func(label string) string { return label }),
@@ -76,5 +81,5 @@ func buildModel(a *step.Args) (step.Result, error) {
 	for _, f := range modelFields {
 		values[f.Name] = lang.ToCty(record[f.Name], f.Type)
 	}
-	return step.Result{Handle: model, Values: values}, nil
+	return values
 }

@@ -35,6 +35,8 @@ type folder struct {
 	dir       string
 	group     errgroup.Group
 	streaming sync.Mutex
+
+	checkpoints map[string]bool
 }
 
 func (f *folder) add(name string, write func(io.Writer) error) string {
@@ -51,7 +53,7 @@ func (f *folder) addBytes(name string, content []byte) string {
 
 func (w *walk) write(dir string, outputs []Output, started time.Time) error {
 	previous, _ := readManifest(dir)
-	f := &folder{dir: dir}
+	f := &folder{dir: dir, checkpoints: map[string]bool{}}
 	f.group.SetLimit(w.session.Threads())
 	m := w.manifest(started)
 	for _, n := range w.nodes {
@@ -130,6 +132,10 @@ func (f *folder) addStep(n *node, one *instance) []stepEntry {
 	}
 	if c := one.result.Checkpoint; c != nil {
 		main.Checkpoint = path.Join(checkpointsFolder, strings.TrimPrefix(base, n.root+"."))
+		if f.checkpoints[main.Checkpoint] { // a bake and a train of one name
+			main.Checkpoint = path.Join(checkpointsFolder, base)
+		}
+		f.checkpoints[main.Checkpoint] = true
 		f.group.Go(func() error { return writeCheckpoint(filepath.Join(f.dir, main.Checkpoint), c) })
 	}
 	entries := []stepEntry{main}
@@ -181,9 +187,13 @@ func fileName(name string) string {
 // page completes the spec's report, or makes one of its outputs and plots.
 func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 	var page *report.Page
+	var always []report.Section
 	plain := &report.Page{}
 	for _, n := range w.nodes {
 		for _, one := range w.states[n].instances {
+			if figure := one.result.Figure; figure != nil {
+				always = append(always, report.Section{Title: one.address, Plot: figure})
+			}
 			switch handle := one.result.Handle.(type) {
 			case *report.Page:
 				page = handle
@@ -201,6 +211,7 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 	}
 
 	page = cmp.Or(page, plain)
+	page.Sections = append(page.Sections, always...)
 	page.SourceName, page.Source, page.Manifest = filepath.Base(w.path), string(w.files[w.path].Bytes), string(indented(m))
 	page.Title = cmp.Or(page.Title, page.SourceName)
 	for _, model := range m.Models {

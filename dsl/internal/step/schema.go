@@ -7,6 +7,7 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"lmx/dsl/internal/lang"
+	"lmx/internal/plot"
 	"lmx/internal/store"
 	"lmx/internal/table"
 )
@@ -81,6 +82,11 @@ func Share(whole bool) Bound {
 	return Bound{"above 0 and below 1", func(x float64) bool { return x > 0 && x < 1 }}
 }
 
+// Rate is the bound 0 ≤ x < 1.
+func Rate() Bound {
+	return Bound{"at least 0 and below 1", func(x float64) bool { return x >= 0 && x < 1 }}
+}
+
 // Yield documents the fields of one part of a result.
 type Yield struct {
 	Doc    string
@@ -101,6 +107,8 @@ type Result struct {
 	Handle any
 	// Files are written to the results' plots folder, each under its extension.
 	Files map[string][]byte
+	// Figure is shown in the report, whether or not the spec lays that out.
+	Figure *plot.Figure
 	// Probe is written to the results' probes folder.
 	Probe []byte
 	// Sheet is written to the results' sheets folder.

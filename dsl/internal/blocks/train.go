@@ -1,0 +1,192 @@
+package blocks
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/progress"
+	"lmx/internal/store"
+	"lmx/runtime"
+)
+
+const trainVersion = "train 1"
+
+var defaultOptimizer = runtime.Optimizer{LearningRate: 5e-5, Schedule: runtime.ConstantSchedule, ClipNorm: 1, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8}
+
+var optimizerBlock = &step.Schema{
+	Type: "optimizer",
+	Doc:  "The settings of AdamW.",
+	Attributes: []step.Attribute{
+		{Name: "learning_rate", Type: lang.Number, Default: defaultOptimizer.LearningRate, Bound: step.Above(0), Doc: "The peak rate."},
+		{
+			Name: "schedule", Type: lang.String, Default: string(defaultOptimizer.Schedule), Doc: "How the rate falls after the warm-up. It reaches 0 after the last step.",
+			OneOf: []string{string(runtime.ConstantSchedule), string(runtime.LinearSchedule), string(runtime.CosineSchedule)},
+		},
+		{Name: "warmup_steps", Type: lang.Whole, Default: 0, Bound: step.AtLeast(0), Doc: "Steps in which the rate rises from 0."},
+		{Name: "weight_decay", Type: lang.Number, Default: 0, Bound: step.AtLeast(0), Doc: "Of all but biases and norms."},
+		{Name: "clip_norm", Type: lang.Number, Default: defaultOptimizer.ClipNorm, Bound: step.AtLeast(0), Doc: "A longer gradient is scaled to this length. With 0, none is."},
+		{Name: "beta1", Type: lang.Number, Default: defaultOptimizer.Beta1, Bound: step.Share(false), Doc: "How much of the gradient's mean each step keeps."},
+		{Name: "beta2", Type: lang.Number, Default: defaultOptimizer.Beta2, Bound: step.Share(false), Doc: "Likewise, of its mean square."},
+		{Name: "epsilon", Type: lang.Number, Default: defaultOptimizer.Epsilon, Bound: step.Above(0), Doc: "Added to the root of that."},
+	},
+}
+
+var loraBlock = &step.Schema{
+	Type: "lora",
+	Doc:  "Trains only low-rank adapters, and a classifier's head. The result has them merged into its weights, and alone for PEFT in its folder `adapter`.",
+	Attributes: []step.Attribute{
+		{Name: "rank", Type: lang.Whole, Default: 8, Bound: step.From(1, 4096), Doc: "Of each adapter."},
+		{Name: "alpha", Type: lang.Number, Bound: step.Above(0), Doc: "An adapter is scaled by `alpha / rank`. By default, the rank."},
+		{Name: "dropout", Type: lang.Number, Default: 0, Bound: step.Rate(), Doc: "On each adapter's input."},
+		{Name: "targets", Type: lang.ListOf(lang.String), Doc: "Layers' names or their ends, as in PEFT, such as `[\"q_proj\", \"v_proj\"]`. By default, every linear layer in the model's blocks."},
+	},
+}
+
+var trainBlock = &step.Schema{
+	Type:  "train",
+	Named: true,
+	Doc: "Fine-tunes a model. The result goes wherever a model does, and is written to `checkpoints/NAME`, where transformers loads it. " +
+		"A language model learns a `continuation` of a `prompt` or of `messages`, or else a whole `text`. A classifier learns the `label` of a `text`.",
+	Attributes: []step.Attribute{
+		overAttribute,
+		{Name: "model", Type: modelType, Required: true, Doc: "The model to start from: a decoder, BERT, RoBERTa, XLM-R or BART."},
+		promptAttribute, chatAttribute, messagesAttribute,
+		{Name: "continuation", Type: lang.String, PerRow: true, Doc: "Tokenized as in `score`. Only its tokens, and the end token, count in the loss."},
+		{Name: "end_token", Type: lang.Bool, Default: true, Doc: "Whether the model's end token follows each continuation or text."},
+		{Name: "text", Type: lang.String, PerRow: true, Doc: "A classifier's text, or the first of a pair; or without `label`, a text to learn whole."},
+		{Name: "text_pair", Type: lang.String, PerRow: true, Doc: "The second of a pair."},
+		{Name: "label", Type: lang.String, PerRow: true, Doc: "One of `labels`."},
+		{Name: "labels", Type: lang.ListOf(lang.String), Doc: "In the order of the logits, and known before the run. The model gets a new output layer unless it has just these already. By default, a classifier's own."},
+		{Name: "validation", Type: lang.Bool, PerRow: true, Doc: "True holds a row out. The result is then the step with the least loss on those rows."},
+		{Name: "weights", Type: lang.String, Default: "all", OneOf: []string{"all", "head"}, Doc: "Which are trained, if there is no `lora` block. A language model's head is its output layer, with any embedding tied to it."},
+		{Name: "epochs", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Passes over the rows, each in a new seeded order. By default 1."},
+		{Name: "steps", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Updates, in place of `epochs`."},
+		{Name: "batch_size", Type: lang.Whole, Default: 8, Bound: step.AtLeast(1), Doc: "Rows that go through the model together."},
+		{Name: "accumulate", Type: lang.Whole, Default: 1, Bound: step.AtLeast(1), Doc: "Batches in a step. The loss is the mean over all their tokens or labels."},
+		{Name: "max_tokens", Type: lang.Whole, Bound: step.AtLeast(2), Doc: "Cuts longer examples. A pair loses tokens from the end of its longer text."},
+		{Name: "dropout", Type: lang.Number, Bound: step.Rate(), Doc: "Replaces every dropout rate in the model's config."},
+		{Name: "validate_every", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "In steps; by default once an epoch. The last step is validated too."},
+		{Name: "patience", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Stops after this many validations with no new least loss."},
+		{Name: "checkpoint_every", Type: lang.Whole, Default: 100, Bound: step.AtLeast(1), Doc: "Steps between saves of the state that a later run resumes from. It changes no result."},
+		seedAttribute,
+	},
+	Blocks: []*step.Schema{optimizerBlock, loraBlock},
+	Yields: []step.Yield{
+		{Doc: "A table with a row for each step:", Fields: trainStepFields},
+		{Doc: "`train.NAME` has a `model`'s attributes, and:", Fields: trainFields},
+	},
+	Costly: true,
+	Build:  buildTrain,
+}
+
+func buildTrain(a *step.Args) (step.Result, error) {
+	base, ok := step.Handle[*step.Model](a, "model")
+	if !ok {
+		return step.Result{}, nil
+	}
+	lessons, training := readLessons(a, base), readTraining(a)
+	if a.Failed() {
+		return step.Result{}, nil
+	}
+	preview, err := base.Preview(a.Address, training)
+	if err != nil {
+		a.Errorf("model", "Cannot train", "%v", err)
+		return step.Result{}, nil
+	}
+	chat := false
+	if preview.Info().Generates {
+		if chat, err = base.HasChatTemplate(a.Context); err != nil {
+			return step.Result{}, err
+		}
+	}
+	if !a.Ready() {
+		return trainOutline(preview, chat), nil
+	}
+
+	examples, err := lessons.examples(base, preview.Info().Labels)
+	if err != nil {
+		return step.Result{}, err
+	}
+	identity, err := base.Identity(a.Context)
+	if err != nil {
+		return step.Result{}, err
+	}
+	key := store.KeyOf(trainVersion, identity, lessons.key(), training)
+	trained, err := runTraining(a, base, key, examples, training)
+	if refused, ok := errors.AsType[*runtime.RequestError](err); ok {
+		return step.Result{}, failRow(a, "", "Cannot train", lessons.over, refused.Index, refused.Err)
+	} else if errors.Is(err, context.Canceled) {
+		return step.Result{}, err
+	} else if err != nil {
+		return step.Result{}, a.Fail("", "Cannot train", err)
+	}
+	model, err := a.Session.OpenModel(a.Context, trained.Dir)
+	if err != nil {
+		return step.Result{}, err
+	}
+	result, err := trainResult(model, chat, trained)
+	result.Checkpoint = &step.Checkpoint{Key: key, Write: func(dir string) error { return os.CopyFS(dir, os.DirFS(trained.Dir)) }}
+	return result, err
+}
+
+func runTraining(a *step.Args, base *step.Model, key store.Key, examples []runtime.Example, training runtime.Training) (*runtime.Trained, error) {
+	var task *progress.Task
+	defer func() { task.Done() }()
+	shown := -1
+	training.CheckpointEvery = a.Int("checkpoint_every")
+	training.Progress = func(done, total int) {
+		if shown < 0 {
+			task = a.Session.Display.Start(a.Address, int64(total), "steps")
+			task.Reuse(int64(done))
+		} else {
+			task.Add(int64(done - shown))
+		}
+		shown = done
+	}
+	return base.TrainInCache(a.Context, key, examples, training)
+}
+
+// readTraining returns the settings that decide the result. Those that are not known yet have their defaults.
+func readTraining(a *step.Args) runtime.Training {
+	t := runtime.Training{
+		Labels: a.Strings("labels"), HeadOnly: a.String("weights") == "head", Optimizer: defaultOptimizer,
+		Epochs: a.Int("epochs"), Steps: a.Int("steps"), BatchSize: a.Int("batch_size"), Accumulate: a.Int("accumulate"),
+		MaxTokens: a.Int("max_tokens"), OmitEndToken: !a.Bool("end_token"),
+		ValidateEvery: a.Int("validate_every"), Patience: a.Int("patience"), Seed: a.Stream(),
+	}
+	if a.Has("dropout") {
+		t.Dropout = new(a.Float("dropout"))
+	}
+	for _, b := range a.Nested("optimizer") {
+		t.Optimizer = runtime.Optimizer{
+			LearningRate: b.Float("learning_rate"), Schedule: runtime.Schedule(b.String("schedule")), WarmupSteps: b.Int("warmup_steps"),
+			WeightDecay: b.Float("weight_decay"), ClipNorm: b.Float("clip_norm"), Beta1: b.Float("beta1"), Beta2: b.Float("beta2"), Epsilon: b.Float("epsilon"),
+		}
+	}
+	for _, b := range a.Nested("lora") {
+		t.LoRA = &runtime.LoRA{Rank: b.Int("rank"), Alpha: b.Float("alpha"), Dropout: b.Float("dropout")}
+		if b.Known("targets") {
+			if t.LoRA.Targets = b.Strings("targets"); b.Has("targets") && len(t.LoRA.Targets) == 0 {
+				b.Errorf("targets", "Invalid value", "\"targets\" must not be empty. Leave it out for all.")
+			}
+		}
+		if t.HeadOnly {
+			a.Errorf("weights", "Invalid training", "Train adapters or the head alone, not both.")
+		}
+	}
+	switch labels := t.Labels; {
+	case t.Epochs > 0 && t.Steps > 0:
+		a.Errorf("steps", "Invalid training", "Give at most one of \"epochs\" and \"steps\".")
+	case t.Patience+t.ValidateEvery > 0 && !a.Has("validation"):
+		a.Errorf("", "Missing required argument", "With \"patience\" or \"validate_every\", say which rows are held out, in \"validation\".")
+	case !a.Known("labels"):
+		a.Errorf("labels", "Unknown before the run", "The labels must not depend on the results of the run.")
+	case a.Has("labels") && (len(labels) < 2 || len(slices.Compact(slices.Sorted(slices.Values(labels)))) < len(labels)):
+		a.Errorf("labels", "Invalid value", "\"labels\" must be two or more distinct strings.")
+	}
+	return t
+}

@@ -1,0 +1,109 @@
+package blocks
+
+import (
+	"slices"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/store"
+	"lmx/internal/table"
+	"lmx/runtime"
+)
+
+// lessons are what a train block's rows teach.
+type lessons struct {
+	*step.Args
+	over    *table.Table
+	prompts *prompts // only with a continuation
+	exprs   map[string]*lang.RowExpr
+	values  map[string][]any
+}
+
+func readLessons(a *step.Args, model *step.Model) *lessons {
+	l := &lessons{Args: a, over: a.Table("over"), exprs: map[string]*lang.RowExpr{}, values: map[string][]any{}}
+	for _, name := range []string{"continuation", "text", "text_pair", "label", "validation"} {
+		l.exprs[name] = a.Row(name, l.over)
+	}
+	refuse := func(kind string, names ...string) {
+		for _, name := range names {
+			if a.Has(name) {
+				a.Errorf(name, "Invalid training", "%q does not go with %s.", name, kind)
+			}
+		}
+	}
+	switch info := model.Info(); {
+	case a.Has("label"):
+		refuse(`"label", which trains a classifier`, "prompt", "messages", "continuation")
+		if !a.Has("text") {
+			a.Errorf("", "Missing required argument", `With "label", give the "text" to classify.`)
+		} else if !a.Has("labels") && !info.Classifies {
+			a.Errorf("", "Missing required argument", `%s is not a classifier, so list the "labels" of its new head.`, model.Source)
+		}
+	case a.Has("continuation") == a.Has("text"):
+		a.Errorf("", "Invalid training", `Give a "continuation" of a prompt, a "text" to learn whole, or a "text" and its "label".`)
+	case !info.Generates:
+		a.Errorf("model", "Wrong kind of model", `%s is a %s model for %s, and cannot learn to write. To train a classifier, give "text" and "label".`, model.Source, info.Family, info.Task)
+	case a.Has("continuation"):
+		refuse(`"continuation"`, "text_pair", "labels")
+		l.prompts = readPrompts(a, l.over)
+	case info.EncoderLayers > 0:
+		a.Errorf("text", "Invalid training", `An encoder-decoder learns a "continuation" of a "prompt", which its encoder reads.`)
+	default:
+		refuse(`a "text" that has no "label"`, "prompt", "messages", "text_pair", "labels")
+	}
+	return l
+}
+
+// examples evaluates and tokenizes the rows.
+func (l *lessons) examples(model *step.Model, labels []string) (_ []runtime.Example, err error) {
+	for _, name := range []string{"continuation", "text", "text_pair", "label", "validation"} {
+		if l.values[name], err = presentOrNil(l.exprs[name], l.over); err != nil {
+			return nil, err
+		}
+	}
+	if l.prompts != nil {
+		if err := l.prompts.evaluate(); err != nil {
+			return nil, err
+		}
+	}
+	tokenizer, err := model.Tokenizer(l.Context)
+	if err != nil {
+		return nil, l.Fail("model", "Cannot tokenize", err)
+	}
+	examples, shared := make([]runtime.Example, l.over.Len()), newWindow(tokenizer)
+	for row := range examples {
+		e := &examples[row]
+		text := func(name string) string {
+			value, _ := l.values[name][row].(string)
+			return value
+		}
+		switch e.Validation = l.values["validation"][row] == true; {
+		case l.prompts != nil:
+			if e.Input, err = l.prompts.encode(row, shared); err != nil {
+				return nil, failRow(l.Args, l.prompts.attribute, "Cannot tokenize", l.over, row, err)
+			}
+			e.Continuation = text("continuation")
+		case l.exprs["label"] == nil:
+			e.Input, e.Continuation = tokenizer.Encode(""), text("text")
+		case l.exprs["text_pair"] == nil:
+			e.Input = tokenizer.Encode(text("text"))
+		default:
+			e.Input = tokenizer.EncodePair(text("text"), text("text_pair"))
+		}
+		if l.exprs["label"] == nil {
+			continue
+		}
+		if e.Label = slices.Index(labels, text("label")); e.Label < 0 {
+			return nil, lang.Errorf(l.Range("label"), "Invalid value", "The label of %s is %q.%s", lang.DescribeRow(l.over, row), text("label"), lang.Suggest(text("label"), labels))
+		}
+	}
+	return examples, l.Context.Err()
+}
+
+// key covers the rows, once examples has evaluated them.
+func (l *lessons) key() store.Key {
+	if l.prompts == nil {
+		return store.KeyOf(l.values)
+	}
+	return store.KeyOf(l.values, l.prompts.keys)
+}

@@ -1,0 +1,27 @@
+package step
+
+import (
+	"context"
+
+	"lmx/internal/store"
+	"lmx/runtime"
+)
+
+// Preview stands for the result of training the model, until the run.
+func (m *Model) Preview(address string, training runtime.Training) (*Model, error) {
+	checkpoint, err := m.PreviewTraining(training)
+	return &Model{Checkpoint: checkpoint, Source: address, session: m.session}, err
+}
+
+// TrainInCache runs, resumes or finds a training, in the cache's folder for a key.
+func (m *Model) TrainInCache(ctx context.Context, key store.Key, examples []runtime.Example, training runtime.Training) (*runtime.Trained, error) {
+	cache, err := m.session.Store()
+	if err != nil {
+		return nil, err
+	}
+	device, err := m.makeRoom()
+	if err != nil {
+		return nil, err
+	}
+	return m.Train(ctx, device, cache.Folder(key), examples, training)
+}
