@@ -3,6 +3,7 @@
 python make_training_fixtures.py verify/testdata [NAME...]
 """
 
+import copy
 import json
 import math
 import sys
@@ -155,9 +156,25 @@ def signs(like: torch.Tensor) -> torch.Tensor:
     return torch.tensor([-1.0 if i % 3 == 0 else 1.0 for i in range(len(like))])
 
 
+def trained_parameters(model: Any) -> dict[str, Any]:
+    return {plain_name(name): p for name, p in model.named_parameters() if p.requires_grad}
+
+
+def gradients(model: Any, examples: list[dict[str, Any]], descents: int) -> dict[str, torch.Tensor]:
+    """Sketches of the gradient after some steps of plain descent at a rate of 1."""
+    trained = trained_parameters(model)
+    optimizer = torch.optim.SGD(trained.values(), lr=1)
+    for _ in range(descents + 1):
+        optimizer.step()
+        optimizer.zero_grad()
+        torch.autograd.backward(mean_loss(model, examples))
+    return {f"gradient.{name}": sketch(p.grad) for name, p in trained.items()}
+
+
 def make(model: Any, case: Case, schedule: str) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-    examples = make_examples(model)
-    trained = {plain_name(name): p for name, p in model.named_parameters() if p.requires_grad}
+    examples, trained = make_examples(model), trained_parameters(model)
+    descents = int("LoRA" in case.training)  # an adapter's A has no gradient until its B has moved
+    tensors = gradients(copy.deepcopy(model), examples, descents)
     groups = [
         {"params": [p for p in trained.values() if (p.dim() > 1) == decays], "weight_decay": 0.5 * decays}
         for decays in (True, False)
@@ -165,15 +182,11 @@ def make(model: Any, case: Case, schedule: str) -> tuple[dict[str, torch.Tensor]
     optimizer = torch.optim.AdamW(groups, lr=2e-3, betas=(0.8, 0.95), eps=1e-6)
     name = "constant_with_warmup" if schedule == "constant" else schedule
     scheduler = transformers.get_scheduler(name, optimizer, num_warmup_steps=3, num_training_steps=STEPS)
-    # An adapter's A has no gradient until its B has moved, and the first step's rate is 0.
-    sketched_at = 2 if "LoRA" in case.training else 0
-    tensors, losses, norms = {}, [], []
-    for step in range(STEPS):
+    losses, norms = [], []
+    for _ in range(STEPS):
         optimizer.zero_grad()
         loss = mean_loss(model, examples)
         torch.autograd.backward(loss)
-        if step == sketched_at:
-            tensors = {f"gradient.{name}": sketch(p.grad) for name, p in trained.items()}
         losses.append(loss.detach())
         norms.append(torch.nn.utils.clip_grad_norm_(trained.values(), 2.0))
         optimizer.step()
@@ -185,7 +198,7 @@ def make(model: Any, case: Case, schedule: str) -> tuple[dict[str, torch.Tensor]
     settings |= {"Beta1": 0.8, "Beta2": 0.95, "Epsilon": 1e-6}
     training = case.training | {"Optimizer": settings, "Steps": STEPS, "BatchSize": 3, "Accumulate": 2}
     training |= {"Dropout": 0, "Seed": SEED}
-    return tensors, {"Model": case.model, "Training": training, "Examples": examples, "GradientAfter": sketched_at}
+    return tensors, {"Model": case.model, "Training": training, "Examples": examples, "Descents": descents}
 
 
 def main() -> None:

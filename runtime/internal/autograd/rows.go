@@ -60,7 +60,9 @@ func (t *Tape) normColumns(n *nn.Norm, x *value, first, cols int) {
 	}
 	before := t.keep(x.SliceCols(first, cols))
 	t.pass.Add(&kernels.Norm{Out: x.SliceCols(first, cols), X: before, Weight: n.Weight, Bias: n.Bias, Epsilon: n.Epsilon, Center: n.Center})
-	t.onReturn(x, func(d kernels.Tensor) { t.normGradient(n, before, d.SliceCols(first, cols), d.SliceCols(first, cols), false) })
+	t.onReturn(x, func(d kernels.Tensor) {
+		t.normGradient(n, before, d.SliceCols(first, cols), d.SliceCols(first, cols), false)
+	})
 }
 
 func (t *Tape) normGradient(n *nn.Norm, x, d, dX kernels.Tensor, accumulate bool) {

@@ -26,4 +26,6 @@ func (e *Embedding) Lookups(segments []Segment) (tokens, types, positions []int3
 }
 
 // Angles returns what kernels.Rope takes for the segments' tokens.
-func (r *Rope) Angles(p *Pass, segments []Segment) kernels.Tensor { return r.angles(uncached(p, segments)) }
+func (r *Rope) Angles(p *Pass, segments []Segment) kernels.Tensor {
+	return r.angles(uncached(p, segments))
+}

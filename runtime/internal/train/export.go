@@ -51,24 +51,21 @@ func (p *parameter) shape(name string) []int {
 	return []int{outputs, p.Value.Cols}
 }
 
-// stored takes one of a parameter's tensors out of its value, or out of its gradient.
-func (n *network) stored(p *parameter, name string, from kernels.Tensor) ([]float32, error) {
-	joined, err := n.download(from)
+// stored takes one of a parameter's tensors out of it.
+func (n *network) stored(p *parameter, name string) ([]float32, error) {
+	joined, err := n.download(p.Value)
 	if first := p.pieces[0]; len(p.pieces) == 1 && !first.Transposed && first.Plus == 0 {
 		return joined, err
 	}
 	shape, inputs := p.shape(name), 1
 	if !p.vector {
-		inputs = from.Cols
+		inputs = p.Value.Cols
 	}
 	values := make([]float32, elements(shape))
 	for _, piece := range p.pieces {
 		outputStride, inputStride := inputs, 1
 		if piece.Transposed {
 			outputStride, inputStride = 1, shape[1]
-		}
-		if from != p.Value {
-			piece.Plus = 0
 		}
 		for output := 0; output < piece.Count && piece.Name == name; output++ {
 			for input, value := range joined[output*inputs:][:inputs] {
@@ -89,7 +86,7 @@ func elements(shape []int) int {
 }
 
 func (n *network) tensor(p *parameter, name string) (safetensors.Tensor, error) {
-	values, err := n.stored(p, name, p.Value)
+	values, err := n.stored(p, name)
 	return safetensors.Tensor{DType: safetensors.F32, Shape: p.shape(name), Data: kernels.Bytes(values)}, err
 }
 
@@ -140,7 +137,7 @@ func (n *network) merge(weight safetensors.Tensor, a adapter) (safetensors.Tenso
 	if err != nil {
 		return weight, err
 	}
-	left, err := n.stored(a.b, a.b.pieces[0].Name, a.b.Value)
+	left, err := n.stored(a.b, a.b.pieces[0].Name)
 	if err != nil {
 		return weight, err
 	}
