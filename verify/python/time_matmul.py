@@ -1,6 +1,6 @@
 """Time PyTorch on the bf16 products that `gpucheck matmul` timed, and print the ratios.
 
-    gpucheck matmul | python time_matmul.py --device cuda
+gpucheck matmul | python time_matmul.py --device cuda
 """
 
 import argparse
