@@ -126,7 +126,7 @@ func (c *Checkpoint) Train(ctx context.Context, device *Device, dir string, exam
 
 func (c *Checkpoint) newJob(ctx context.Context, device *Device, examples []Example, t *Training) (*train.Job, error) {
 	plan, err := c.planTraining(t)
-	if err != nil {
+	if err = cmp.Or(err, device.checkGradients()); err != nil {
 		return nil, err
 	}
 	o := t.Optimizer
@@ -159,6 +159,16 @@ func (c *Checkpoint) newJob(ctx context.Context, device *Device, examples []Exam
 	}
 	job.Steps, job.ValidateEvery = cmp.Or(t.Steps, max(1, t.Epochs)*job.StepsPerEpoch()), cmp.Or(t.ValidateEvery, job.StepsPerEpoch())
 	return job, nil
+}
+
+func (d *Device) checkGradients() error {
+	switch {
+	case d.int8:
+		return errors.New("lmx takes no gradients through int8 weights; run without them")
+	case d.info.Cards > 1:
+		return errors.New("lmx takes no gradients across several GPUs; name one")
+	}
+	return nil
 }
 
 // A trainingRun is a job in its folder.
