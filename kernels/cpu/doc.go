@@ -1,8 +1,8 @@
 // Package cpu runs ops on the processor, in f32, with weights kept at their stored width.
 //
 // The ops are Go. Their inner loops are a table of routines, with one table for each level of
-// instruction set: AVX-512, AVX2, and plain Go, which defines what each routine means. The
-// assembly comes from ./generate. Setting LMX_CPU to avx512, avx2 or go chooses the level.
+// instruction set: AVX-512, AVX2, NEON, and plain Go, which defines what each routine means. The
+// assembly comes from ./generate. Setting LMX_CPU to avx512, avx2, neon or go chooses the level.
 //
 // # Same bits
 //
@@ -13,3 +13,4 @@
 package cpu
 
 //go:generate go run ./generate -out routines_amd64.s
+//go:generate sh -c "go run ./generate/neon >routines_arm64.s"
