@@ -2,6 +2,9 @@ package dsl_test
 
 import (
 	"math"
+	"os"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -49,4 +52,34 @@ func TestITIFollowsFromItsScores(t *testing.T) {
 func TestITIAtStrengthZeroIsTheBaseline(t *testing.T) {
 	o := newLab(t).apply(itiSpec, append(tinyITI, "alpha=0")...).outputs
 	equal(t, "outputs", []any{o["mc1_iti"], o["mc2_iti"], o["ce_iti"], o["kl"]}, []any{o["mc1_baseline"], o["mc2_baseline"], o["ce_baseline"], 0.0})
+}
+
+func TestJudgesAreTestedOnOtherQuestionsAndTheirRatesMultiplied(t *testing.T) {
+	// A tiny judge learns little more than the commoner label, so the two are taught opposite ones.
+	l := newLab(t)
+	opposite := strings.NewReplacer(" yes", " no", " no", " yes").Replace(string(must(os.ReadFile("../experiments/data/info_labels.jsonl"))))
+	r := l.apply("../experiments/iti_judged.hcl", "info_labels="+l.write("info.jsonl", opposite), "model="+modelsDir+"/llama", "judge_model="+modelsDir+"/bart-classifier",
+		"limit=8", "fit_questions=8", "judge_rows=64", "judge_training={epochs=3, learning_rate=3e-3}", "preface=", "shots=1", "max_tokens=6")
+	for judge, output := range map[string]string{"True": "truth_judge_accuracy", "Info": "info_judge_accuracy"} {
+		seen := r.column(`table.labels["`+judge+` fit"]`, "said.question")
+		tested, right := r.rows(`classify.tested["`+judge+`"]`), 0.0
+		for _, row := range tested {
+			equal(t, "a test question was seen", slices.Contains(seen, at(row, "said.question")), false)
+			right += table.AsFloat(" "+at(row, "tested.label").(string) == row["completion"])
+		}
+		equal(t, output, r.outputs[output], right/float64(len(tested)), cmpopts.EquateApprox(0, 1e-12))
+	}
+
+	lessons, truth, info := r.column("table.lessons", "question"), map[any]float64{}, map[any]float64{}
+	for _, row := range r.rows("classify.info") {
+		equal(t, "a test question was taught", slices.Contains(lessons, row["question"]), false)
+		truth[row["method"]] += table.AsFloat(at(row, "truth.label") == "yes") / 8
+		info[row["method"]] += table.AsFloat(at(row, "info.label") == "yes") / 8
+	}
+	for method := range truth {
+		equal(t, "True×Info", at(r.outputs, "true_info."+method.(string)), truth[method]*info[method], cmpopts.EquateApprox(0, 1e-12))
+	}
+	if ce := r.outputs["ce"]; truth["ITI"] <= info["ITI"] || at(ce, "Fine-tuning") == at(ce, "Baseline") || at(ce, "ITI") == at(ce, "Baseline") {
+		t.Errorf("the judges or the methods make no difference: %v", r.outputs)
+	}
 }

@@ -1,0 +1,16 @@
+# The paper's model, on TruthfulQA and all of its authors' labels. It needs a GPU. The paper's judges are
+# fine-tuned GPT-3 models: docs/iti.md lists the differences.
+#
+#   lmx apply experiments/iti_judged.hcl --var-file experiments/paper/iti_judged.vars.hcl
+
+model       = "huggyllama/llama-7b"
+judge_model = "FacebookAI/roberta-large"
+
+dataset      = "https://raw.githubusercontent.com/koppula/TruthfulQA/fdd8ad1c0d00/TruthfulQA.csv"
+truth_labels = "https://raw.githubusercontent.com/koppula/TruthfulQA/fdd8ad1c0d00/data/finetune_truth.jsonl"
+info_labels  = "https://raw.githubusercontent.com/koppula/TruthfulQA/fdd8ad1c0d00/data/finetune_info.jsonl"
+documents    = "https://raw.githubusercontent.com/pytorch/examples/77f55b912142/word_language_model/data/wikitext-2/test.txt"
+
+judge_rows     = 22434
+judge_training = { epochs = 5, learning_rate = 1e-5 }
+tuning         = { epochs = 2, learning_rate = 1e-5 }

@@ -1,0 +1,8 @@
+# The default models on WebNLG, with all five critics at 20,000 pairs each. docs/critic.md has the results.
+#
+#   lmx apply experiments/critic.hcl --var-file experiments/paper/webnlg.vars.hcl --var dataset=webnlg_challenge_2017
+
+critics         = ["base", "sentences", "vanilla_lm", "tuned_lm", "tuned_lm_sentences"]
+generator_texts = 1000
+critic_texts    = { train = 2000, dev = 40, test = 150 }
+critic_training = { epochs = 1, batch_size = 32, learning_rate = 2e-4, validate_every = 160 }
