@@ -4,16 +4,22 @@ include verify/gpucheck/gpucheck.mk
 
 PYTHON ?= .venv/bin/python
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
+QEMU ?= qemu-aarch64
 PROBE ?= results/sep/probes/sep.safetensors
 
 .DEFAULT_GOAL := build
-.PHONY: build test test-driver lint bench bench-sweep bench-polygraph bench-probe bench-scale
+.PHONY: build test test-arm64 test-driver lint bench bench-sweep bench-polygraph bench-probe bench-scale
 
 build:
 	go build -tags '$(GO_TAGS)' -o bin/lmx ./cmd/lmx
 
 test:
 	go test -tags '$(GO_TAGS)' -timeout 15m ./...
+
+# The NEON routines, and every family on them, under qemu-user.
+test-arm64:
+	GOARCH=arm64 CGO_ENABLED=0 go test -short -exec '$(QEMU)' -run '/neon' -skip 'Allocates|Limits' ./kernels/cpu
+	GOARCH=arm64 CGO_ENABLED=0 go test -exec '$(QEMU)' -run 'EveryFamilyMatchesTransformers/cpu/f32' ./verify
 
 # The cgo binding, against a stand-in for NVIDIA's driver.
 test-driver:

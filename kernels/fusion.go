@@ -3,7 +3,16 @@ package kernels
 // A Fusion is an op that stands for several, and gives their bits. A back end with no kernel for it runs its parts.
 type Fusion interface {
 	Op
-	Parts() []Op
+	Parts(room *Room) []Op
+}
+
+// A Room holds a Fusion's parts, until it is used again.
+type Room struct {
+	ops      [3]Op
+	activate Activate
+	rope     Rope
+	rounding Copy
+	store    StoreKV
 }
 
 // GatedMatMul is a MatMul whose Out has a gate in its left half and what that multiplies in its right.
@@ -14,10 +23,11 @@ type GatedMatMul struct {
 }
 
 // Parts are the product and the activation.
-func (g *GatedMatMul) Parts() []Op {
+func (g *GatedMatMul) Parts(room *Room) []Op {
 	out, width := g.MatMul.Out, g.MatMul.Out.Cols/2
 	gate := out.SliceCols(0, width)
-	return []Op{&g.MatMul, &Activate{Out: gate, X: gate, Up: out.SliceCols(width, width), Function: g.Function, Limit: 1}}
+	room.activate = Activate{Out: gate, X: gate, Up: out.SliceCols(width, width), Function: g.Function, Limit: 1}
+	return append(room.ops[:0], &g.MatMul, &room.activate)
 }
 
 // RopeAndStore rotates queries and keys, rounds them and the values to T, and caches the keys and values.
@@ -38,16 +48,18 @@ func (r *RopeAndStore) Widths() (queries, keys int) {
 }
 
 // Parts are the rotation, the rounding if there is any, and the store.
-func (r *RopeAndStore) Parts() []Op {
+func (r *RopeAndStore) Parts(room *Room) []Op {
 	queries, keys := r.Widths()
-	parts := []Op{&Rope{X: r.QKV.SliceCols(0, queries+keys), Angles: r.Angles, HeadDim: r.HeadDim}}
-	if r.Out.DType != F32 {
-		parts = append(parts, &Copy{Dst: r.Out, Src: r.QKV})
-	}
-	return append(parts, &StoreKV{
+	room.rope = Rope{X: r.QKV.SliceCols(0, queries+keys), Angles: r.Angles, HeadDim: r.HeadDim}
+	room.rounding = Copy{Dst: r.Out, Src: r.QKV}
+	room.store = StoreKV{
 		Keys: r.Keys, Values: r.Values, K: r.Out.SliceCols(queries, keys), V: r.Out.SliceCols(queries+keys, keys),
 		Slots: r.Slots, HeadDim: r.HeadDim,
-	})
+	}
+	if r.Out.DType == F32 {
+		return append(room.ops[:0], &room.rope, &room.store)
+	}
+	return append(room.ops[:0], &room.rope, &room.rounding, &room.store)
 }
 
 func (*GatedMatMul) op()  {}

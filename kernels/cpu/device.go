@@ -35,6 +35,7 @@ type device struct {
 
 	// The op in progress. Its job lives here so that running it allocates nothing.
 	opNumber  int
+	parts     kernels.Room
 	rows      rowJob
 	product   productJob
 	attention attentionJob
@@ -235,7 +236,7 @@ func (d *device) run(op kernels.Op) error {
 	case *kernels.Draw:
 		return d.draw(op)
 	case kernels.Fusion:
-		return d.Run(op.Parts())
+		return d.Run(op.Parts(&d.parts))
 	}
 	return d.runTraining(op)
 }

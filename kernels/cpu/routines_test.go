@@ -11,6 +11,26 @@ import (
 	"lmx/kernels"
 )
 
+// exactly stores whole numbers without loss. For int8 it first gives each row a scale of 1 or 2.
+func exactly(w []float32, depth int, dtype kernels.DType) kernels.Matrix {
+	m := kernels.Matrix{Int8: dtype == kernels.I8}
+	if m.Int8 {
+		dtype = kernels.F32
+		for i := range w {
+			if i%depth == 0 {
+				w[i] = 127
+			}
+			w[i] *= float32(1 + i/depth%2)
+		}
+	}
+	part := kernels.Part{Data: make([]byte, len(w)*dtype.Size()), DType: dtype, Rows: len(w) / depth, Cols: depth, RowStride: depth, ColStride: 1}
+	for i, value := range w {
+		dtype.Put(part.Data, i, value)
+	}
+	m.Parts = []kernels.Part{part}
+	return m
+}
+
 // Every height of tile is its own code. Small integers make each sum exact.
 func TestProductsOfEveryHeight(t *testing.T) {
 	eachLevel(t, func(t *testing.T, l *level) {
@@ -20,14 +40,12 @@ func TestProductsOfEveryHeight(t *testing.T) {
 				values[i] = float32(r.random.IntN(17) - 8)
 			}
 		}
-		for dtype := kernels.F32; dtype <= kernels.F16; dtype++ {
+		for _, dtype := range []kernels.DType{kernels.F32, kernels.BF16, kernels.F16, kernels.I8} {
 			for rows := 1; rows <= l.tileRows; rows++ {
 				for depth := 1; depth <= 9; depth++ {
-					m, w := r.matrix(dtype, l.width(), depth), make([]float32, l.width()*depth)
+					w := make([]float32, l.width()*depth)
 					fill(w)
-					for i, value := range w {
-						dtype.Put(m.Parts[0].Data, i, value)
-					}
+					m := exactly(w, depth, dtype)
 					op := &kernels.MatMul{X: r.tensor(rows, depth), Out: r.tensor(rows, l.width()), Bias: r.tensor(1, l.width()), W: r.load(m), Accumulate: true}
 					x, out, bias := elements[float32](&op.X, 0), elements[float32](&op.Out, 0), elements[float32](&op.Bias, 0)
 					fill(x)

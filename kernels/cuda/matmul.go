@@ -26,7 +26,7 @@ func (d *device) matMul(op *kernels.MatMul) error {
 func (d *device) gatedMatMul(op *kernels.GatedMatMul) error {
 	k, gateable := d.chooseMatMul(&op.MatMul, 2).(ptx.Gateable)
 	if !gateable || isInt8(op.MatMul.W) || !slices.Contains(ptx.Gates, op.Function) {
-		return d.runAll(op.Parts())
+		return d.runAll(op.Parts(new(kernels.Room)))
 	}
 	return d.multiply(k.Gated(op.Function), &op.MatMul, 2)
 }

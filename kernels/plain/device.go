@@ -117,7 +117,7 @@ func (d device) Run(ops []kernels.Op) error {
 		case *kernels.Draw:
 			draw(op)
 		case kernels.Fusion:
-			if err := d.Run(op.Parts()); err != nil {
+			if err := d.Run(op.Parts(new(kernels.Room))); err != nil {
 				return err
 			}
 		default:

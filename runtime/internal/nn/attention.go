@@ -45,15 +45,16 @@ func (a *Attention) mix(b *Batch, s *Stack, layer int, cache KV, x kernels.Tenso
 		activate(b.Pass, qkv, kernels.Clamp, a.Clip)
 	}
 	if s.Rope != nil {
-		fused := &kernels.RopeAndStore{Out: qkv, QKV: qkv, Angles: b.angles, Keys: cache.Keys, Values: cache.Values, Slots: b.slots, HeadDim: s.Heads.Dim}
+		fused := Record(b.Pass, kernels.RopeAndStore{
+			Out: qkv, QKV: qkv, Angles: b.angles, Keys: cache.Keys, Values: cache.Values, Slots: b.slots, HeadDim: s.Heads.Dim,
+		})
 		if qkv.DType != b.compute {
 			fused.Out = b.Temp(b.compute, qkv.Rows, qkv.Cols)
 		}
-		b.Add(fused)
 		qkv = fused.Out
 	} else {
 		k, v := qkv.SliceCols(queryWidth, kvWidth), qkv.SliceCols(queryWidth+kvWidth, kvWidth)
-		b.Add(&kernels.StoreKV{Keys: cache.Keys, Values: cache.Values, K: k, V: v, Slots: b.slots, HeadDim: s.Heads.Dim})
+		Record(b.Pass, kernels.StoreKV{Keys: cache.Keys, Values: cache.Values, K: k, V: v, Slots: b.slots, HeadDim: s.Heads.Dim})
 	}
 
 	op := attend(b, b.self, s.Heads, cache, qkv.SliceCols(0, queryWidth), a.Scale)
@@ -74,7 +75,7 @@ type CrossAttention struct {
 func (a *CrossAttention) remember(b *Batch, heads Heads, cache KV, states kernels.Tensor) {
 	defer b.Release(b.Mark())
 	kv, width := a.KV.Apply(b.Pass, states, b.compute), heads.KVWidth()
-	b.Add(&kernels.StoreKV{
+	Record(b.Pass, kernels.StoreKV{
 		Keys: cache.Keys, Values: cache.Values, K: kv.SliceCols(0, width), V: kv.SliceCols(width, width),
 		Slots: b.slots, HeadDim: heads.Dim,
 	})
@@ -88,6 +89,5 @@ func (a *CrossAttention) mix(b *Batch, heads Heads, cache KV, x kernels.Tensor) 
 func attend(b *Batch, op kernels.Attention, heads Heads, cache KV, q kernels.Tensor, scale float32) *kernels.Attention {
 	op.Out, op.Q, op.Keys, op.Values = b.Temp(b.compute, q.Rows, q.Cols), q, cache.Keys, cache.Values
 	op.Heads, op.KVHeads, op.HeadDim, op.Scale = heads.Queries, heads.KVs, heads.Dim, scale
-	b.Add(&op)
-	return &op
+	return Record(b.Pass, op)
 }

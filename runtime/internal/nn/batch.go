@@ -35,9 +35,14 @@ type Batch struct {
 // NewBatch begins a pass over segments.
 func NewBatch(p *Pass, segments []Segment, table *hooks.Table) *Batch {
 	p.Begin()
-	b := &Batch{Pass: p, Segments: segments, hooks: table, Captured: p.Temp(kernels.F32, 1, table.Captured())}
+	b := &Lend[Batch](p, 1)[0]
+	*b = Batch{Pass: p, Segments: segments, hooks: table, Captured: p.Temp(kernels.F32, 1, table.Captured())}
 	// A hook that only scales reads no vector, but its op still takes a tensor.
-	b.vectors = b.Floats(append(table.Vectors(), 0), len(table.Vectors())+1)
+	vectors := table.Vectors()
+	if len(vectors) == 0 {
+		vectors = Lend[float32](p, 1)
+	}
+	b.vectors = b.Floats(vectors, len(vectors))
 	for _, segment := range segments {
 		b.Rows += len(segment.IDs)
 	}
@@ -54,7 +59,7 @@ func NewBatch(p *Pass, segments []Segment, table *hooks.Table) *Batch {
 
 // perToken lists a value for each row, calling value in the order of the rows.
 func (b *Batch) perToken(value func(s *Segment, i int) int32) []int32 {
-	values := make([]int32, 0, b.Rows)
+	values := Lend[int32](b.Pass, b.Rows)[:0]
 	for s := range b.Segments {
 		for i := range b.Segments[s].IDs {
 			values = append(values, value(&b.Segments[s], i))
@@ -65,8 +70,12 @@ func (b *Batch) perToken(value func(s *Segment, i int) int32) []int32 {
 
 func (b *Batch) sequences(keysOf func(*Segment) (pages []int32, keys int)) kernels.Attention {
 	var op kernels.Attention
-	var table, allPages []int32
-	row := 0
+	row, pageCount := 0, 0
+	for s := range b.Segments {
+		pages, _ := keysOf(&b.Segments[s])
+		pageCount += len(pages)
+	}
+	table, allPages := Lend[int32](b.Pass, len(b.Segments)*kernels.SequenceColumns)[:0], Lend[int32](b.Pass, pageCount)[:0]
 	for s := range b.Segments {
 		queries := len(b.Segments[s].IDs)
 		pages, keys := keysOf(&b.Segments[s])

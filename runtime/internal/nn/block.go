@@ -52,7 +52,7 @@ func (n Norms) addBack(b *Batch, x, hidden kernels.Tensor, projection *Linear, h
 		out := projection.Apply(b.Pass, hidden, kernels.F32)
 		n.Output.inPlace(b.Pass, out)
 		b.apply(hooked, out)
-		b.Add(&kernels.Add{Dst: x, Src: out})
+		Record(b.Pass, kernels.Add{Dst: x, Src: out})
 	}
 	n.Sum.inPlace(b.Pass, x)
 }

@@ -19,12 +19,12 @@ type Embedding struct {
 func (e *Embedding) forward(b *Batch) kernels.Tensor {
 	x := b.Temp(kernels.F32, b.Rows, e.Tokens.Cols)
 	ids := b.perToken(func(s *Segment, i int) int32 { return s.IDs[i] })
-	b.Add(&kernels.Embed{Out: x, Table: e.Tokens, IDs: b.Ints(ids, 1), Scale: e.Scale})
+	Record(b.Pass, kernels.Embed{Out: x, Table: e.Tokens, IDs: b.Ints(ids, 1), Scale: e.Scale})
 	if e.Types != nil {
-		b.Add(&kernels.Embed{Out: x, Table: *e.Types, IDs: b.Ints(b.perToken(tokenType), 1), Scale: 1, Accumulate: true})
+		Record(b.Pass, kernels.Embed{Out: x, Table: *e.Types, IDs: b.Ints(b.perToken(tokenType), 1), Scale: 1, Accumulate: true})
 	}
 	if e.Positions != nil {
-		b.Add(&kernels.Embed{Out: x, Table: *e.Positions, IDs: b.Ints(e.positions(b), 1), Scale: 1, Accumulate: true})
+		Record(b.Pass, kernels.Embed{Out: x, Table: *e.Positions, IDs: b.Ints(e.positions(b), 1), Scale: 1, Accumulate: true})
 	}
 	e.Norm.inPlace(b.Pass, x)
 	return x

@@ -30,7 +30,7 @@ func (p *Pass) Hook(entries []hooks.Entry, x, vectors kernels.Tensor) {
 	for i, e := range entries {
 		copy(staged[i*kernels.HookColumns:], []int32{e.Action, int32(e.Row), int32(e.Column), int32(e.Width), int32(e.Vector), Bits(e.Scale)})
 	}
-	p.Add(&kernels.Hook{X: x, Table: table, Vectors: vectors})
+	Record(p, kernels.Hook{X: x, Table: table, Vectors: vectors})
 }
 
 // hookWeights works out attention weights for just the rows that are hooked, since fused
@@ -61,9 +61,9 @@ func (b *Batch) hookWeights(layer int, attention *kernels.Attention) {
 	entries.Captures = relocate(entries.Captures)
 
 	queries, weights := b.Ints(chosen, 2), b.Temp(kernels.F32, len(places), attention.Heads*attention.MaxKeys)
-	b.Add(&kernels.AttentionWeights{Attention: *attention, Chosen: queries, Weights: weights})
+	Record(b.Pass, kernels.AttentionWeights{Attention: *attention, Chosen: queries, Weights: weights})
 	b.apply(entries, weights)
 	if edited > 0 {
-		b.Add(&kernels.AttentionMix{Attention: *attention, Chosen: queries.SliceRows(0, edited), Weights: weights.SliceRows(0, edited)})
+		Record(b.Pass, kernels.AttentionMix{Attention: *attention, Chosen: queries.SliceRows(0, edited), Weights: weights.SliceRows(0, edited)})
 	}
 }

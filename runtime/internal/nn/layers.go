@@ -14,12 +14,12 @@ type Linear struct {
 // Apply returns the layer's output in the given type.
 func (l *Linear) Apply(p *Pass, x kernels.Tensor, dtype kernels.DType) kernels.Tensor {
 	out := p.Temp(dtype, x.Rows, l.Weight.Rows)
-	p.Add(&kernels.MatMul{Out: out, X: x, W: l.Weight, Bias: l.Bias})
+	Record(p, kernels.MatMul{Out: out, X: x, W: l.Weight, Bias: l.Bias})
 	return out
 }
 
 func (l *Linear) addTo(p *Pass, sum, x kernels.Tensor) {
-	p.Add(&kernels.MatMul{Out: sum, X: x, W: l.Weight, Bias: l.Bias, Accumulate: true})
+	Record(p, kernels.MatMul{Out: sum, X: x, W: l.Weight, Bias: l.Bias, Accumulate: true})
 }
 
 // Norm is RMSNorm, or LayerNorm with Center. A nil Norm does nothing.
@@ -46,12 +46,12 @@ func (n *Norm) inPlace(p *Pass, x kernels.Tensor) {
 }
 
 func (n *Norm) into(p *Pass, out, x kernels.Tensor) {
-	p.Add(&kernels.Norm{Out: out, X: x, Weight: n.Weight, Bias: n.Bias, Epsilon: n.Epsilon, Center: n.Center})
+	Record(p, kernels.Norm{Out: out, X: x, Weight: n.Weight, Bias: n.Bias, Epsilon: n.Epsilon, Center: n.Center})
 }
 
 // activate applies f in place. The limit is for Tanh and Clamp.
 func activate(p *Pass, x kernels.Tensor, f kernels.Function, limit float32) {
-	p.Add(&kernels.Activate{Out: x, X: x, Function: f, Limit: limit})
+	Record(p, kernels.Activate{Out: x, X: x, Function: f, Limit: limit})
 }
 
 // MLP is Down(f(Up(x))). When Gated, Up holds the gate's rows and then the rows that it multiplies.
@@ -65,9 +65,9 @@ type MLP struct {
 func (m *MLP) hidden(b *Batch, layer int, x kernels.Tensor) kernels.Tensor {
 	product := kernels.MatMul{Out: b.Temp(b.compute, x.Rows, m.Up.Weight.Rows), X: x, W: m.Up.Weight, Bias: m.Up.Bias}
 	if m.Gated {
-		b.Add(&kernels.GatedMatMul{MatMul: product, Function: m.Activation})
+		Record(b.Pass, kernels.GatedMatMul{MatMul: product, Function: m.Activation})
 	} else {
-		b.Add(&product)
+		Record(b.Pass, product)
 		activate(b.Pass, product.Out, m.Activation, 1)
 	}
 	hidden := product.Out.SliceCols(0, m.Down.Weight.Cols)

@@ -58,7 +58,7 @@ type Head struct {
 func (m *Model) Logits(p *Pass, states kernels.Tensor, rows []int32) kernels.Tensor {
 	if m.Task == Features {
 		out := p.Temp(kernels.F32, len(rows), states.Cols)
-		p.Add(&kernels.Copy{Dst: out, Src: states, SrcRows: p.Ints(rows, 1)})
+		Record(p, kernels.Copy{Dst: out, Src: states, SrcRows: p.Ints(rows, 1)})
 		return out
 	}
 	h := &m.Head
@@ -79,7 +79,7 @@ func (m *Model) Logits(p *Pass, states kernels.Tensor, rows []int32) kernels.Ten
 }
 
 func scale(p *Pass, x kernels.Tensor, factor float32) {
-	entries := make([]hooks.Entry, x.Rows)
+	entries := Lend[hooks.Entry](p, x.Rows)
 	for row := range entries {
 		entries[row] = hooks.Entry{Action: kernels.HookScale, Row: row, Width: x.Cols, Scale: factor}
 	}

@@ -3,6 +3,7 @@ package nn
 import (
 	"cmp"
 	"math"
+	"reflect"
 
 	"lmx/kernels"
 )
@@ -16,6 +17,7 @@ type Pass struct {
 	reading bool
 	card    int // where the next op will run
 
+	piles   map[reflect.Type]interface{ reset() }
 	scratch arena
 	inputs  arena
 	staged  []int32          // the end of inputs, not yet uploaded
@@ -30,13 +32,16 @@ type arena struct {
 
 // NewPass returns an empty Pass.
 func NewPass(device kernels.Device) *Pass {
-	return &Pass{device: device, compute: device.Info().Compute}
+	return &Pass{device: device, compute: device.Info().Compute, piles: map[reflect.Type]interface{ reset() }{}}
 }
 
-// Begin starts a new forward pass. Tensors from the one before become invalid.
+// Begin starts a new forward pass. Tensors and lent memory from the one before become invalid.
 func (p *Pass) Begin() {
 	for _, buffer := range p.retired {
 		p.device.Free(buffer)
+	}
+	for _, pile := range p.piles {
+		pile.reset()
 	}
 	p.ops, p.staged, p.retired, p.err = p.ops[:0], p.staged[:0], nil, nil
 	p.scratch.used, p.inputs.used, p.card = 0, 0, 0
@@ -167,11 +172,10 @@ func (p *Pass) Operand(x kernels.Tensor) kernels.Tensor {
 
 // gather copies rows of x, or all of them for nil, in the type that matrix products read.
 func (p *Pass) gather(x kernels.Tensor, rows []int32) kernels.Tensor {
-	op := &kernels.Copy{Src: x}
+	op := Record(p, kernels.Copy{Src: x})
 	if rows != nil {
 		op.SrcRows = p.Ints(rows, 1)
 	}
 	op.Dst = p.Temp(p.compute, op.Count(), x.Cols)
-	p.Add(op)
 	return op.Dst
 }

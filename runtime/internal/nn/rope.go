@@ -23,7 +23,7 @@ func (r *Rope) IsLong(length int) bool { return r != nil && r.LongAfter > 0 && l
 
 func (r *Rope) angles(b *Batch) kernels.Tensor {
 	width := 2 * len(r.Frequencies)
-	angles := make([]float32, 0, b.Rows*width)
+	angles := Lend[float32](b.Pass, b.Rows*width)[:0]
 	for _, s := range b.Segments {
 		table, frequencies := &r.short, r.Frequencies
 		if s.Long {

@@ -83,9 +83,13 @@ func (s Settings) route(vocabulary int) (route, int) {
 func (s Settings) truncatesByMass() bool { return s.TopP > 0 && s.TopP < 1 }
 
 // Choose returns, for each row of logits, a Choice for each of its uniforms. It overwrites the logits.
+// The choices last until the pass begins again.
 func Choose(p *nn.Pass, logits kernels.Tensor, rows []Row) ([][]Choice, error) {
-	p.Add(&kernels.LogSoftmax{X: logits})
-	choices := make([][]Choice, len(rows))
+	nn.Record(p, kernels.LogSoftmax{X: logits})
+	choices := nn.Lend[[]Choice](p, len(rows))
+	for i, row := range rows {
+		choices[i] = nn.Lend[Choice](p, len(row.Uniforms))[:0]
+	}
 	for _, choose := range []func(*nn.Pass, kernels.Tensor, []Row, [][]Choice) error{chooseFromTop, chooseOnDevice, chooseFromSorted, addEntropies} {
 		if err := choose(p, logits, rows, choices); err != nil {
 			return nil, err
@@ -117,14 +121,18 @@ func chooseFromTop(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]
 		if route, k := row.route(logProbs.Cols); row.Shortlist > 0 {
 			choices[i] = shortlist(tokens[i*most:][:k], values[i*most:][:k])
 		} else if route == fromTop {
-			choices[i] = row.chooseAmong(tokens[i*most:][:k], values[i*most:][:k], 0)
+			choices[i] = row.chooseAmong(choices[i], tokens[i*most:][:k], values[i*most:][:k], 0)
 		}
 	}
 	return nil
 }
 
 func chooseOnDevice(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]Choice) error {
-	var table []int32
+	samples := 0
+	for _, row := range rows {
+		samples += len(row.Uniforms)
+	}
+	table := nn.Lend[int32](p, samples*kernels.DrawColumns)[:0]
 	for i, row := range rows {
 		if route, _ := row.route(logProbs.Cols); route == onDevice {
 			for _, uniform := range row.Uniforms {
@@ -136,11 +144,10 @@ func chooseOnDevice(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][
 	if draws == 0 {
 		return nil
 	}
-	op := &kernels.Draw{
+	op := nn.Record(p, kernels.Draw{
 		Tokens: p.Temp(kernels.I32, draws, 1), LogProbs: p.Temp(kernels.F32, draws, 2),
 		X: logProbs, Table: p.Ints(table, kernels.DrawColumns),
-	}
-	p.Add(op)
+	})
 	tokens, values, err := readBoth(p, op.Tokens, op.LogProbs)
 	if err != nil {
 		return err
@@ -153,19 +160,24 @@ func chooseOnDevice(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][
 }
 
 func chooseFromSorted(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]Choice) error {
+	var values []float32
+	var room lists
 	for i, row := range rows {
 		route, k := row.route(logProbs.Cols)
 		if route != fromSorted {
 			continue
 		}
-		values, err := nn.Read[float32](p, logProbs.SliceRows(i, 1))
-		if err != nil {
+		if values == nil {
+			values, room = nn.Lend[float32](p, logProbs.Cols), lists{nn.Lend[int32](p, logProbs.Cols), nn.Lend[float32](p, logProbs.Cols)}
+		}
+		if err := nn.ReadInto(p, values, logProbs.SliceRows(i, 1)); err != nil {
 			return err
 		}
 		if math.IsNaN(float64(values[0])) {
 			return ErrNotFinite
 		}
-		choices[i] = row.chooseAmong(row.likeliest(values, k))
+		tokens, sorted, rest := row.likeliest(room, values, k)
+		choices[i] = row.chooseAmong(choices[i], tokens, sorted, rest)
 	}
 	return nil
 }
@@ -174,9 +186,9 @@ func addEntropies(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]C
 	if !slices.ContainsFunc(rows, func(row Row) bool { return row.Entropy }) {
 		return nil
 	}
-	op := &kernels.Entropy{Out: p.Temp(kernels.F32, len(rows), 1), X: logProbs}
-	p.Add(op)
-	entropies, err := nn.Read[float32](p, op.Out)
+	op := nn.Record(p, kernels.Entropy{Out: p.Temp(kernels.F32, len(rows), 1), X: logProbs})
+	entropies := nn.Lend[float32](p, len(rows))
+	err := nn.ReadInto(p, entropies, op.Out)
 	for i, entropy := range entropies {
 		for sample := range choices[i] {
 			choices[i][sample].Entropy = entropy
@@ -185,16 +197,14 @@ func addEntropies(p *nn.Pass, logProbs kernels.Tensor, rows []Row, choices [][]C
 	return err
 }
 
-// Top returns the k likeliest tokens of each row and their values, row after row.
+// Top returns the k likeliest tokens of each row and their values, row after row, in lent memory.
 func Top(p *nn.Pass, logProbs kernels.Tensor, k int) ([]int32, []float32, error) {
-	op := &kernels.TopK{Values: p.Temp(kernels.F32, logProbs.Rows, k), Indices: p.Temp(kernels.I32, logProbs.Rows, k), X: logProbs}
-	p.Add(op)
+	op := nn.Record(p, kernels.TopK{Values: p.Temp(kernels.F32, logProbs.Rows, k), Indices: p.Temp(kernels.I32, logProbs.Rows, k), X: logProbs})
 	return readBoth(p, op.Indices, op.Values)
 }
 
 func readBoth(p *nn.Pass, ints, floats kernels.Tensor) ([]int32, []float32, error) {
-	tokens := make([]int32, ints.Rows*ints.Cols)
+	tokens, values := nn.Lend[int32](p, ints.Rows*ints.Cols), nn.Lend[float32](p, floats.Rows*floats.Cols)
 	nn.StartRead(p, tokens, ints)
-	values, err := nn.Read[float32](p, floats)
-	return tokens, values, err
+	return tokens, values, nn.ReadInto(p, values, floats)
 }

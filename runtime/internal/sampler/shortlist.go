@@ -27,7 +27,7 @@ func (r Row) ChooseByScore(shortlist []Choice, scores []float32) []Choice {
 	for i := range sorted {
 		sorted[i] = scores[places[i]]
 	}
-	choices := r.chooseAmong(places[:k], sorted, 0)
+	choices := r.chooseAmong(nil, places[:k], sorted, 0)
 	for i, drawn := range choices {
 		choices[i] = shortlist[drawn.Token]
 		choices[i].SamplingLogProb = drawn.SamplingLogProb

@@ -1,8 +1,8 @@
 package scheduler
 
 import (
+	"bytes"
 	"slices"
-	"strings"
 
 	"lmx/runtime/internal/tokenizer"
 )
@@ -12,33 +12,34 @@ import (
 type answer struct {
 	stream *tokenizer.Stream // nil if there is no tokenizer
 	text   []byte
-	starts []int // where each token begins in text
+	starts []int  // where each token begins in text
+	sought []byte // a stop, as bytes
 }
 
 func (a answer) clone() answer {
 	if a.stream != nil {
 		a.stream = a.stream.Clone()
 	}
-	return answer{a.stream, slices.Clone(a.text), slices.Clone(a.starts)}
+	return answer{stream: a.stream, text: slices.Clone(a.text), starts: slices.Clone(a.starts)}
 }
 
 // push adds a token. If that completes a stop, it cuts the text there and reports true.
 func (a *answer) push(token int32, stops []string) bool {
 	a.starts = append(a.starts, len(a.text))
-	return a.stream != nil && a.extend(a.stream.Push(token), stops)
+	return a.stream != nil && a.become(a.stream.Push(a.text, token), stops)
 }
 
 // flush is push for what the tokenizer still holds back at the end.
 func (a *answer) flush(stops []string) bool {
-	return a.stream != nil && a.extend(a.stream.Flush(), stops)
+	return a.stream != nil && a.become(a.stream.Flush(a.text), stops)
 }
 
-func (a *answer) extend(text string, stops []string) bool {
-	from := a.safeLength(stops)
-	a.text = append(a.text, text...)
-	recent, cut := string(a.text[from:]), len(a.text)
+func (a *answer) become(longer []byte, stops []string) bool {
+	from, cut := a.safeLength(stops), len(longer)
+	a.text = longer
 	for _, stop := range stops {
-		if i := strings.Index(recent, stop); i >= 0 {
+		a.sought = append(a.sought[:0], stop...)
+		if i := bytes.Index(longer[from:], a.sought); i >= 0 {
 			cut = min(cut, from+i)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 
 	"lmx/runtime/internal/hooks"
 	"lmx/runtime/internal/kvcache"
+	"lmx/runtime/internal/nn"
 	"lmx/runtime/internal/sampler"
 )
 
@@ -25,16 +26,20 @@ type branch struct {
 	finish  string // once set, the branch lives only to capture its last token
 }
 
-func (b *branch) uniforms() []float32 {
-	uniforms := make([]float32, len(b.samples))
+func (b *branch) uniforms(p *nn.Pass) []float32 {
+	uniforms := nn.Lend[float32](p, len(b.samples))
 	for i, sample := range b.samples {
 		uniforms[i] = sampler.Uniform(b.Seeds[sample], len(b.choices))
 	}
 	return uniforms
 }
 
-// split returns a branch for each token that the samples chose, with that token taken.
-func (b *branch) split(pool *kvcache.Pool, choices []sampler.Choice) []*branch {
+// split appends a branch for each token that the samples chose, with that token taken.
+func (b *branch) split(to []*branch, pool *kvcache.Pool, choices []sampler.Choice) []*branch {
+	if !slices.ContainsFunc(choices, func(c sampler.Choice) bool { return c.Token != choices[0].Token }) {
+		b.take(choices[0])
+		return append(to, b)
+	}
 	var distinct []sampler.Choice
 	choosers := map[int32][]int{}
 	for i, choice := range choices {
@@ -51,7 +56,7 @@ func (b *branch) split(pool *kvcache.Pool, choices []sampler.Choice) []*branch {
 		branches[i].samples = choosers[choice.Token]
 		branches[i].take(choice)
 	}
-	return branches
+	return append(to, branches...)
 }
 
 func (b *branch) fork(pool *kvcache.Pool) *branch {

@@ -42,6 +42,11 @@ type generation struct {
 	reserved int // pages
 
 	decode, encode step
+
+	// What one step works with, kept for its memory.
+	choosing, running, ended []*branch
+	rows                     []int32
+	choices                  [][]sampler.Choice
 }
 
 // Generate batches continuously: each step takes a token of every running branch, and fills what
@@ -64,12 +69,11 @@ func (r *Runner) Generate(ctx context.Context, requests []Request, rescore Resco
 func (g *generation) step() error {
 	g.decode.reset()
 	g.encode.reset()
-	var choosing []*branch
-	var rows []int32
+	g.choosing, g.rows, g.choices = g.choosing[:0], g.rows[:0], g.choices[:0]
 	for i := 0; g.decode.rows < g.batchTokens && (i < len(g.branches) || g.admit()); i++ {
 		b := g.branches[i]
 		if g.schedule(b); b.computed == len(b.tokens) && b.finish == "" {
-			choosing, rows = append(choosing, b), append(rows, int32(g.decode.rows-1))
+			g.choosing, g.rows = append(g.choosing, b), append(g.rows, int32(g.decode.rows-1))
 		}
 	}
 
@@ -86,26 +90,25 @@ func (g *generation) step() error {
 		return err
 	}
 
-	var choices [][]sampler.Choice
-	err = g.eachLogits(states, rows, func(first int, logits kernels.Tensor) error {
-		asked := make([]sampler.Row, logits.Rows)
-		for i, b := range choosing[first:][:logits.Rows] {
-			asked[i] = sampler.Row{Settings: b.Sampling, Uniforms: b.uniforms(), Entropy: b.Entropies, Shortlist: b.Shortlist}
+	err = g.eachLogits(states, g.rows, func(first int, logits kernels.Tensor) error {
+		asked := nn.Lend[sampler.Row](g.pass, logits.Rows)
+		for i, b := range g.choosing[first:][:logits.Rows] {
+			asked[i] = sampler.Row{Settings: b.Sampling, Uniforms: b.uniforms(g.pass), Entropy: b.Entropies, Shortlist: b.Shortlist}
 		}
 		chosen, err := sampler.Choose(g.pass, logits, asked)
-		choices = append(choices, chosen...)
+		g.choices = append(g.choices, chosen...)
 		return err
 	})
 	if err == nil {
 		err = g.complete(&g.decode)
 	}
 	if err == nil {
-		err = g.guide(choosing, choices)
+		err = g.guide(g.choosing, g.choices)
 	}
 	if err != nil {
 		return err
 	}
-	return g.advance(choosing, choices)
+	return g.advance(g.choosing, g.choices)
 }
 
 // admit starts a branch for the next samples, if there is room for all that they may grow into.
@@ -193,26 +196,27 @@ func (g *generation) identifyFirst(b *branch, count int) []kvcache.Token {
 
 // advance replaces each branch that chose by its successors, and retires those that are done.
 func (g *generation) advance(choosing []*branch, choices [][]sampler.Choice) error {
-	var running, ended []*branch
-	for _, parent := range g.branches {
-		next := []*branch{parent}
-		if len(choosing) > 0 && choosing[0] == parent {
-			next, choosing, choices = parent.split(g.pool, choices[0]), choosing[1:], choices[1:]
-		}
-		for _, b := range next {
-			if !b.done() {
-				running = append(running, b)
-				continue
-			}
-			ended = append(ended, b)
-			g.fetchShelved(b, func(c *hooks.Capture, token *hooks.Token) bool { return c.Keeps(token.Position, len(b.tokens)) })
+	g.running, g.ended = g.running[:0], g.ended[:0]
+	for _, b := range g.branches {
+		if len(choosing) > 0 && choosing[0] == b {
+			g.running, choosing, choices = b.split(g.running, g.pool, choices[0]), choosing[1:], choices[1:]
+		} else {
+			g.running = append(g.running, b)
 		}
 	}
-	g.branches = running
+	g.branches = g.branches[:0]
+	for _, b := range g.running {
+		if !b.done() {
+			g.branches = append(g.branches, b)
+			continue
+		}
+		g.ended = append(g.ended, b)
+		g.fetchShelved(b, func(c *hooks.Capture, token *hooks.Token) bool { return c.Keeps(token.Position, len(b.tokens)) })
+	}
 	if err := g.pass.Wait(); err != nil {
 		return err
 	}
-	for _, b := range ended {
+	for _, b := range g.ended {
 		if err := g.retire(b); err != nil {
 			return err
 		}

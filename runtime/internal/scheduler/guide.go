@@ -37,7 +37,7 @@ func (g *generation) guide(choosing []*branch, choices [][]sampler.Choice) error
 		return err
 	}
 	for n, i := range guided {
-		row := sampler.Row{Settings: choosing[i].Sampling, Uniforms: choosing[i].uniforms()}
+		row := sampler.Row{Settings: choosing[i].Sampling, Uniforms: choosing[i].uniforms(g.pass)}
 		choices[i] = row.ChooseByScore(choices[i], lists[n].Scores)
 	}
 	return nil

@@ -69,34 +69,57 @@ type Stream struct {
 // NewStream starts the text that continues prompt, so a space at its start is kept.
 func (t *Tokenizer) NewStream(prompt []int32) *Stream {
 	s := &Stream{tokenizer: t, stripLeft: t.decoder.stripCount}
+	var ignored []byte
 	for _, id := range prompt {
-		s.Push(id)
+		ignored = s.Push(ignored[:0], id)
 	}
 	return s
 }
 
-// Push adds a token and returns the text that it completes. The start of a character is held back until it ends.
-func (s *Stream) Push(id int32) string {
+// Push adds a token and appends the text that it completes. The start of a character is held back until it ends.
+func (s *Stream) Push(text []byte, id int32) []byte {
 	t := s.tokenizer
 	if !t.hasText(id, true) {
-		return ""
+		return text
 	}
-	s.pending, _ = t.decoder.appendToken(s.pending, t.tokens[id], !s.started)
+	if s.started {
+		s.pending, _ = t.decoder.appendRewritten(s.pending, t.rewritten()[id])
+	} else {
+		s.pending, _ = t.decoder.appendToken(s.pending, t.tokens[id], true)
+	}
 	s.started = true
 	for start := max(0, len(s.pending)-utf8.UTFMax+1); start < len(s.pending); start++ {
 		if !utf8.FullRune(s.pending[start:]) {
-			return s.release(start)
+			return s.release(text, start)
 		}
 	}
-	return s.Flush()
+	return s.Flush(text)
 }
 
-// Flush returns what Push held back, as U+FFFD.
-func (s *Stream) Flush() string { return s.release(len(s.pending)) }
+// rewritten is the vocabulary as it reads after the first token, so that a stream need not rewrite each token that it meets.
+func (t *Tokenizer) rewritten() []string {
+	t.rewriting.Do(func() {
+		if t.rewrittenTokens = t.tokens; len(t.decoder.rewrites) > 0 {
+			t.rewrittenTokens = make([]string, len(t.tokens))
+			for id, token := range t.tokens {
+				t.rewrittenTokens[id] = t.decoder.rewrite(token, false)
+			}
+		}
+	})
+	return t.rewrittenTokens
+}
 
-func (s *Stream) release(n int) (text string) {
-	d := &s.tokenizer.decoder
-	text, s.stripLeft = d.stripStart(d.validText(s.pending[:n]), s.stripLeft)
+// Flush appends what Push held back, as U+FFFD.
+func (s *Stream) Flush(text []byte) []byte { return s.release(text, len(s.pending)) }
+
+func (s *Stream) release(text []byte, n int) []byte {
+	if d := &s.tokenizer.decoder; s.stripLeft == 0 && utf8.Valid(s.pending[:n]) {
+		text = append(text, s.pending[:n]...)
+	} else {
+		var mended string
+		mended, s.stripLeft = d.stripStart(d.validText(s.pending[:n]), s.stripLeft)
+		text = append(text, mended...)
+	}
 	s.pending = append(s.pending[:0], s.pending[n:]...)
 	return text
 }

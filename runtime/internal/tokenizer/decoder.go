@@ -100,9 +100,17 @@ func joinWords(prefix string, cleanup bool) func(string, bool) string {
 
 // appendToken appends a token's bytes to dst, and reports whether it was one of byte fallback's.
 func (d *decoder) appendToken(dst []byte, token string, first bool) (_ []byte, fallback bool) {
+	return d.appendRewritten(dst, d.rewrite(token, first))
+}
+
+func (d *decoder) rewrite(token string, first bool) string {
 	for _, rewrite := range d.rewrites {
 		token = rewrite(token, first)
 	}
+	return token
+}
+
+func (d *decoder) appendRewritten(dst []byte, token string) (_ []byte, fallback bool) {
 	if d.byteFallback && len(token) == 6 && strings.HasPrefix(token, "<0x") && token[5] == '>' {
 		if b, err := strconv.ParseUint(token[3:5], 16, 8); err == nil {
 			return append(dst, byte(b)), true

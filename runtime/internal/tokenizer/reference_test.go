@@ -77,9 +77,9 @@ func streamed(tok *Tokenizer, prompt, ids []int32) string {
 	var text strings.Builder
 	stream := tok.NewStream(prompt)
 	for _, id := range ids {
-		text.WriteString(stream.Push(id))
+		text.Write(stream.Push(nil, id))
 	}
-	return text.String() + stream.Flush()
+	return text.String() + string(stream.Flush(nil))
 }
 
 func (c referenceCase) faults(tok *Tokenizer) string {

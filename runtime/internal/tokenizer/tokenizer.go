@@ -22,6 +22,9 @@ type Tokenizer struct {
 
 	encoders sync.Pool
 	paths    []string
+
+	rewriting       sync.Once
+	rewrittenTokens []string
 }
 
 func newTokenizer(s *spec) (t *Tokenizer, err error) {

@@ -134,7 +134,7 @@ func TestStreamContinuesThePromptAtEveryToken(t *testing.T) {
 			var text string
 			prompt := tok.NewStream(nil)
 			for _, id := range ids[:cut] {
-				text += prompt.Push(id)
+				text += string(prompt.Push(nil, id))
 			}
 			if got, want := text+streamed(tok, ids[:cut], ids[cut:]), tok.Decode(ids, true); got != want {
 				t.Errorf("%s, cut at %d: got %q, want %q", name, cut, got, want)
@@ -148,15 +148,15 @@ func TestStreamHoldsBackPartOfACharacter(t *testing.T) {
 		tok := fixture(t, name)
 		ids := tok.Encode("🙂", false).IDs
 		stream := tok.NewStream(nil)
-		if got := stream.Push(ids[0]) + stream.Push(ids[1]) + stream.Push(ids[2]); got != "" {
+		if got := string(stream.Push(nil, ids[0])) + string(stream.Push(nil, ids[1])) + string(stream.Push(nil, ids[2])); got != "" {
 			t.Errorf("%s: three bytes of four gave %q", name, got)
 		}
 		clone := stream.Clone()
-		if got := stream.Push(ids[3]); got != "🙂" {
+		if got := string(stream.Push(nil, ids[3])); got != "🙂" {
 			t.Errorf("%s: the last byte gave %q", name, got)
 		}
-		stream.Push(ids[2])
-		if got := clone.Flush() + clone.Flush(); got != broken {
+		stream.Push(nil, ids[2])
+		if got := string(clone.Flush(nil)) + string(clone.Flush(nil)); got != broken {
 			t.Errorf("%s: the clone flushed %+q", name, got)
 		}
 	}

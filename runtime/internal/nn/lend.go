@@ -1,0 +1,44 @@
+package nn
+
+import (
+	"reflect"
+
+	"lmx/kernels"
+)
+
+// A pile is host memory of one type, which each pass uses again, so that a step of decoding allocates nothing.
+type pile[T any] struct{ items []T }
+
+func (p *pile[T]) reset() {
+	clear(p.items)
+	p.items = p.items[:0]
+}
+
+// Lend returns zeroed host memory that lasts until the next Begin. A nil Pass allocates.
+func Lend[T any](p *Pass, count int) []T {
+	if p == nil {
+		return make([]T, count)
+	}
+	mine, ok := p.piles[reflect.TypeFor[T]()].(*pile[T])
+	if !ok {
+		mine = &pile[T]{}
+		p.piles[reflect.TypeFor[T]()] = mine
+	}
+	if len(mine.items)+count > cap(mine.items) {
+		mine.items = make([]T, 0, 2*cap(mine.items)+count)
+	}
+	first := len(mine.items)
+	mine.items = mine.items[:first+count]
+	return mine.items[first : first+count : first+count]
+}
+
+// Record is Add for an op that lives in lent memory.
+func Record[T any, Op interface {
+	*T
+	kernels.Op
+}](p *Pass, op T) Op {
+	kept := Op(&Lend[T](p, 1)[0])
+	*kept = op
+	p.Add(kept)
+	return kept
+}
