@@ -33,7 +33,7 @@ func (t *Tokenizer) Decode(ids []int32, skipSpecial bool) string {
 		run = len(out)
 	}
 	endRun()
-	s, _ := t.decoder.stripStart(t.decoder.validText(out), t.decoder.stripCount)
+	s, _ := t.decoder.stripStart(string(t.decoder.appendValid(nil, out)), t.decoder.stripCount)
 	return s
 }
 
@@ -41,21 +41,19 @@ func (t *Tokenizer) hasText(id int32, skipSpecial bool) bool {
 	return t.Token(id) != "" && (!skipSpecial || !t.special[id])
 }
 
-// validText replaces each broken character by one U+FFFD, or with byte fallback by one for each byte.
-func (d *decoder) validText(b []byte) string {
+// appendValid replaces each broken character by one U+FFFD, or with byte fallback by one for each byte.
+func (d *decoder) appendValid(out, b []byte) []byte {
 	if utf8.Valid(b) {
-		return string(b)
+		return append(out, b...)
 	}
-	var out strings.Builder
 	for len(b) > 0 {
 		r, size := utf8.DecodeRune(b)
 		for !d.byteFallback && size < len(b) && !utf8.FullRune(b[:size+1]) {
 			size++
 		}
-		out.WriteRune(r)
-		b = b[size:]
+		out, b = utf8.AppendRune(out, r), b[size:]
 	}
-	return out.String()
+	return out
 }
 
 // Stream gives the text of generated tokens as they come, without special tokens. It is for one goroutine.
@@ -113,12 +111,11 @@ func (t *Tokenizer) rewritten() []string {
 func (s *Stream) Flush(text []byte) []byte { return s.release(text, len(s.pending)) }
 
 func (s *Stream) release(text []byte, n int) []byte {
-	if d := &s.tokenizer.decoder; s.stripLeft == 0 && utf8.Valid(s.pending[:n]) {
-		text = append(text, s.pending[:n]...)
-	} else {
-		var mended string
-		mended, s.stripLeft = d.stripStart(d.validText(s.pending[:n]), s.stripLeft)
-		text = append(text, mended...)
+	d, start := &s.tokenizer.decoder, len(text)
+	if text = d.appendValid(text, s.pending[:n]); s.stripLeft > 0 {
+		var stripped string
+		stripped, s.stripLeft = d.stripStart(string(text[start:]), s.stripLeft)
+		text = append(text[:start], stripped...)
 	}
 	s.pending = append(s.pending[:0], s.pending[n:]...)
 	return text
