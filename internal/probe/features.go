@@ -92,16 +92,35 @@ func newDesign(rows [][]float32, chosen []int, standardize bool) *design {
 }
 
 func (d *design) gram() *mat.SymDense {
-	var gram mat.SymDense
-	gram.SymOuterK(1, d.x)
-	return &gram
+	n, width := d.x.Dims()
+	gram, x, depth := mat.NewSymDense(n, nil), d.x.RawMatrix().Data, width-width%tileStep
+	// A band of rows stays in the cache while the rows before it stream past.
+	const band = 3 * tileRows
+	var sums tile
+	for first := 0; first < n; first += band {
+		for j := 0; j < min(first+band, n); j += tileCols {
+			for i := first; i < min(first+band, n); i += tileRows {
+				done := 0
+				if sums = (tile{}); i+tileRows <= n && j+tileCols <= n {
+					dotTile(&sums, x[i*width:], x[j*width:], width, depth)
+					done = depth
+				}
+				for a := range min(tileRows, n-i) {
+					for b := range min(tileCols, i+a-j+1) {
+						gram.SetSym(i+a, j+b, sums[a][b]+dot(d.x.RawRowView(i + a)[done:], d.x.RawRowView(j + b)[done:]))
+					}
+				}
+			}
+		}
+	}
+	return gram
 }
 
 // combine returns a weighted sum of some of the design's rows.
 func (d *design) combine(rows []int, coefficients []float64) []float64 {
 	sum := make([]float64, len(d.centre))
 	for i, row := range rows {
-		floats.AddScaled(sum, coefficients[i], d.x.RawRowView(row))
+		addScaled(sum, coefficients[i], d.x.RawRowView(row))
 	}
 	return sum
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -185,31 +184,6 @@ func TestBadInputIsExplained(t *testing.T) {
 		}
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("got %v, want %q", err, c.want)
-		}
-	}
-}
-
-// BenchmarkNestedLayer is one layer, position and target of sep.hcl: 25 fits.
-func BenchmarkNestedLayer(b *testing.B) {
-	x, labels := residualStates(4, 200, 576, 10)
-	groups := make([]string, len(x))
-	for i := range groups {
-		groups[i] = strconv.Itoa(i)
-	}
-	split, _ := NewSplit(groups, 5, 4, 0)
-	for b.Loop() {
-		features, _ := NewFeatures(x)
-		fit := func(assignment []int, fold int) {
-			train, _ := Partition(assignment, fold)
-			if _, err := features.Fit(train, labels, Options{}); err != nil {
-				b.Fatal(err)
-			}
-		}
-		for fold, inner := range split.Inner {
-			fit(split.Outer, fold)
-			for innerFold := range 4 {
-				fit(inner, innerFold)
-			}
 		}
 	}
 }

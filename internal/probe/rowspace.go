@@ -50,7 +50,7 @@ func (s *rowSpace) propose(residuals, curvatures []float64) step {
 	floats.AddScaled(s.change, -intercept, s.perIntercept)
 
 	for i := range s.logits {
-		s.logits[i] = floats.Dot(s.gram[i*s.n:][:s.n], s.change)
+		s.logits[i] = dot(s.gram[i*s.n:][:s.n], s.change)
 	}
 	proposal := step{
 		logits:      s.logits,

@@ -91,11 +91,6 @@ func benchmarkTwoFolds(b *testing.B, x [][]float32, targets [][]bool, options Op
 	}
 }
 
-func BenchmarkOneHead(b *testing.B) {
-	x, labels := residualStates(7, 5900, 64, 1)
-	benchmarkTwoFolds(b, x, [][]bool{labels}, Options{})
-}
-
 func BenchmarkOneLayerOfClasses(b *testing.B) {
 	x, labels := classStates(600, 576, 30)
 	benchmarkTwoFolds(b, x, labels, Options{Balanced: true})

@@ -4,7 +4,7 @@ import "golang.org/x/sys/cpu"
 
 func init() {
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
-		dot, addScaled, addSquares = dotAVX2, addScaledAVX2, addSquaresAVX2
+		dot, dotTile, addScaled, addSquares = dotAVX2, dotTileAVX2, addScaledAVX2, addSquaresAVX2
 	}
 }
 
@@ -16,3 +16,6 @@ func addScaledAVX2(sum []float64, times float64, x []float64)
 
 //go:noescape
 func addSquaresAVX2(sum []float64, times float64, x []float64)
+
+//go:noescape
+func dotTileAVX2(sums *tile, x, y []float64, stride, depth int)

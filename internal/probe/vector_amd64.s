@@ -141,3 +141,61 @@ one:
 done:
 	VZEROUPPER
 	RET
+
+#define ROW(x, a, b, c) \
+	VMOVUPD     x, Y3     \
+	VFMADD231PD Y0, Y3, a \
+	VFMADD231PD Y1, Y3, b \
+	VFMADD231PD Y2, Y3, c
+
+// TOTALS stores the sum of the lanes of each of four vectors.
+#define TOTALS(a, b, c, d, to) \
+	VHADDPD    b, a, a         \
+	VHADDPD    d, c, c         \
+	VPERM2F128 $0x20, c, a, Y0 \
+	VPERM2F128 $0x31, c, a, Y1 \
+	VADDPD     Y1, Y0, Y0      \
+	VMOVUPD    Y0, to
+
+// for a, b := range 4, 3 { sums[a][b] = dot(x[a*stride:][:depth], y[b*stride:][:depth]) }
+TEXT ·dotTileAVX2(SB), NOSPLIT, $0-72
+	MOVQ   sums+0(FP), AX
+	MOVQ   x_base+8(FP), SI
+	MOVQ   y_base+32(FP), DI
+	MOVQ   stride+56(FP), DX
+	MOVQ   depth+64(FP), CX
+	SHLQ   $3, DX
+	LEAQ   (DX)(DX*2), BX
+	VXORPD Y4, Y4, Y4
+	VXORPD Y5, Y5, Y5
+	VXORPD Y6, Y6, Y6
+	VXORPD Y7, Y7, Y7
+	VXORPD Y8, Y8, Y8
+	VXORPD Y9, Y9, Y9
+	VXORPD Y10, Y10, Y10
+	VXORPD Y11, Y11, Y11
+	VXORPD Y12, Y12, Y12
+	VXORPD Y13, Y13, Y13
+	VXORPD Y14, Y14, Y14
+	VXORPD Y15, Y15, Y15
+
+four:
+	SUBQ    $4, CX
+	JLT     reduce
+	VMOVUPD (DI), Y0
+	VMOVUPD (DI)(DX*1), Y1
+	VMOVUPD (DI)(DX*2), Y2
+	ROW((SI), Y4, Y5, Y6)
+	ROW((SI)(DX*1), Y7, Y8, Y9)
+	ROW((SI)(DX*2), Y10, Y11, Y12)
+	ROW((SI)(BX*1), Y13, Y14, Y15)
+	ADDQ    $32, SI
+	ADDQ    $32, DI
+	JMP     four
+
+reduce:
+	TOTALS(Y4, Y5, Y6, Y7, 0(AX))
+	TOTALS(Y8, Y9, Y10, Y11, 32(AX))
+	TOTALS(Y12, Y13, Y14, Y15, 64(AX))
+	VZEROUPPER
+	RET

@@ -10,7 +10,7 @@ import (
 	"lmx/internal/table"
 )
 
-const probeVersion = "probe 2"
+const probeVersion = "probe 3"
 
 // fits is one candidate's probes as they are stored.
 type fits struct {
