@@ -8,7 +8,7 @@ QEMU ?= qemu-aarch64
 PROBE ?= results/sep/probes/sep.safetensors
 
 .DEFAULT_GOAL := build
-.PHONY: build test test-arm64 test-driver lint bench bench-sweep bench-polygraph bench-probe bench-scale
+.PHONY: build test test-arm64 test-driver lint bench bench-1b bench-sep bench-int8 bench-sweep bench-polygraph bench-probe bench-scale
 
 build:
 	go build -tags '$(GO_TAGS)' -o bin/lmx ./cmd/lmx
@@ -34,6 +34,20 @@ lint:
 
 bench: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_peers.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
+
+build/llama-1b:
+	mkdir -p build
+	go run ./verify/gpucheck weights -shape llama-3.2-1b $@
+
+bench-1b: build/llama-1b
+	$(MAKE) bench MODEL=$< BENCH_FLAGS='--rounds 1 --only prefill,decode,batch,sampling $(BENCH_FLAGS)'
+
+bench-sep: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
+	$(PYTHON) verify/python/time_sep.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
+
+bench-int8: build
+	for weights in '' int8; do bin/lmx bench --model '$(MODEL)' --weights "$$weights" --only prefill,decode,batch; done
+	LMX_BENCH_MODEL='$(MODEL)' go test -tags '$(GO_TAGS)' -run '^$$' -bench Int8Divergence ./verify
 
 bench-sweep: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_sweep.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,10 +37,14 @@ func newBenchCommand() *cobra.Command {
 	source, options := addModelFlag(cmd), addDeviceFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the results as JSON")
 	rounds := cmd.Flags().Int("rounds", 3, "how many times to run each workload")
+	works := cmd.Flags().StringSlice("only", bench.Works, "what to time")
 	sweep := cmd.Flags().Int("sweep", 0, "time only steering, and a layer × strength sweep over this many prompts")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *rounds < 1 {
 			return wrongCall(errors.New("--rounds must be at least 1"))
+		}
+		if i := slices.IndexFunc(*works, func(work string) bool { return !slices.Contains(bench.Works, work) }); i >= 0 {
+			return wrongCall(fmt.Errorf("--only cannot be %q; use any of %s", (*works)[i], strings.Join(bench.Works, ",")))
 		}
 		if cmd.Flags().Changed("sweep") && (*sweep < 1 || *sweep > bench.MaxSweepPrompts) {
 			return wrongCall(fmt.Errorf("--sweep must be from 1 to %d", bench.MaxSweepPrompts))
@@ -47,7 +53,7 @@ func newBenchCommand() *cobra.Command {
 			if *sweep > 0 {
 				return benchSweep(cmd, checkpoint, model, sweepReport{Device: device.Name()}, *sweep, *rounds, *asJSON)
 			}
-			results, err := bench.Run(cmd.Context(), device, model, *rounds)
+			results, err := bench.Run(cmd.Context(), device, model, *rounds, *works)
 			if err != nil {
 				return err
 			}
@@ -91,18 +97,18 @@ func benchLines(out io.Writer) func(name, format string, args ...any) {
 }
 
 func (r benchReport) print(out io.Writer) {
-	line := benchLines(out)
-	line("device", "%s", r.Device)
-	line("prefill", "%.0f tokens/s", r.PrefillTokensPerS)
-	if r.LongPrefillTokensPerS > 0 {
-		line(fmt.Sprintf("prefill of %d", bench.LongPrefillTokens), "%.0f tokens/s", r.LongPrefillTokensPerS)
+	line := func(name, format string, value float64, more ...any) {
+		if value != 0 {
+			benchLines(out)(name, format, append([]any{value}, more...)...)
+		}
 	}
+	benchLines(out)("device", "%s", r.Device)
+	line("prefill", "%.0f tokens/s", r.PrefillTokensPerS)
+	line(fmt.Sprintf("prefill of %d", bench.LongPrefillTokens), "%.0f tokens/s", r.LongPrefillTokensPerS)
 	line("decode, one stream", "%.1f tokens/s, reading %.1f GB/s of weights", r.DecodeTokensPerS, r.DecodeTokensPerS*float64(r.WeightBytes)/1e9)
 	line(fmt.Sprintf("decode, %d streams", bench.Streams), "%.0f tokens/s", r.BatchDecodeTokensPerS)
 	line("sampling stage", "%.3g s a question", r.SamplingSPerQuestion)
 	line("capturing every layer", "%+.1f%%", 100*r.CaptureOverhead)
 	line("steering every layer", "%+.1f%%", 100*r.SteeringOverhead)
-	if r.LimitFlopsPerS > 0 {
-		line("this machine's limits", "%.0f GFLOP/s, %.1f GB/s", r.LimitFlopsPerS/1e9, r.LimitBytesPerS/1e9)
-	}
+	line("this machine's limits", "%.0f GFLOP/s, %.1f GB/s", r.LimitFlopsPerS/1e9, r.LimitBytesPerS/1e9)
 }

@@ -21,10 +21,12 @@ import (
 // A shape is the size of a Llama.
 type shape struct {
 	layers, hidden, intermediate, heads, kvHeads, vocabulary, context int
+	tied                                                              bool
 }
 
 var shapes = map[string]shape{
 	"llama-3.1-8b": {layers: 32, hidden: 4096, intermediate: 14336, heads: 32, kvHeads: 8, vocabulary: 128256, context: 131072},
+	"llama-3.2-1b": {layers: 16, hidden: 2048, intermediate: 8192, heads: 32, kvHeads: 8, vocabulary: 128256, context: 131072, tied: true},
 	"tiny":         {layers: 1, hidden: 16, intermediate: 24, heads: 2, kvHeads: 1, vocabulary: 32, context: 4},
 }
 
@@ -36,11 +38,11 @@ const (
 
 func weightsCommand(args []string, out io.Writer) error {
 	flags := flag.NewFlagSet("weights", flag.ExitOnError)
-	name := flags.String("shape", "llama-3.1-8b", "llama-3.1-8b or tiny")
+	name := flags.String("shape", "llama-3.1-8b", "llama-3.1-8b, llama-3.2-1b or tiny")
 	_ = flags.Parse(args) // it exits on an error
 	s, known := shapes[*name]
 	if !known || flags.NArg() != 1 {
-		return errors.New("usage: gpucheck weights [-shape llama-3.1-8b|tiny] DIR")
+		return errors.New("usage: gpucheck weights [-shape llama-3.1-8b|llama-3.2-1b|tiny] DIR")
 	}
 	// A new folder only: these files bear the names of a real checkpoint's.
 	if err := os.Mkdir(flags.Arg(0), 0o777); err != nil {
@@ -58,6 +60,9 @@ func (s shape) shards() []map[string][]int {
 	shards := []map[string][]int{
 		{"model.embed_tokens.weight": {s.vocabulary, s.hidden}},
 		{"lm_head.weight": {s.vocabulary, s.hidden}, "model.norm.weight": {s.hidden}},
+	}
+	if s.tied {
+		delete(shards[1], "lm_head.weight")
 	}
 	kv := s.hidden / s.heads * s.kvHeads
 	for layer := range s.layers {
@@ -135,7 +140,7 @@ func (s shape) config() map[string]any {
 		"num_hidden_layers": s.layers, "hidden_size": s.hidden, "intermediate_size": s.intermediate,
 		"num_attention_heads": s.heads, "num_key_value_heads": s.kvHeads, "vocab_size": s.vocabulary,
 		"max_position_embeddings": s.context, "hidden_act": "silu", "rms_norm_eps": 1e-5, "rope_theta": 500000,
-		"tie_word_embeddings": false, "bos_token_id": 0, "eos_token_id": 1,
+		"tie_word_embeddings": s.tied, "bos_token_id": 0, "eos_token_id": 1,
 	}
 }
 

@@ -1,8 +1,10 @@
-"""Time lmx and transformers in turns, on the same model, threads and workloads, and print the ratios.
+"""Time lmx and its peers in turns, on the same model, threads and workloads, and print the ratios.
 
     python time_peers.py --lmx bin/lmx --model HuggingFaceTB/SmolLM2-135M-Instruct
 
-The workloads are those of `lmx bench`. Each figure is the best of the rounds.
+The workloads are those of `lmx bench`. On the CPU, transformers runs in f32 and bf16, and llama.cpp in f16 and bf16 with
+and without flash attention. A setting that takes over half as long again as its peer's best in the first round is not
+tried again on that workload. Each figure is the best of the rounds and settings.
 """
 
 import argparse
@@ -10,8 +12,12 @@ import json
 import os
 import statistics
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -19,6 +25,27 @@ import transformers
 
 PREFILL_TOKENS, DECODE_TOKENS, STREAMS, STREAM_TOKENS = 512, 64, 32, 32
 LONG_PREFILL_TOKENS, PROMPT_TOKENS, ANSWERS, ANSWER_TOKENS = 2048, 150, 11, 8
+
+# Each row of the table: its title, and where lmx bench reports it.
+ROWS = {
+    "prefill": ("prefill, tokens/s", "prefill_tokens_per_s"),
+    "long_prefill": (f"prefill of {LONG_PREFILL_TOKENS}, tokens/s", "long_prefill_tokens_per_s"),
+    "decode": ("decode, one stream, tokens/s", "decode_tokens_per_s"),
+    "batch": (f"decode, {STREAMS} streams, tokens/s", "batch_decode_tokens_per_s"),
+    "singly": ("sampling, questions/s (one answer at a time)", "questions_per_s"),
+    "batched": ("sampling, questions/s (batched)", "questions_per_s"),
+}
+
+
+@dataclass
+class Trial:
+    """One peer with one setting on one row."""
+
+    peer: str
+    setting: str
+    row: str
+    measure: Callable[[], float]
+    best: float = 0
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -33,15 +60,21 @@ def best_of_bursts(work: Callable[[], object], bursts: int = 5, each: int = 10) 
     return min(seconds(lambda: [work() is None for _ in range(each)]) for _ in range(bursts)) / each
 
 
-def gpu_bandwidth(device: torch.device) -> float:
+def gpu_bandwidth(device: str) -> float:
     """The bytes read and written each second by a copy far larger than the card's cache."""
     source = torch.ones(1 << 28, device=device)
     target = torch.empty_like(source)
     return 2 * source.nbytes / best_of_bursts(lambda: target.copy_(source))
 
 
-@torch.inference_mode()
-def time_transformers(model: Any) -> dict[str, float]:
+def load(source: str, dtype: str, device: str) -> Any:
+    model = transformers.AutoModelForCausalLM.from_pretrained(source, dtype=getattr(torch, dtype))
+    # With no end token, every answer runs to its full length, as lmx's do.
+    model.generation_config = transformers.GenerationConfig(pad_token_id=0, eos_token_id=model.config.vocab_size)
+    return model.to(device).eval()
+
+
+def transformers_trials(model: Any) -> list[Trial]:
     """transformers shares nothing between questions, so one question stands for any number."""
 
     def tokens(rows: int, count: int) -> torch.Tensor:
@@ -53,77 +86,110 @@ def time_transformers(model: Any) -> dict[str, float]:
     def prefill(count: int) -> float:
         return count / seconds(lambda: model(tokens(1, count), logits_to_keep=1))
 
-    prompt = tokens(1, PROMPT_TOKENS)
-    sampling = {"do_sample": True, "temperature": 1.0, "top_k": 0}
-    generate(prompt, 2)
-    gpu_only = {}
-    if model.device.type == "cuda":
-        gpu_only = {"long_prefill": prefill(LONG_PREFILL_TOKENS), "bandwidth": gpu_bandwidth(model.device)}
-    return gpu_only | {
-        "prefill": prefill(PREFILL_TOKENS),
-        "decode": DECODE_TOKENS / seconds(lambda: generate(tokens(1, 1), DECODE_TOKENS)),
-        "batch": STREAMS * STREAM_TOKENS / seconds(lambda: generate(tokens(STREAMS, 1), STREAM_TOKENS)),
-        "singly": 1 / seconds(lambda: [generate(prompt, ANSWER_TOKENS, **sampling) for _ in range(ANSWERS)]),
-        "batched": 1 / seconds(lambda: generate(prompt, ANSWER_TOKENS, num_return_sequences=ANSWERS, **sampling)),
+    sample = partial(generate, tokens(1, PROMPT_TOKENS), ANSWER_TOKENS, do_sample=True, temperature=1.0, top_k=0)
+    generate(tokens(1, 8), 2)
+    measures: dict[str, Callable[[], float]] = {
+        "prefill": partial(prefill, PREFILL_TOKENS),
+        "decode": lambda: DECODE_TOKENS / seconds(lambda: generate(tokens(1, 1), DECODE_TOKENS)),
+        "batch": lambda: STREAMS * STREAM_TOKENS / seconds(lambda: generate(tokens(STREAMS, 1), STREAM_TOKENS)),
+        "singly": lambda: 1 / seconds(lambda: [sample() for _ in range(ANSWERS)]),
+        "batched": lambda: 1 / seconds(lambda: sample(num_return_sequences=ANSWERS)),
     }
+    if model.device.type == "cuda":
+        measures["long_prefill"] = partial(prefill, LONG_PREFILL_TOKENS)
+    return [Trial("transformers", str(model.dtype)[6:], row, measure) for row, measure in measures.items()]
+
+
+def llama_trials(model: Any, folder: Path, threads: int) -> list[Trial]:
+    import llama_peer  # a GPU host need not have llama.cpp
+
+    def rate(peer: llama_peer.Peer, streams: int, length: int, new_tokens: int) -> float:
+        prompts = torch.randint(model.config.vocab_size, (streams, length)).tolist()
+        return streams * (length + new_tokens - 1) / peer.seconds(prompts, new_tokens)
+
+    ids, trials = list(range(100, 108)), []
+    expected = model(torch.tensor([ids])).logits[0, -1].float()
+    for dtype in ("f16", "bf16"):
+        llama_peer.write_gguf(model, folder / dtype, dtype)
+        for flash in (False, True):
+            peer = llama_peer.Peer(folder / dtype, model.config.vocab_size, threads, flash)
+            if torch.cosine_similarity(torch.from_numpy(peer.logits(ids)), expected, dim=0) < 0.99:
+                raise SystemExit(f"llama.cpp's logits in {dtype} are not those of transformers")
+            sizes = {"prefill": (1, PREFILL_TOKENS, 1), "decode": (1, 1, DECODE_TOKENS)}
+            for row, size in (sizes | {"batch": (STREAMS, 1, STREAM_TOKENS)}).items():
+                trials.append(Trial("llama.cpp", dtype + flash * ", flash", row, partial(rate, peer, *size)))
+    return trials
 
 
 def time_lmx(args: argparse.Namespace) -> dict[str, Any]:
-    command = [args.lmx, "bench", "--json", "--rounds", "1", "--model", args.model, "--device", args.device]
-    output = subprocess.run([*command, "--threads", str(args.threads)], check=True, stdout=subprocess.PIPE).stdout
-    result: dict[str, Any] = json.loads(output)
-    return result | {"questions_per_s": 1 / result["sampling_s_per_question"]}
+    command = [args.lmx, "bench", "--json", "--rounds", "2", "--model", args.model, "--device", args.device]
+    command += ["--threads", str(args.threads), "--only", args.only]
+    result: dict[str, Any] = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return result | {"questions_per_s": 1 / result.get("sampling_s_per_question", float("inf"))}
 
 
-def print_table(ours: list[dict[str, Any]], theirs: list[dict[str, float]], dtype: str, unread_bytes: int) -> None:
-    def best(rounds: list[dict[str, Any]], key: str) -> float:
-        return max(float(result.get(key, 0)) for result in rounds)
+def fastest(trials: list[Trial], peer: str, row: str) -> Trial | None:
+    return max((t for t in trials if (t.peer, t.row) == (peer, row)), key=lambda t: t.best, default=None)
 
-    print(f"{ours[0]['device']}; transformers {transformers.__version__}, torch {torch.__version__}, {dtype}")
-    print(f"{'':44}{'lmx':>10}{'transformers':>14}{'ratio':>8}")
-    for name, our_key, their_key in [
-        ("prefill, tokens/s", "prefill_tokens_per_s", "prefill"),
-        (f"prefill of {LONG_PREFILL_TOKENS}, tokens/s", "long_prefill_tokens_per_s", "long_prefill"),
-        ("decode, one stream, tokens/s", "decode_tokens_per_s", "decode"),
-        (f"decode, {STREAMS} streams, tokens/s", "batch_decode_tokens_per_s", "batch"),
-        ("sampling, questions/s (one answer at a time)", "questions_per_s", "singly"),
-        ("sampling, questions/s (batched)", "questions_per_s", "batched"),
-    ]:
-        mine, peer = best(ours, our_key), best(theirs, their_key)
-        if peer:
-            print(f"{name:44}{mine:10.4g}{peer:14.4g}{mine / peer:7.2f}x")
-    print(f"capturing every layer at two positions: {statistics.median(r['capture_overhead'] for r in ours):+.1%}")
-    print(f"steering every layer: {statistics.median(r['steering_overhead'] for r in ours):+.1%}")
+
+def best(rounds: list[dict[str, Any]], key: str) -> float:
+    return max(float(result.get(key, 0)) for result in rounds)
+
+
+def print_table(ours: list[dict[str, Any]], trials: list[Trial]) -> None:
+    print(f"{ours[0]['device']}; transformers {transformers.__version__}, torch {torch.__version__}")
+    print(f"{'':44}{'lmx':>10}{'peer':>10}{'ratio':>9}")
+    for row, (title, key) in ROWS.items():
+        for peer in ("transformers", "llama.cpp"):
+            if trial := fastest(trials, peer, row):
+                mine = best(ours, key)
+                print(f"{title:44}{mine:10.4g}{trial.best:10.4g}{mine / trial.best:8.2f}x  {peer}, {trial.setting}")
+    for hook in ("capture", "steering"):
+        if f"{hook}_overhead" in ours[0]:
+            print(f"{hook} at every layer: {statistics.median(r[f'{hook}_overhead'] for r in ours):+.1%}")
+
+
+def print_shares(ours: list[dict[str, Any]], model: Any, device: str) -> None:
+    """A step reads one row of an input embedding that is not the output's too, and a prompt multiplies by neither."""
+    config, table = model.config, model.get_input_embeddings().weight.numel()
+    unread = 0 if config.tie_word_embeddings else table
     if flops := best(ours, "limit_flops_per_s"):
-        print(f"arithmetic limit: {flops / 1e9:.0f} GFLOP/s")
-    if bandwidth := best(ours, "limit_bytes_per_s") or best(theirs, "bandwidth"):
-        share = best(ours, "decode_tokens_per_s") * (ours[0]["weight_bytes"] - unread_bytes) / bandwidth
-        print(f"memory bandwidth: {bandwidth / 1e9:.1f} GB/s; one stream reads weights at {share:.0%} of it")
+        attention = config.num_hidden_layers * config.hidden_size * PREFILL_TOKENS
+        used = best(ours, "prefill_tokens_per_s") * 2 * (model.num_parameters() - table - unread + attention)
+        print(f"arithmetic limit: {flops / 1e9:.0f} GFLOP/s; prefill reaches {used / flops:.0%} of it")
+    if bandwidth := gpu_bandwidth(device) if device != "cpu" else best(ours, "limit_bytes_per_s"):
+        read = best(ours, "decode_tokens_per_s") * ours[0]["weight_bytes"] * (1 - unread / model.num_parameters())
+        print(f"memory bandwidth: {bandwidth / 1e9:.1f} GB/s; one stream reads weights at {read / bandwidth:.0%} of it")
 
 
+@torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--lmx", default="lmx")
     parser.add_argument("--model", required=True)
     parser.add_argument("--device", default="cpu", help="cpu, cuda or cuda:N; with sim, transformers runs on the CPU")
-    parser.add_argument("--dtype", choices=["float32", "bfloat16"], default="float32", help="for transformers")
+    parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="transformers' only type")
+    parser.add_argument("--only", default="prefill,decode,batch,sampling,hooks", help="as for lmx bench")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
 
     torch.set_num_threads(args.threads)
-    model = transformers.AutoModelForCausalLM.from_pretrained(args.model, dtype=getattr(torch, args.dtype))
-    model = model.to("cpu" if args.device == "sim" else args.device).eval()
-    # With no end token, every answer runs to its full length, as lmx's do.
-    model.generation_config = transformers.GenerationConfig(pad_token_id=0, eos_token_id=model.config.vocab_size)
-    ours, theirs = [], []
-    for _ in range(args.rounds):
-        ours.append(time_lmx(args))
-        theirs.append(time_transformers(model))
-    # A step reads one row of an input embedding that is not the output's too.
-    embedding = model.get_input_embeddings().weight
-    share = 0 if model.config.tie_word_embeddings else embedding.numel() / model.num_parameters()
-    print_table(ours, theirs, args.dtype, int(share * ours[0]["weight_bytes"]))
+    device = args.device.replace("sim", "cpu")
+    models = [load(args.model, dtype, device) for dtype in ([args.dtype] if args.dtype else ["float32", "bfloat16"])]
+    with tempfile.TemporaryDirectory() as folder:
+        trials = [trial for model in models for trial in transformers_trials(model)]
+        if args.device == "cpu" and models[0].config.model_type == "llama":
+            trials += llama_trials(models[0], Path(folder), args.threads)
+        ours = []
+        for _ in range(args.rounds):
+            ours.append(time_lmx(args))
+            trials = [trial for trial in trials if best(ours, ROWS[trial.row][1])]
+            for trial in trials:
+                trial.best = max(trial.best, trial.measure())
+            trials = [t for t in trials if 1.5 * t.best >= (fastest(trials, t.peer, t.row) or t).best]
+    print_table(ours, trials)
+    print_shares(ours, models[0], device)
 
 
 if __name__ == "__main__":

@@ -29,21 +29,24 @@ const (
 	AnswerTokens = 8
 )
 
-// Results are each workload's best time over the rounds, as rates.
+// Works name what Run can time.
+var Works = []string{"prefill", "decode", "batch", "sampling", "hooks"}
+
+// Results are each workload's best time over the rounds, as rates. Those not asked for are left out.
 type Results struct {
-	PrefillTokensPerS     float64 `json:"prefill_tokens_per_s"`
+	PrefillTokensPerS     float64 `json:"prefill_tokens_per_s,omitempty"`
 	LongPrefillTokensPerS float64 `json:"long_prefill_tokens_per_s,omitempty"` // on a GPU only
-	DecodeTokensPerS      float64 `json:"decode_tokens_per_s"`
-	BatchDecodeTokensPerS float64 `json:"batch_decode_tokens_per_s"`
+	DecodeTokensPerS      float64 `json:"decode_tokens_per_s,omitempty"`
+	BatchDecodeTokensPerS float64 `json:"batch_decode_tokens_per_s,omitempty"`
 	Sampling
 	// CaptureOverhead is the share of time that capturing every layer at two positions of every answer adds to the sampling stage.
-	CaptureOverhead float64 `json:"capture_overhead"`
+	CaptureOverhead float64 `json:"capture_overhead,omitempty"`
 }
 
 // Sampling is the sampling stage's best time, and the share that is added by steering every layer's output at every token.
 type Sampling struct {
-	SamplingSPerQuestion float64 `json:"sampling_s_per_question"`
-	SteeringOverhead     float64 `json:"steering_overhead"`
+	SamplingSPerQuestion float64 `json:"sampling_s_per_question,omitempty"`
+	SteeringOverhead     float64 `json:"steering_overhead,omitempty"`
 }
 
 type workloads struct {
@@ -58,9 +61,7 @@ func newWorkloads(ctx context.Context, model *runtime.Model) (*workloads, error)
 	if w.info.Context < 2 {
 		return nil, errors.New("the model's context is too short to generate")
 	}
-	w.seconds(ctx, w.questions(nil, 1, w.steering())) // compiles a GPU's kernels
-	// Otherwise the first workload would pay for growing the KV cache, and look slow beside the next.
-	w.seconds(ctx, w.questions(w.tokens(SharedTokens), Questions, capturing))
+	w.seconds(ctx, []runtime.GenerateRequest{w.request(nil, 2, 2)})
 	return w, w.failure
 }
 
@@ -72,37 +73,52 @@ func (w *workloads) seconds(ctx context.Context, requests []runtime.GenerateRequ
 	return time.Since(start).Seconds()
 }
 
-// Run times every workload in each round. Tokens are new each time, so that no prompt is found in the KV cache.
-func Run(ctx context.Context, device *runtime.Device, model *runtime.Model, rounds int) (Results, error) {
+// Run times the chosen works in each round. Tokens are new each time, so that no prompt is found in the KV cache.
+// The first round also pays for growing that cache, and for compiling a GPU's kernels.
+func Run(ctx context.Context, device *runtime.Device, model *runtime.Model, rounds int, works []string) (Results, error) {
 	w, err := newWorkloads(ctx, model)
 	if err != nil {
 		return Results{}, err
 	}
-	seconds := func(requests []runtime.GenerateRequest) float64 { return w.seconds(ctx, requests) }
 	prefill := func(tokens int) float64 {
 		request := w.request(nil, tokens, 1)
-		return float64(len(request.Prompt.IDs)) / seconds([]runtime.GenerateRequest{request})
+		return float64(len(request.Prompt.IDs)) / w.seconds(ctx, []runtime.GenerateRequest{request})
+	}
+	decode := func(streams, tokens int) float64 {
+		requests := w.streams(streams, tokens)
+		return float64(streams*requests[0].MaxTokens) / w.seconds(ctx, requests)
 	}
 	var best Results
 	for range rounds {
-		best.PrefillTokensPerS = max(best.PrefillTokensPerS, prefill(PrefillTokens))
-		if device.Stats().KernelLaunches > 0 {
-			best.LongPrefillTokensPerS = max(best.LongPrefillTokensPerS, prefill(LongPrefillTokens))
+		if slices.Contains(works, "prefill") {
+			best.PrefillTokensPerS = max(best.PrefillTokensPerS, prefill(PrefillTokens))
+			if device.Stats().KernelLaunches > 0 {
+				best.LongPrefillTokensPerS = max(best.LongPrefillTokensPerS, prefill(LongPrefillTokens))
+			}
 		}
-		one, many := w.streams(1, DecodeTokens), w.streams(Streams, StreamTokens)
-		best.DecodeTokensPerS = max(best.DecodeTokensPerS, float64(one[0].MaxTokens)/seconds(one))
-		best.BatchDecodeTokensPerS = max(best.BatchDecodeTokensPerS, float64(Streams*many[0].MaxTokens)/seconds(many))
+		if slices.Contains(works, "decode") {
+			best.DecodeTokensPerS = max(best.DecodeTokensPerS, decode(1, DecodeTokens))
+		}
+		if slices.Contains(works, "batch") {
+			best.BatchDecodeTokensPerS = max(best.BatchDecodeTokensPerS, decode(Streams, StreamTokens))
+		}
 	}
-	best.Sampling, best.CaptureOverhead = w.sampling(ctx, rounds), w.overhead(ctx, rounds, capturing)
+	if slices.Contains(works, "sampling") {
+		best.SamplingSPerQuestion = w.sampling(ctx, rounds)
+	}
+	if slices.Contains(works, "hooks") {
+		best.SteeringOverhead, best.CaptureOverhead = w.overhead(ctx, rounds, w.steering()), w.overhead(ctx, rounds, capturing)
+	}
 	return best, w.failure
 }
 
-func (w *workloads) sampling(ctx context.Context, rounds int) Sampling {
+// sampling is the best time for a question.
+func (w *workloads) sampling(ctx context.Context, rounds int) float64 {
 	best := math.Inf(1)
 	for range rounds {
 		best = min(best, w.seconds(ctx, w.questions(w.tokens(SharedTokens), Questions, nil)))
 	}
-	return Sampling{best / Questions, w.overhead(ctx, rounds, w.steering())}
+	return best / Questions
 }
 
 // directions has a random vector of about unit length for each layer's output.

@@ -61,7 +61,7 @@ func RunSweep(ctx context.Context, model *runtime.Model, tokenizer *runtime.Toke
 	if err != nil {
 		return Sweep{}, Sampling{}, err
 	}
-	sampling := w.sampling(ctx, rounds)
+	sampling := Sampling{w.sampling(ctx, rounds), w.overhead(ctx, rounds, w.steering())}
 	return s, sampling, w.failure
 }
 
