@@ -2,9 +2,9 @@
 
     python time_peers.py --lmx bin/lmx --model HuggingFaceTB/SmolLM2-135M-Instruct
 
-The workloads are those of `lmx bench`. On the CPU, transformers runs in f32 and bf16, and llama.cpp in f16 and bf16 with
-and without flash attention. A setting that takes over half as long again as its peer's best in the first round is not
-tried again on that workload. Each figure is the best of the rounds and settings.
+The workloads are those of `lmx bench`. On the CPU, transformers runs in f32 and bf16, and llama.cpp in f16 and bf16
+with and without flash attention. A setting that takes over half as long again as its peer's best is not tried again on
+that workload. Each figure is the best of the rounds and settings.
 """
 
 import argparse

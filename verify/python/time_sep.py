@@ -80,7 +80,8 @@ def run_peer(args: argparse.Namespace, run: Run) -> dict[str, float]:
     marks = [time.perf_counter()]
     model: Any = AutoModelForCausalLM.from_pretrained(args.model, dtype=torch.float32)
     tokenizer, judge = load_tokenizer(args.model, None), Judge(run)
-    settings = {"max_new_tokens": int(run.variables["max_tokens"]), "do_sample": True, "return_dict_in_generate": True}
+    settings: dict[str, Any] = {"max_new_tokens": int(run.variables["max_tokens"])}
+    settings |= {"do_sample": True, "return_dict_in_generate": True}
     settings |= {"stopping_criteria": [StopStringCriteria(tokenizer, STOPS)], "pad_token_id": tokenizer.eos_token_id}
     marks.append(time.perf_counter())
 
