@@ -3,8 +3,11 @@ package kernels
 // The ops in this file and in dense_attention.go are for passes that are differentiated. Their
 // tensors are F32 on every device. A field called DX is the gradient of some number with respect to X.
 
+// A TrainingTester is a Device whose self-test leaves these ops for when they are first needed.
+type TrainingTester interface{ TestTraining() error }
+
 // Product is Out = A·B + Bias, with either factor transposed first. A device that computes in a
-// 16-bit type rounds the factors to bf16, because gradients are too small for f16.
+// 16-bit type rounds the factors to it.
 type Product struct {
 	Out, A, B              Tensor
 	W                      Weight // if B is left out, this stands for it, and is not transposed

@@ -17,6 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"lmx/kernels"
 	"lmx/runtime/internal/train"
 	"lmx/runtime/internal/weights"
 )
@@ -167,6 +168,11 @@ func (d *Device) checkGradients() error {
 		return errors.New("lmx takes no gradients through int8 weights; run without them")
 	case d.info.Cards > 1:
 		return errors.New("lmx takes no gradients across several GPUs; name one")
+	case d.info.Compute == kernels.F16:
+		return errors.New("gradients are too small for f16; use dtype bf16 or f32")
+	}
+	if tester, ok := d.backend.(kernels.TrainingTester); ok {
+		return tester.TestTraining()
 	}
 	return nil
 }

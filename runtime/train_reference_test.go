@@ -132,7 +132,7 @@ func (c trainingCase) gradientError(t *testing.T, device *runtime.Device) (worst
 	return worst
 }
 
-var trainingDevices = []runtime.DeviceOptions{{Name: "cpu"}}
+var trainingDevices = []runtime.DeviceOptions{{Name: "cpu"}, {Name: "sim", DType: "f32"}}
 
 // simulatedWhenShort are a decoder, an encoder and an encoder-decoder, with and without adapters.
 var simulatedWhenShort = []string{"olmo", "bert-new-head", "bart-lora"}

@@ -21,6 +21,7 @@ func (c *catalog) denseAttentionCases() {
 		{Normal, kernels.DenseAttention{Heads: 4, KVHeads: 2, HeadDim: 40, Mask: mask}, [][2]int{{9, 12}, {4, 7}}},
 		{Normal, kernels.DenseAttention{Heads: 1, KVHeads: 1, HeadDim: 256, Causal: true, SoftCap: 2}, [][2]int{{11, 11}}},
 		{Normal, kernels.DenseAttention{Heads: 2, KVHeads: 1, HeadDim: 8, Causal: true, Window: 37, SoftCap: 3, Mask: mask}, [][2]int{{3, 3}, {101, 101}}},
+		{Normal, kernels.DenseAttention{Heads: 1, KVHeads: 1, HeadDim: 80, Causal: true, Window: 3}, [][2]int{{19, 19}}},
 		{Wide, kernels.DenseAttention{Heads: 3, KVHeads: 1, HeadDim: 16, Causal: true}, [][2]int{{410, 410}, {1, 1}}},
 	} {
 		c.add("DenseAttention", v.class, fmt.Sprintf("%v,%dx%d", v.sizes, v.op.Heads, v.op.HeadDim), func(s *scene) {

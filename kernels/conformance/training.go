@@ -13,7 +13,7 @@ func TrainingCases(compute kernels.DType, classes ...Class) []Case {
 	c.productCases()
 	c.denseAttentionCases()
 	for _, sh := range []shape{
-		{Tiny, 3, 40, dense}, {Normal, 0, 8, dense}, {Normal, 2, 1, dense}, {Normal, 5, 37, odd}, {Normal, 19, 300, strided}, {Wide, 70, 4096, dense},
+		{Tiny, 3, 40, dense}, {Normal, 0, 8, dense}, {Normal, 2, 1, dense}, {Normal, 5, 37, odd}, {Normal, 35, 300, strided}, {Wide, 70, 4096, dense},
 	} {
 		c.sumRowsCases(sh)
 		c.elementCases(sh)
@@ -21,6 +21,7 @@ func TrainingCases(compute kernels.DType, classes ...Class) []Case {
 		c.activateGradientCases(sh)
 		c.crossEntropyCases(sh)
 	}
+	c.crossEntropyCases(shape{Normal, 2, 9001, odd})
 	c.crossEntropyCases(shape{Wide, 5, 50257, dense})
 	return c.cases
 }

@@ -31,6 +31,7 @@ type device struct {
 	queue     queue
 	partials  kernels.Tensor // for attention that is split; allocated when first needed
 	launches  int64
+	training  training
 }
 
 // Open tests a GPU and returns it as a device that computes in BF16 (the default), F16 or F32.
@@ -154,5 +155,5 @@ func (d *device) run(op kernels.Op) error {
 	case *kernels.Draw:
 		return d.draw(op)
 	}
-	return errors.New("no GPU kernel computes this op")
+	return d.runTraining(op)
 }

@@ -66,12 +66,9 @@ func (d device) product(op *kernels.Product) {
 
 // factor returns a tensor's rows or its columns, rounded as a Product reads them.
 func (d device) factor(t kernels.Tensor, columns bool) [][]float64 {
-	lines, dtype := make([][]float64, t.Rows), kernels.F32
+	lines, dtype := make([][]float64, t.Rows), d.compute
 	if columns {
 		lines = make([][]float64, t.Cols)
-	}
-	if d.compute != kernels.F32 {
-		dtype = kernels.BF16
 	}
 	var rounded [4]byte
 	for row := range t.Rows {

@@ -32,6 +32,7 @@ type Kernel interface {
 var macros = []string{
 	"load", "store", "element", "advance", "reduce", "reduceBlock", "scan", "firstLane", "exp", "log", "tanh",
 	"fetch", "activation", "gate", "swizzle", "locateRow", "copySlab", "visible", "locate", "fold", "park",
+	"scramble", "maskRow", "maskFactor",
 }
 
 var templates = sync.OnceValue(func() *template.Template {

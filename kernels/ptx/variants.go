@@ -49,5 +49,5 @@ func Variants(t kernels.DType, target Target) []Kernel {
 			}
 		}
 	}
-	return all
+	return append(all, trainingVariants(t)...)
 }

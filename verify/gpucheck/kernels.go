@@ -44,6 +44,9 @@ func kernelsCommand(args []string, out io.Writer) error {
 			return err
 		}
 		s.cases = append(s.cases, conformance.Cases(s.compute, class)...)
+		if s.compute != kernels.F16 { // in which lmx takes no gradients
+			s.cases = append(s.cases, conformance.TrainingCases(s.compute, class)...)
+		}
 	}
 	if s.gpu, err = openDriver(*device); err != nil {
 		return err
