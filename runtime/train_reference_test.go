@@ -1,8 +1,10 @@
 package runtime_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,15 +45,11 @@ func readTrainingCase(t *testing.T, name string) (c trainingCase) {
 	return c
 }
 
-func eachTrainingCase(t *testing.T, test func(t *testing.T, name string, c trainingCase)) {
-	paths := must(filepath.Glob(trainingReferences + "*.safetensors"))(t)
-	if len(paths) == 0 {
-		t.Fatal("no references")
+func trainingCaseNames(t *testing.T) (names []string) {
+	for _, entry := range must(os.ReadDir(trainingReferences))(t) {
+		names = append(names, strings.TrimSuffix(entry.Name(), ".safetensors"))
 	}
-	for _, path := range paths {
-		name := strings.TrimSuffix(filepath.Base(path), ".safetensors")
-		t.Run(name, func(t *testing.T) { test(t, name, readTrainingCase(t, name)) })
-	}
+	return names
 }
 
 func openDevice(t *testing.T, options runtime.DeviceOptions) *runtime.Device {
@@ -132,40 +130,52 @@ func (c trainingCase) gradientError(t *testing.T, device *runtime.Device) (worst
 	return worst
 }
 
-var trainingDevices = []runtime.DeviceOptions{{Name: "cpu"}, {Name: "sim", DType: "f32"}}
+// varied are a decoder, an encoder and an encoder-decoder, with and without adapters.
+var varied = []string{"olmo", "bert-new-head", "bart-lora"}
 
-// simulatedWhenShort are a decoder, an encoder and an encoder-decoder, with and without adapters.
-var simulatedWhenShort = []string{"olmo", "bert-new-head", "bart-lora"}
-
-func TestGradientsMatchAutograd(t *testing.T) {
-	for _, options := range trainingDevices {
-		t.Run(options.Name, func(t *testing.T) {
-			device := openDevice(t, options)
-			eachTrainingCase(t, func(t *testing.T, name string, c trainingCase) {
-				if options.Name == "sim" && testing.Short() && !slices.Contains(simulatedWhenShort, name) {
-					t.Skip("slow")
+// onEachDevice runs every case on the CPU, and on the simulator those listed, or all for nil.
+// LMX_TEST_DEVICE, such as cuda or sim, runs every case on that device alone.
+func onEachDevice(t *testing.T, simulated []string, test func(t *testing.T, c trainingCase, device *runtime.Device)) {
+	devices := map[string][]string{"cpu": nil, "sim": simulated}
+	if name := os.Getenv("LMX_TEST_DEVICE"); name != "" {
+		devices = map[string][]string{name: nil}
+	}
+	for name, only := range devices {
+		t.Run(name, func(t *testing.T) {
+			device := openDevice(t, runtime.DeviceOptions{Name: name, DType: "f32"})
+			for _, name := range trainingCaseNames(t) {
+				if only == nil || slices.Contains(only, name) {
+					t.Run(name, func(t *testing.T) { test(t, readTrainingCase(t, name), device) })
 				}
-				worst := c.gradientError(t, device)
-				if t.Logf("largest error %.2g", worst); !(worst < 1e-4) {
-					t.Fail()
-				}
-			})
+			}
 		})
 	}
 }
 
-func TestTwentyStepsFollowPyTorch(t *testing.T) {
-	for _, options := range trainingDevices {
-		t.Run(options.Name, func(t *testing.T) {
-			device := openDevice(t, options)
-			eachTrainingCase(t, func(t *testing.T, name string, c trainingCase) {
-				if options.Name == "sim" && testing.Short() && name != simulatedWhenShort[1] {
-					t.Skip("slow")
-				}
-				c.followsPyTorch(t, device)
-			})
-		})
+func TestGradientsMatchAutograd(t *testing.T) {
+	onEachDevice(t, map[bool][]string{true: varied}[testing.Short()], func(t *testing.T, c trainingCase, device *runtime.Device) {
+		worst := c.gradientError(t, device)
+		if t.Logf("largest error %.2g", worst); !(worst < 1e-4) {
+			t.Fail()
+		}
+	})
+}
+
+// A product's factors lose up to 2⁻⁸ each to bf16, and a gradient has been through some tens of products.
+func TestGradientsInBF16(t *testing.T) {
+	device := openDevice(t, runtime.DeviceOptions{Name: cmp.Or(os.Getenv("LMX_TEST_DEVICE"), "sim"), DType: "bf16"})
+	for _, name := range []string{"falcon-lora", "bert-new-head"} {
+		worst := readTrainingCase(t, name).gradientError(t, device)
+		if t.Logf("%s: largest error %.2g", name, worst); !(worst < 16*0x1p-8) {
+			t.Fail()
+		}
 	}
+}
+
+func TestTwentyStepsFollowPyTorch(t *testing.T) {
+	onEachDevice(t, map[bool][]string{false: varied, true: varied[1:2]}[testing.Short()], func(t *testing.T, c trainingCase, device *runtime.Device) {
+		c.followsPyTorch(t, device)
+	})
 }
 
 func (c trainingCase) followsPyTorch(t *testing.T, device *runtime.Device) {
