@@ -54,7 +54,7 @@ func (d *device) launch(k ptx.Kernel, blocks grid, arguments ...any) error {
 	q.add(f.number, driver.Launch{
 		Function: f.handle, Grid: blocks, Threads: k.Threads(), SharedBytes: k.SharedBytes(), Maps: q.maps[firstMap:], Args: q.words[firstWord:],
 		// The first of a Run waits for everything, so that it may follow an upload of weights.
-		Overlaps: d.target == ptx.SM90 && len(q.launches) > 0 && driver.Tune["nooverlap"] == 0,
+		Overlaps: d.target == ptx.SM90 && len(q.launches) > 0,
 	})
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"lmx/kernels"
-	"lmx/kernels/cuda/driver"
 	"lmx/kernels/ptx"
 )
 
@@ -14,6 +13,8 @@ const (
 	tokenTilesTogether = 8
 	// fewTokens fit the narrow side of one mma, where wgmma would pad them to 64.
 	fewTokens = 8
+	// bytesAhead is about a third of Hopper's L2 cache, which leaves room for the product that is still running.
+	bytesAhead = 16 << 20
 )
 
 func (d *device) matMul(op *kernels.MatMul) error {
@@ -53,13 +54,13 @@ func tileGrid(k ptx.MatMul, op *kernels.MatMul) grid {
 
 // depthAhead is how much of each row of a weight a product asks L2 for while the kernel before it finishes.
 func depthAhead(w kernels.Tensor) int {
-	return min(w.Cols, (driver.Tune["ahead"]<<20)/max(1, w.Rows*w.DType.Size())) / 64 * 64
+	return min(w.Cols, bytesAhead/max(1, w.Rows*w.DType.Size())) / 64 * 64
 }
 
 // chooseMatMul takes the best family that can read the operands, and its tile that suits the product.
 func (d *device) chooseMatMul(op *kernels.MatMul, halves int) ptx.MatMul {
 	portable := d.choosePortable(op)
-	if op.X.Rows <= fewTokens && onTensorCores(portable) || !suitsBulkCopies(op, halves) || driver.Tune["nowgmma"] != 0 {
+	if op.X.Rows <= fewTokens && onTensorCores(portable) || !suitsBulkCopies(op, halves) {
 		return portable
 	}
 	chosen, least := portable, 0

@@ -59,7 +59,7 @@ func (q *queue) sign(values ...int) {
 }
 
 func (q *queue) flush(gpu driver.Driver) error {
-	if len(q.launches) < shortestGraph || driver.Tune["nograph"] != 0 {
+	if len(q.launches) < shortestGraph {
 		return gpu.Launch(q.launches)
 	}
 	q.clock++

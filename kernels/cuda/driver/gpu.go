@@ -124,9 +124,6 @@ func (g *gpu) Compile(ptx, entry string) (Function, error) {
 		}
 		handle := g.modules[ptx].GetFunction(entry)
 		if g.kernels[handle] == nil {
-			if Tune["carve"] != 0 {
-				preferShared(handle)
-			}
 			g.kernels[handle] = &kernel{g, entry, handle, cu.FuncGetAttribute(functionSharedLimit, handle)}
 		}
 		k = g.kernels[handle]

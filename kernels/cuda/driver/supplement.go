@@ -33,10 +33,6 @@ static CUresult setSharedLimit(uintptr_t function, int bytes) {
 	return cuFuncSetAttribute((CUfunction)function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes);
 }
 
-static CUresult preferShared(uintptr_t function) {
-	return cuFuncSetAttribute((CUfunction)function, CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT, 100);
-}
-
 static CUresult createStream(uintptr_t *stream) { return cuStreamCreate((CUstream *)stream, CU_STREAM_NON_BLOCKING); }
 
 static CUresult zero(CUdeviceptr address, size_t bytes, uintptr_t stream) {
@@ -177,8 +173,6 @@ func unloadModule(module cu.Module) { must(C.unloadModule(C.uintptr_t(module))) 
 func setSharedLimit(function cu.Function, bytes int) {
 	must(C.setSharedLimit(C.uintptr_t(function), C.int(bytes)))
 }
-
-func preferShared(function cu.Function) { must(C.preferShared(C.uintptr_t(function))) }
 
 func createStream() cu.Stream {
 	var stream C.uintptr_t
