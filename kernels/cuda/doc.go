@@ -1,5 +1,6 @@
 // Package cuda runs the ops on an NVIDIA GPU, or on the simulator, by launching the kernels of
-// package ptx through a [driver.Driver]. Each op is one launch, and none falls back to the CPU.
+// package ptx through a [driver.Driver]. No op falls back to the CPU. A Run's launches are queued
+// together, and replayed as a graph if they recur.
 //
 // Matrix products and attention have several kernels, which a self-test checks when the device is
 // opened. Which one runs depends on the batch's size, but that never changes a token's bits: the

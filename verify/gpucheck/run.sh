@@ -17,19 +17,22 @@ stage_kernels() { for_each_dtype ./gpucheck kernels -device "$device" -classes "
 
 stage_models() {
 	local model dtype
-	for model in models/*/; do
-		for dtype in f32 bf16; do
-			printf '%s\0' "${model%/}" "$dtype"
+	for dtype in f32 bf16; do
+		for model in models/*/; do
+			echo "--model ${model%/} --dtype $dtype"
 		done
-	done | xargs -0 -n 2 -P "$jobs" bash -c 'verify_model "$@"' verify_model
+		for model in int8/*.safetensors; do
+			echo "--model models/$(basename "$model" .safetensors) --dtype $dtype --weights int8 --reference $model"
+		done
+	done | xargs -L 1 -P "$jobs" bash -c 'verify_model "$@"' verify_model
 }
 
 verify_model() {
-	local output
-	if output=$("$lmx" verify --model "$1" --device "$device" --dtype "$2" 2>&1) && [[ $output =~ kernel\ launches:\ [1-9][0-9]* ]]; then
-		echo "$1, $2: passed; ${BASH_REMATCH[0]}"
+	local output name="$2, $4${6:+, $6}"
+	if output=$("$lmx" verify "$@" --device "$device" 2>&1) && [[ $output =~ kernel\ launches:\ [1-9][0-9]* ]]; then
+		echo "$name: passed; ${BASH_REMATCH[0]}"
 	else
-		printf 'FAILED %s, %s:\n%s\n' "$1" "$2" "$output"
+		printf 'FAILED %s:\n%s\n' "$name" "$output"
 		return 1
 	fi
 }
@@ -78,7 +81,8 @@ stage_weights() { ./gpucheck weights -shape "$shape" "$work/llama" && touch "$wo
 
 stage_bench() {
 	need_weights
-	"$lmx" bench --model "$work/llama" --device "$device" --rounds "$rounds" --json
+	"$lmx" bench --model "$work/llama" --device "$device" --rounds "$rounds" --json &&
+		"$lmx" bench --model "$work/llama" --device "$device" --rounds "$rounds" --json --weights int8 --only prefill,decode,batch
 }
 
 stage_pytorch() {
