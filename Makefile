@@ -8,7 +8,7 @@ QEMU ?= qemu-aarch64
 PROBE ?= results/sep/probes/sep.safetensors
 
 .DEFAULT_GOAL := build
-.PHONY: build test test-arm64 test-driver lint bench bench-1b bench-sep bench-int8 bench-sweep bench-polygraph bench-probe bench-scale
+.PHONY: build test test-arm64 test-driver lint bench bench-1b bench-sep bench-int8 bench-sweep bench-polygraph bench-probe bench-scale bench-train
 
 build:
 	go build -tags '$(GO_TAGS)' -o bin/lmx ./cmd/lmx
@@ -57,6 +57,10 @@ bench-polygraph: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 
 bench-scale: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_scale.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
+
+bench-train: $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
+	go test -c -tags '$(GO_TAGS)' -o bin/runtime.test ./runtime
+	$(PYTHON) verify/python/time_training.py --test-binary bin/runtime.test $(BENCH_FLAGS)
 
 bench-probe:
 	LMX_BENCH_PROBE='$(abspath $(PROBE))' go test -tags '$(GO_TAGS)' -run '^$$' -bench ProbeOverhead ./dsl

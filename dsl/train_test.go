@@ -143,3 +143,53 @@ over = dataset.pets
 		t.Run(want, func(t *testing.T) { mentions(t, err, "spec.hcl", want) })
 	}
 }
+
+// A small shift along a direction changes a log-probability by the shift times the gradient along it.
+func TestAGradientPredictsAnIntervention(t *testing.T) {
+	l := newLab(t)
+	l.writeLines("pets.jsonl", pets()[:2])
+	r := l.apply(l.spec(petData + `
+score "plain" {
+  over         = dataset.pets
+  model        = model.lm
+  prompt       = row.text
+  continuation = " says"
+  capture "slope" {
+    layers   = [0]
+    token    = "last_prompt"
+    gradient = true
+  }
+}
+score "nudged" {
+  over         = score.plain
+  model        = model.lm
+  prompt       = row.text
+  continuation = " says"
+  intervention {
+    add   = row.plain.slope
+    token = "last_prompt"
+    scale = 0.002
+  }
+}
+table "change" {
+  over   = score.nudged
+  derive = { found = row.nudged.log_prob - row.plain.log_prob, predicted = 0.002 * pow(project(row.plain.slope, row.plain.slope, 0), 2) }
+}`))
+	for _, row := range r.rows("table.change") {
+		if ratio := number(row, "found") / number(row, "predicted"); !(ratio > 0.98 && ratio < 1.02) {
+			t.Errorf("the log-probability rose by %v, and the gradient says %v", row["found"], row["predicted"])
+		}
+	}
+
+	_, err := l.try(l.spec(petData + `
+generate "said" {
+  over   = dataset.pets
+  model  = model.lm
+  prompt = row.text
+  capture "slope" {
+    token    = "last_prompt"
+    gradient = true
+  }
+}`))
+	mentions(t, err, "spec.hcl", "needs a score block")
+}

@@ -48,6 +48,9 @@ type Capture struct {
 	// Labels, at AttentionWeights, sums the weights over each list of spans of the prompt. A token in
 	// several lists counts in the first. The width is then one more than the lists: the last is all other tokens'.
 	Labels [][]Position
+	// Gradient, only in Score, keeps in place of the activations the gradient with respect to them of
+	// the continuation's log-probability: the sum over its scored tokens, under the request's edits.
+	Gradient bool `json:",omitempty"`
 }
 
 // Activations are what a Capture saw.
@@ -65,6 +68,9 @@ type Activations struct {
 // CheckCapture reports what can be known to be wrong with a capture before there is a prompt.
 func (c *Checkpoint) CheckCapture(capture Capture) error {
 	_, err := capture.place(c.outline)
+	if err == nil && capture.Gradient {
+		return c.checkGradient(capture)
+	}
 	return err
 }
 
@@ -226,6 +232,9 @@ func resolveHooks(model *nn.Model, l lengths, longest int, edits []Edit, capture
 	}
 	placedCaptures = make([]hooks.Capture, len(captures))
 	for i, capture := range captures {
+		if capture.Gradient {
+			return nil, nil, errors.New("only scoring a continuation can capture a gradient")
+		}
 		if placedCaptures[i], err = capture.resolve(model, l); err != nil {
 			return nil, nil, err
 		}

@@ -64,8 +64,13 @@ func (m *Model) Score(ctx context.Context, requests []ScoreRequest, done func(in
 	if err != nil {
 		return err
 	}
+	gradients, err := m.newAttributor(requests, prepared, done)
+	if err != nil {
+		return err
+	}
+	defer gradients.tape.Close()
 	defer m.countTokens()
-	return m.runner.Score(ctx, prepared, func(index int, s scheduler.Score) error {
+	err = m.runner.Score(ctx, prepared, func(index int, s scheduler.Score) error {
 		score := Score{
 			IDs: slices.Clone(prepared[index].Tokens[prepared[index].Prompt:]), LogProbs: s.LogProbs,
 			UneditedLogProbs: s.UneditedLogProbs, KL: s.KL, Captures: activations(s.Captures),
@@ -73,8 +78,12 @@ func (m *Model) Score(ctx context.Context, requests []ScoreRequest, done func(in
 		for _, top := range s.Top {
 			score.Top = append(score.Top, candidates(top))
 		}
-		return done(index, score)
+		return gradients.add(index, score)
 	})
+	if err != nil {
+		return err
+	}
+	return gradients.flush()
 }
 
 func candidates(list []scheduler.Candidate) []Candidate {
@@ -132,7 +141,7 @@ func (m *Model) prepareScore(r *ScoreRequest, joined map[join]scheduler.ScoreReq
 	}
 	prepared.Top, prepared.Divergence = r.Top, r.Divergence
 	l := lengths{len(prepared.Source), prepared.Prompt, len(prepared.Tokens)}
-	if prepared.Edits, prepared.Captures, err = resolveHooks(m.net, l, l.total, r.Edits, r.Captures); err != nil {
+	if prepared.Edits, prepared.Captures, err = resolveHooks(m.net, l, l.total, r.Edits, slices.DeleteFunc(slices.Clone(r.Captures), isGradient)); err != nil {
 		return prepared, err
 	}
 	return prepared, m.runner.CheckScore(&prepared)

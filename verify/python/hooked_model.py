@@ -62,6 +62,10 @@ LAYOUTS = {
     "bert": [
         Layout("bert.encoder.layer", None, "attention.self", "attention.output.dense", "output.dense", "intermediate")
     ],
+    "bart": [
+        Layout(f"model.{stack}.layers", None, "self_attn", "self_attn.out_proj", "fc2", "fc1")
+        for stack in ["decoder", "encoder"]
+    ],
     "t5": [
         Layout(
             f"{stack}.block", f"{stack}.final_layer_norm", "layer.0.SelfAttention", "layer.0.SelfAttention.o",
@@ -133,7 +137,7 @@ class HookedModel:
         softmax = torch.nn.functional.softmax
 
         def visited_softmax(*args: Any, **kwargs: Any) -> torch.Tensor:
-            weights = softmax(*args, **kwargs)
+            weights = softmax(*args, **kwargs).clone()  # autograd needs the original
             if self.attending:
                 visitor(self.attending, weights[0].transpose(0, 1))
             return weights

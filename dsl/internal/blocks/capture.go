@@ -19,6 +19,7 @@ var captureBlock = &step.Schema{
 		{Name: "heads", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "Likewise, for the sites that have heads."},
 		{Name: "token", Type: lang.Either(lang.Whole, lang.String), PerRow: true, Doc: "Which tokens are the model's input. " + tokenDoc + " For an empty answer, `last_generated` is `last_prompt`."},
 		spanAttribute, offsetAttribute, encoderAttribute,
+		{Name: "gradient", Type: lang.Bool, Default: false, Doc: "Only in `score`: keeps the gradient of `log_prob` with respect to the activations, in their place."},
 	},
 	Blocks: []*step.Schema{labelBlock},
 }
@@ -66,7 +67,7 @@ func (c *capture) resolve(row int) (*rowCapture, *misfit) {
 	}
 	r := runtime.Capture{
 		Site: runtime.Site(c.String("site")), Layers: indices(c.layers.At(row)), Heads: indices(c.heads.At(row)),
-		Position: positions[0], Offset: c.Int("offset"), Encoder: c.Bool("encoder"),
+		Position: positions[0], Offset: c.Int("offset"), Encoder: c.Bool("encoder"), Gradient: c.Bool("gradient"),
 	}
 	for _, list := range []struct {
 		name  string

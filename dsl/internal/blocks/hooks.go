@@ -29,6 +29,7 @@ func readHooks(a *step.Args, model *step.Model, over *table.Table, fields []tabl
 		texts = a.Setting(text, over)
 	}
 	for _, b := range a.Nested("capture") {
+		checkGradient(a, b)
 		c := readCapture(b, model, over, fields)
 		c.checkSpans(texts, func(int) bool { return true })
 		c.labels.checkSpans(texts)
@@ -40,6 +41,16 @@ func readHooks(a *step.Args, model *step.Model, over *table.Table, fields []tabl
 		h.interventions = append(h.interventions, v)
 	}
 	return h, nil
+}
+
+func checkGradient(a, capture *step.Args) {
+	switch {
+	case !capture.Bool("gradient"):
+	case a.Type() != "score" || !a.Has("continuation") && !a.Has("choices"):
+		capture.Errorf("gradient", "Invalid capture", `A gradient is that of a log-probability, so it needs a score block with "continuation" or "choices".`)
+	case len(capture.Nested("label")) > 0:
+		capture.Errorf("gradient", "Invalid capture", "A gradient cannot be summed over labels.")
+	}
 }
 
 func hasSpan(b *step.Args) bool {

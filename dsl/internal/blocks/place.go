@@ -155,6 +155,7 @@ func (p *place) check(whole runtime.Capture) *misfit {
 		{"heads", func() { part.Heads = whole.Heads }},
 		{"token", func() { part.Position = whole.Position }},
 		{"offset", func() { part.Offset = whole.Offset }},
+		{"gradient", func() { part.Gradient = whole.Gradient }},
 	} {
 		setting.add()
 		if err := p.model.CheckCapture(part); err != nil {
