@@ -18,7 +18,7 @@ variable "generator_texts" { default = 500 }                                # re
 variable "critic_texts" { default = { train = 500, dev = 20, test = 100 } } # references to make pairs from
 variable "negatives" { default = 5 }                                        # for each of those
 variable "generator_training" { default = { epochs = 1, batch_size = 8, learning_rate = 2e-4 } }
-variable "critic_training" { default = { epochs = 1, batch_size = 32, learning_rate = 2e-4, validate_every = 100 } }
+variable "critic_training" { default = { epochs = 1, batch_size = 16, learning_rate = 1e-4, validate_every = 100 } }
 variable "template" { default = "%s\nText:" }
 variable "max_tokens" { default = 96 }
 variable "weight" { default = 0.25 } # λ
@@ -168,6 +168,8 @@ train "critic" {
   text_pair      = row.prefix
   label          = row.label
   labels         = ["wrong", "right"]
+  group          = [row.id, row.wrong] # a batch has both sides of each pair
+  dropout        = 0
   validation     = row.part == "dev"
   validate_every = var.critic_training.validate_every
   epochs         = var.critic_training.epochs

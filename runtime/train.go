@@ -149,8 +149,11 @@ func (c *Checkpoint) newJob(ctx context.Context, device *Device, examples []Exam
 		if examples[i].Validation {
 			job.Validation = append(job.Validation, sequence)
 		} else {
-			job.Train = append(job.Train, sequence)
+			job.Train, job.Groups = append(job.Train, sequence), append(job.Groups, examples[i].Group)
 		}
+	}
+	if !slices.ContainsFunc(job.Groups, func(group int) bool { return group != 0 }) {
+		job.Groups = nil
 	}
 	switch {
 	case len(job.Train) == 0:

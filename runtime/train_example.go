@@ -24,6 +24,8 @@ type Example struct {
 	Label int
 	// Validation holds the example out of training.
 	Validation bool
+	// Examples with the same Group, unless it is 0, stay together when they are shuffled.
+	Group int
 }
 
 // sequences checks and converts examples for the model with the given outline.

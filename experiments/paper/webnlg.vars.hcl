@@ -5,4 +5,4 @@
 critics         = ["base", "sentences", "vanilla_lm", "tuned_lm", "tuned_lm_sentences"]
 generator_texts = 1000
 critic_texts    = { train = 2000, dev = 40, test = 150 }
-critic_training = { epochs = 1, batch_size = 32, learning_rate = 2e-4, validate_every = 160 }
+critic_training = { epochs = 1, batch_size = 16, learning_rate = 1e-4, validate_every = 250 }

@@ -21,7 +21,7 @@ type lessons struct {
 
 func readLessons(a *step.Args, model *step.Model) *lessons {
 	l := &lessons{Args: a, over: a.Table("over"), exprs: map[string]*lang.RowExpr{}, values: map[string][]any{}}
-	for _, name := range []string{"continuation", "text", "text_pair", "label", "validation"} {
+	for _, name := range []string{"continuation", "text", "text_pair", "label", "validation", "group"} {
 		l.exprs[name] = a.Row(name, l.over)
 	}
 	refuse := func(kind string, names ...string) {
@@ -61,6 +61,13 @@ func (l *lessons) examples(model *step.Model, labels []string) (_ []runtime.Exam
 			return nil, err
 		}
 	}
+	var groups []int
+	if group := l.exprs["group"]; group != nil {
+		if l.values["group"], err = group.Present(); err != nil {
+			return nil, err
+		}
+		groups, _ = numbered(l.values["group"])
+	}
 	if l.prompts != nil {
 		if err := l.prompts.evaluate(); err != nil {
 			return nil, err
@@ -73,6 +80,9 @@ func (l *lessons) examples(model *step.Model, labels []string) (_ []runtime.Exam
 	examples, shared := make([]runtime.Example, l.over.Len()), newWindow(tokenizer)
 	for row := range examples {
 		e := &examples[row]
+		if groups != nil {
+			e.Group = 1 + groups[row]
+		}
 		text := func(name string) string {
 			value, _ := l.values[name][row].(string)
 			return value

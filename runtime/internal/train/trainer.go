@@ -27,6 +27,7 @@ const (
 type Job struct {
 	Plan                  *Plan `json:"-"`
 	Train, Validation     []autograd.Sequence
+	Groups                []int `json:",omitempty"` // of each of Train, if any has one
 	Optimizer             Optimizer
 	Steps                 int
 	BatchSize, Accumulate int
@@ -146,7 +147,7 @@ func (t *Trainer) examples() (examples []autograd.Sequence, epochs float64) {
 	j := t.job
 	epoch, size := len(t.History)/j.StepsPerEpoch(), j.BatchSize*j.Accumulate
 	if t.order == nil || t.orderEpoch != epoch {
-		t.order, t.orderEpoch = rand.New(rand.NewPCG(stream(j.Seed, "order"), uint64(epoch))).Perm(len(j.Train)), epoch
+		t.order, t.orderEpoch = j.shuffled(epoch), epoch
 	}
 	first := len(t.History) % j.StepsPerEpoch() * size
 	end := min(first+size, len(j.Train))
