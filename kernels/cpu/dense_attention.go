@@ -61,9 +61,10 @@ func (j *denseJob) run(w *worker, task int) {
 		firstRow: int(span[kernels.SpanFirstQuery]), firstKey: int(span[kernels.SpanFirstKey]), keys: int(span[kernels.SpanKeys]),
 	}
 	if b.to = b.keys; j.gradient != nil {
+		dK, dV := b.ofKeys(&j.gradient.DK), b.ofKeys(&j.gradient.DV)
 		for key := range b.keys {
-			clear(b.ofKeys(&j.gradient.DK).row(key))
-			clear(b.ofKeys(&j.gradient.DV).row(key))
+			clear(dK.row(key))
+			clear(dV.row(key))
 		}
 	}
 	queries := int(span[kernels.SpanQueries])

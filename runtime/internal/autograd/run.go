@@ -57,7 +57,6 @@ func (t *Tape) Run(sequences []Sequence, options Options) (r Result, err error) 
 		for _, s := range sequences {
 			top.segments = append(top.segments, [2]nn.Segment{s.Encoder, s.Decoder}[i])
 		}
-		top.forward()
 		stacks[i] = top
 	}
 	var rows, targets []int32
@@ -67,6 +66,14 @@ func (t *Tape) Run(sequences []Sequence, options Options) (r Result, err error) 
 			rows = append(rows, int32(first+s.First+at))
 		}
 		targets, first = append(targets, s.Targets...), first+len(top.segments[i].IDs)
+	}
+	if top.hooks == nil && len(rows) < first {
+		top.read, rows = rows, count(len(rows))
+	}
+	for _, s := range stacks {
+		if s != nil {
+			s.forward()
+		}
 	}
 	losses, predictions := t.losses(top.states, rows, targets)
 	t.unwind(0)

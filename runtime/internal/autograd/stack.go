@@ -11,7 +11,8 @@ type stack struct {
 	*Tape
 	*nn.Stack
 	segments []nn.Segment
-	source   *stack // the encoder, which a decoder may read
+	source   *stack  // the encoder, which a decoder may read
+	read     []int32 // if not nil, the only rows whose final states are wanted, and made
 	states   *value
 
 	angles, anglesBack kernels.Tensor
@@ -40,9 +41,20 @@ func (s *stack) forward() {
 
 func (s *stack) block(b *nn.Block, layer int, input *value) *value {
 	heads := s.selfAttention(&b.Attention, layer, s.norm(b.AttentionNorms.Input, input))
+	// After the last attention, no row reads another.
+	narrow := func(x *value) *value {
+		if s.read == nil || layer < len(s.Blocks)-1 {
+			return x
+		}
+		return s.gather(x, s.read)
+	}
+	if b.Cross == nil {
+		input, heads = narrow(input), narrow(heads)
+	}
 	x := s.addBack(b.AttentionNorms, input, heads, &b.Attention.Out, hooks.AttentionOut, layer)
 	if b.Cross != nil {
-		x = s.addBack(b.CrossNorms, x, s.crossAttention(b.Cross, s.norm(b.CrossNorms.Input, x)), &b.Cross.Out, "", layer)
+		heads = s.crossAttention(b.Cross, s.norm(b.CrossNorms.Input, x))
+		x = s.addBack(b.CrossNorms, narrow(x), narrow(heads), &b.Cross.Out, "", layer)
 	}
 	if x = s.site(hooks.ResidualMid, layer, x); !b.Parallel {
 		input = x

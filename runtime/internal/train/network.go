@@ -158,10 +158,15 @@ func (n *network) widen(m kernels.Matrix) kernels.Tensor {
 	var values []float32
 	for _, part := range m.Parts {
 		for first, block := range blocks(t.SliceRows(done, part.Rows)) {
-			values = values[:0]
-			for row := first; row < first+block.Rows; row++ {
-				for col := range part.Cols {
-					values = append(values, part.DType.Get(part.Data, row*part.RowStride+col*part.ColStride))
+			values = slices.Grow(values[:0], block.Rows*part.Cols)[:block.Rows*part.Cols]
+			for row := range block.Rows {
+				dst, start := values[row*part.Cols:][:part.Cols], (first+row)*part.RowStride
+				if part.DType == kernels.F32 && part.ColStride == 1 {
+					copy(kernels.Bytes(dst), part.Data[4*start:])
+					continue
+				}
+				for col := range dst {
+					dst[col] = part.DType.Get(part.Data, start+col*part.ColStride)
 				}
 			}
 			n.upload(block, values)

@@ -63,7 +63,7 @@ type NotFiniteError struct {
 	Steps int
 }
 
-func (e *NotFiniteError) Error() string { return e.What + " after " + fmt.Sprint(e.Steps) + " steps" }
+func (e *NotFiniteError) Error() string { return fmt.Sprintf("%s after %d steps", e.What, e.Steps) }
 
 // Open loads the model, and the folder's state if it has one. The Trainer takes over the source.
 func Open(job *Job, fingerprint, folder string, source *weights.Source, device kernels.Device, freeBytes int64) (*Trainer, error) {
