@@ -87,6 +87,20 @@ func TestTrainingDoesNotDependOnThreads(t *testing.T) {
 	}
 }
 
+func TestCuttingABatchKeepsItsLossAndGradient(t *testing.T) {
+	c, device := readTrainingCase(t, "llama"), openDevice(t, runtime.DeviceOptions{Name: "cpu"})
+	for i := range c.Examples {
+		c.Examples[i].ContinuationIDs = counting(200 + 150*i)
+	}
+	c.Training.Steps, c.Training.BatchSize, c.Training.Accumulate = 1, 4, 1
+	cut := c.train(t, device).History[0]
+	c.Training.BatchSize, c.Training.Accumulate = 1, 4
+	singly, want := c.train(t, device).History[0], openFixture(t, c.Model).meanLoss(c.Examples)
+	if math.Abs(cut.Loss-want) > 1e-5 || math.Abs(cut.GradientNorm/singly.GradientNorm-1) > 1e-5 {
+		t.Errorf("got %+v, want a loss of %g and a gradient of length %g", cut, want, singly.GradientNorm)
+	}
+}
+
 func TestEarlyStoppingKeepsTheBestStep(t *testing.T) {
 	c := noisyCase(t, "llama")
 	c.Training.Steps, c.Training.Patience = 200, 3

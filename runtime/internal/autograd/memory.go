@@ -1,6 +1,7 @@
 package autograd
 
 import (
+	"fmt"
 	"slices"
 
 	"lmx/kernels"
@@ -56,10 +57,12 @@ func (h *heap) take(dtype kernels.DType, rows, cols int) kernels.Tensor {
 func (h *heap) grow(words int) bool {
 	words = max(words, min(max(h.words, leastSlabWords), mostSlabWords))
 	memory, err := h.device.Alloc(kernels.F32, 1, words)
-	if h.err = err; err == nil {
-		h.slabs, h.words = append(h.slabs, &slab{memory: memory, gaps: []gap{{0, words}}}), h.words+words
+	if err != nil {
+		h.err = fmt.Errorf("the activations that a gradient needs do not fit; use smaller batches or shorter texts: %w", err)
+		return false
 	}
-	return err == nil
+	h.slabs, h.words = append(h.slabs, &slab{memory: memory, gaps: []gap{{0, words}}}), h.words+words
+	return true
 }
 
 // free takes back a whole tensor, or ignores one that is absent.

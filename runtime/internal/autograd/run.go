@@ -8,9 +8,6 @@ import (
 	"lmx/runtime/internal/nn"
 )
 
-// mostLogits is how many logits are held at a time. The head's gradient is taken before the next are made.
-const mostLogits = 1 << 25
-
 // A Sequence is the tokens for each stack that the model has, and what the head should give.
 type Sequence struct {
 	Encoder, Decoder nn.Segment
@@ -102,7 +99,7 @@ func (t *Tape) losses(states *value, rows, targets []int32) (losses, predictions
 	if losses = t.floats(len(rows), 1); t.Predict {
 		predictions = t.heap.take(kernels.I32, len(rows), 1)
 	}
-	most := max(1, mostLogits/t.model.Outputs())
+	most := max(1, t.mostLogits/t.model.Outputs())
 	parts := (len(rows) + most - 1) / most
 	for part := range parts {
 		first, end, mark := len(rows)*part/parts, len(rows)*(part+1)/parts, len(t.entries)

@@ -18,6 +18,8 @@ type Tape struct {
 	pass    *nn.Pass
 	heap    heap
 	compute kernels.DType
+	// mostLogits are held at a time. The head's gradient is taken before the next are made.
+	mostLogits int
 
 	// The rest is of the current pass.
 	Options
@@ -42,7 +44,7 @@ type entry struct {
 
 // NewTape returns a tape on which all of the model is frozen but its Matrices' parameters.
 func NewTape(device kernels.Device, model *nn.Model) *Tape {
-	return &Tape{Padding: -1, model: model, pass: nn.NewPass(device), heap: heap{device: device}, compute: device.Info().Compute}
+	return &Tape{Padding: -1, model: model, pass: nn.NewPass(device), heap: heap{device: device}, compute: device.Info().Compute, mostLogits: 1 << 25}
 }
 
 // Close releases the tape's memory. It may be used again.
