@@ -20,7 +20,7 @@ type layer struct {
 }
 
 var layers = []layer{
-	{"cmd/...", []string{"cmd/...", "dsl", "verify", "runtime", "kernels/cpu", "internal/...", "safetensors"}},
+	{"cmd/...", []string{"cmd/...", "dsl", "experiments", "verify", "runtime", "kernels/cpu", "internal/...", "safetensors"}},
 	{"dsl/...", []string{"dsl/...", "runtime", "internal/...", "safetensors"}},
 	{"internal/...", []string{"internal/...", "safetensors"}},
 

@@ -2,15 +2,15 @@ package dsl
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"lmx/dsl/internal/engine"
 	"lmx/dsl/internal/step"
 	"lmx/internal/progress"
+	"lmx/internal/store"
 	"lmx/runtime"
 )
 
@@ -18,13 +18,19 @@ import (
 // files that it was given. The error's text shows the source lines at fault.
 var ErrSpec = engine.ErrSpec
 
+// ErrCheck matches the error of a run that finished, but in which a check block failed.
+var ErrCheck = engine.ErrCheck
+
 // Options adjust Validate and Apply. The zero value has the command's defaults.
 type Options struct {
 	// Vars sets variables as --var does, and overrides VarFiles, of which later
 	// ones override earlier ones.
 	Vars     map[string]string
 	VarFiles []string
-	// OutDir receives the results. The default is results/NAME for NAME.hcl.
+	// Targets, if any, limit the run to these steps, such as "generate.answer", and what they need.
+	Targets []string
+	// OutDir receives the results. The default is results/NAME for NAME.hcl, or
+	// with Targets results/NAME.partial.
 	OutDir string
 	// CacheDir keeps computed rows. The default is $LMX_CACHE, or else lmx in the
 	// user's cache folder.
@@ -54,67 +60,53 @@ type Output struct {
 // model. It reads datasets and models' configs, and weights only to identify the
 // model of a saved probe or direction.
 func Validate(ctx context.Context, path string, options Options) error {
-	spec, err := engine.Load(path, options.VarFiles, options.Vars)
-	if err != nil {
-		return err
-	}
-	cacheDir, err := options.cacheDir()
-	if err != nil {
-		return err
-	}
-	display := options.display()
-	defer display.Close()
-	return spec.Validate(ctx, step.Options{CacheDir: cacheDir, Device: options.Device, Display: display})
+	return options.with(path, func(spec *engine.Spec, run step.Options) error { return spec.Validate(ctx, run) })
 }
 
 // Apply validates the spec at path, runs what is not cached, and writes the
 // results. If it fails or ctx ends, the rows computed so far stay in the cache.
+// With an error that matches ErrCheck, there is a Result too.
 func Apply(ctx context.Context, path string, options Options) (*Result, error) {
-	spec, err := engine.Load(path, options.VarFiles, options.Vars)
-	if err != nil {
-		return nil, err
-	}
-	cacheDir, err := options.cacheDir()
-	if err != nil {
-		return nil, err
-	}
 	result := &Result{Dir: options.OutDir}
 	if result.Dir == "" {
-		result.Dir = filepath.Join("results", strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+		if result.Dir = filepath.Join("results", strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))); len(options.Targets) > 0 {
+			result.Dir += ".partial"
+		}
 	}
-	display := options.display()
-	defer display.Close()
-	outputs, err := spec.Apply(ctx, result.Dir, step.Options{CacheDir: cacheDir, Device: options.Device, Display: display})
-	if err != nil {
+	err := options.with(path, func(spec *engine.Spec, run step.Options) error {
+		outputs, err := spec.Apply(ctx, result.Dir, run)
+		for _, output := range outputs {
+			result.Outputs = append(result.Outputs, Output(output))
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, ErrCheck) {
 		return nil, err
 	}
-	for _, output := range outputs {
-		result.Outputs = append(result.Outputs, Output(output))
-	}
-	return result, nil
+	return result, err
 }
 
-// TablePath returns the Parquet file that holds a step's table, in a folder of
-// results. The step is named as in a spec, such as "probe.sep.best", or without
-// its type if that is not ambiguous.
-func TablePath(dir, step string) (string, error) { return engine.FindTable(dir, step) }
+// with loads a spec for as long as use runs.
+func (o Options) with(path string, use func(*engine.Spec, step.Options) error) error {
+	spec, err := engine.Load(path, o.VarFiles, o.Vars)
+	if err == nil {
+		err = spec.Target(o.Targets)
+	}
+	if err != nil {
+		return err
+	}
+	cacheDir, err := store.Locate(o.CacheDir)
+	if err != nil {
+		return err
+	}
+	display := o.display()
+	defer display.Close()
+	return use(spec, step.Options{CacheDir: cacheDir, Device: o.Device, Display: display})
+}
 
 func (o Options) display() *progress.Display {
 	if o.Progress == nil {
 		return nil
 	}
 	return progress.New(o.Progress)
-}
-
-func (o Options) cacheDir() (string, error) {
-	for _, dir := range []string{o.CacheDir, os.Getenv("LMX_CACHE")} {
-		if dir != "" {
-			return dir, nil
-		}
-	}
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		return "", fmt.Errorf("%w; name a cache folder with --cache or LMX_CACHE", err)
-	}
-	return filepath.Join(dir, "lmx"), nil
 }

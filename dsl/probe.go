@@ -8,6 +8,7 @@ import (
 
 	"lmx/dsl/internal/probefile"
 	"lmx/dsl/internal/step"
+	"lmx/internal/store"
 	"lmx/runtime"
 )
 
@@ -37,7 +38,7 @@ func OpenProbe(ctx context.Context, path, model string, options Options) (*Probe
 	if err != nil {
 		return nil, err
 	}
-	cacheDir, err := options.cacheDir()
+	cacheDir, err := store.Locate(options.CacheDir)
 	if err != nil {
 		return nil, err
 	}

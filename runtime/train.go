@@ -243,7 +243,10 @@ func (r *trainingRun) diverged(ctx context.Context, cause *train.NotFiniteError)
 	return e
 }
 
-// result reads what a finished run left.
+// ReadTrained returns the result of the training that has finished in dir. If none has, the error matches fs.ErrNotExist.
+func ReadTrained(dir string) (*Trained, error) { return (&trainingRun{dir: dir}).result() }
+
+// result reads what a finished run left. With no fingerprint, any training's will do.
 func (r *trainingRun) result() (*Trained, error) {
 	trained := &Trained{Dir: filepath.Join(r.dir, trainedFolder)}
 	path := filepath.Join(trained.Dir, train.RecordFile)
@@ -255,7 +258,7 @@ func (r *trainingRun) result() (*Trained, error) {
 	if err := json.Unmarshal(data, &record); err != nil || len(record.History) == 0 {
 		return nil, fmt.Errorf("%s is damaged; remove its folder to start again", path)
 	}
-	if err := record.Check(path, r.fingerprint); err != nil {
+	if err := record.Check(path, cmp.Or(r.fingerprint, record.Fingerprint)); err != nil {
 		return nil, err
 	}
 	for _, step := range record.History {

@@ -16,6 +16,9 @@ func addDeviceFlags(cmd *cobra.Command) *runtime.DeviceOptions {
 	flags.StringVar(&options.Weights, "weights", "", "int8 rounds weights to 8 bits: half the memory and faster decoding, with slightly different results")
 	flags.IntVar(&options.Threads, "threads", 0, "CPU cores to use (default: all)")
 	flags.IntVar(&options.BatchTokens, "batch-tokens", 0, "most tokens in one forward pass; changes speed and memory, not results")
+	offer(cmd, "device", "auto", "cpu", "cuda", "sim")
+	offer(cmd, "dtype", "f32", "bf16", "f16")
+	offer(cmd, "weights", "int8")
 	cmd.PreRunE = func(*cobra.Command, []string) error { return options.Validate() }
 	return options
 }

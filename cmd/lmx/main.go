@@ -63,9 +63,9 @@ func run(ctx context.Context, args []string, stderr io.Writer) int {
 	started := false
 	for _, newCommand := range subcommands {
 		command := newCommand()
-		body := command.RunE
-		if body != nil {
-			command.RunE = func(c *cobra.Command, args []string) error {
+		for _, c := range append(command.Commands(), command) {
+			body := c.RunE
+			c.RunE = func(c *cobra.Command, args []string) error {
 				started = true
 				return body(c, args)
 			}

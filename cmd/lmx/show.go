@@ -30,6 +30,7 @@ func newShowCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(2),
 	}
 	format := cmd.Flags().String("format", "table", "table, jsonl or csv; only table shortens cells")
+	offer(cmd, "format", "table", "jsonl", "csv")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		write := tableFormats[*format]
 		if write == nil {

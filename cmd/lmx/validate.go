@@ -13,10 +13,11 @@ func init() { register(newValidateCommand) }
 
 func newValidateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "validate FILE",
-		Short: "Check an experiment without running it",
-		Long:  "Check an experiment against its datasets and its models' configs. No weights are downloaded or loaded.",
-		Args:  cobra.ExactArgs(1),
+		Use:               "validate FILE",
+		Short:             "Check an experiment without running it",
+		Long:              "Check an experiment against its datasets and its models' configs. No weights are downloaded or loaded.",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeSpec,
 	}
 	options := addVariableFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

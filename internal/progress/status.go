@@ -3,6 +3,7 @@ package progress
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -15,7 +16,11 @@ const (
 	Bytes Unit = "bytes"
 )
 
-func (u Unit) amount(n float64) string {
+// Amount words a quantity, to three digits.
+func (u Unit) Amount(n float64) string {
+	if u != Bytes && n == 1 {
+		return "1 " + strings.TrimSuffix(string(u), "s")
+	}
 	if u != Bytes {
 		return digits(n) + " " + string(u)
 	}
@@ -46,11 +51,11 @@ func (s status) count() string {
 	done := float64(s.worked + s.reused)
 	switch {
 	case s.total <= 0 || s.worked+s.reused == s.total:
-		return s.unit.amount(done)
+		return s.unit.Amount(done)
 	case s.unit == Bytes:
-		return s.unit.amount(done) + " of " + s.unit.amount(float64(s.total))
+		return s.unit.Amount(done) + " of " + s.unit.Amount(float64(s.total))
 	}
-	return digits(done) + " of " + s.unit.amount(float64(s.total))
+	return digits(done) + " of " + s.unit.Amount(float64(s.total))
 }
 
 // rate is per second. Reused work took no time, so it does not count.
@@ -66,7 +71,7 @@ func (s status) running() string {
 	if s.rate() == 0 {
 		return text
 	}
-	text += ", " + s.unit.amount(s.rate()) + "/s"
+	text += ", " + s.unit.Amount(s.rate()) + "/s"
 	if left := s.total - s.worked - s.reused; left > 0 {
 		seconds := min(float64(left)/s.rate(), 1e9)
 		text += fmt.Sprintf(", %v left", time.Duration(seconds+0.5)*time.Second)
@@ -84,10 +89,10 @@ func (s status) finished() string {
 	}
 	text := fmt.Sprintf("%s in %v", s.count(), s.elapsed.Round(precision))
 	if s.elapsed >= time.Second && s.worked > 0 {
-		text += ", " + s.unit.amount(s.rate()) + "/s"
+		text += ", " + s.unit.Amount(s.rate()) + "/s"
 	}
 	if s.reused > 0 {
-		text += ", " + s.unit.amount(float64(s.reused)) + " cached"
+		text += ", " + s.unit.Amount(float64(s.reused)) + " cached"
 	}
 	return text
 }

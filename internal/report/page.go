@@ -2,7 +2,9 @@ package report
 
 import (
 	"bytes"
+	"crypto/sha256"
 	_ "embed"
+	"encoding/base64"
 	"fmt"
 	"html/template"
 	"io"
@@ -19,8 +21,10 @@ type Page struct {
 	Title       string
 	Description string // paragraphs, with blank lines between them
 	Facts       []Fact
+	Failures    []Fact // checks that failed, each with its message
 	Headlines   []Headline
 	Sections    []Section
+	Steps       []Step
 	SourceName  string // the spec's file name
 	Source      string // the spec's text
 	Manifest    string // as indented JSON
@@ -91,15 +95,26 @@ var (
 	pageSource string
 	//go:embed page.css
 	styleSheet string
+	//go:embed page.js
+	script string
 )
 
 var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	"styleSheet": func() template.CSS { return template.CSS(styleSheet) },
+	"script":     func() template.JS { return template.JS(script) },
+	"scriptHash": scriptHash,
+	"graph":      newGraphView,
 	"paragraphs": paragraphs,
 	"svg":        inlineSVG,
 	"table":      newTableView,
 	"headline":   func(value any) cell { return newCell(value, decimalsFor([]any{value})) },
 }).Parse(pageSource))
+
+// scriptHash lets the page's policy allow its own script, and no other.
+func scriptHash() string {
+	hash := sha256.Sum256([]byte(script))
+	return base64.StdEncoding.EncodeToString(hash[:])
+}
 
 // Write writes the page as HTML. Equal pages give equal bytes.
 func (p *Page) Write(w io.Writer) error {

@@ -60,7 +60,7 @@ func TestAPassageIsShadedText(t *testing.T) {
 	passage := Passage{{Text: "Calm.", Shade: -1}, {Text: hostile, Note: hostile, Shade: 0.754}, {Text: "Unscored.", Shade: math.NaN()}}
 	page := render(t, Page{Sections: []Section{{Table: &Table{Columns: []string{"x"}, Rows: [][]any{{passage}}}}}})
 	for _, want := range []string{`<bdi style="--shade: 0">Calm.`, `<bdi style="--shade: 75" title="&#34;&gt;`, `<bdi class="unshaded">Unscored.`} {
-		if !strings.Contains(page, want) || strings.Contains(page, "<script") {
+		if !strings.Contains(page, want) || strings.Count(page, "<script") != 1 {
 			t.Errorf("the page lacks %s, or has a script:\n%s", want, page[strings.Index(page, "<td"):])
 		}
 	}
@@ -78,7 +78,7 @@ func TestEveryStringStaysText(t *testing.T) {
 		}},
 	}
 	got := render(t, page)
-	if strings.Contains(got, "<script") {
+	if strings.Count(got, "<script") != 1 {
 		t.Error("text became markup")
 	}
 	// The page's title and the plot's each appear twice.

@@ -31,34 +31,37 @@ type Bucket struct {
 	store      *Store
 	dir        string
 	records    map[Key]Record
+	loaded     map[string]bool // the chunks' paths
 	pending    []byte
 	lastCommit time.Time
 	mappings   []mmap.MMap
 }
 
-func openBucket(s *Store, dir string) (*Bucket, error) {
-	b := &Bucket{store: s, dir: dir, records: map[Key]Record{}, lastCommit: time.Now()}
-	entries, err := os.ReadDir(dir)
+func (b *Bucket) refresh() error {
+	entries, err := os.ReadDir(b.dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+		return err
 	}
 	for _, entry := range entries {
-		if !strings.HasSuffix(entry.Name(), chunkSuffix) {
+		path := filepath.Join(b.dir, entry.Name())
+		if !strings.HasSuffix(path, chunkSuffix) || b.loaded[path] {
 			continue
 		}
-		path := filepath.Join(dir, entry.Name())
 		switch err := b.load(path); {
 		case errors.Is(err, errDamaged):
-			s.warn(fmt.Sprintf("%s is damaged; its rows will be computed again", path))
+			b.store.warn(fmt.Sprintf("%s is damaged; its rows will be computed again", path))
 			os.Remove(path)
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
-			return nil, err
+			return err
 		}
 	}
-	return b, nil
+	return nil
 }
 
 func (b *Bucket) load(path string) error {
+	if b.loaded[path] = true; len(b.loaded) == 1 {
+		b.store.noteUse(b.dir)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -105,10 +108,7 @@ func (b *Bucket) Commit() error {
 	chunk := sealChunk(b.pending)
 	b.pending, b.lastCommit = nil, time.Now()
 	path := filepath.Join(b.dir, strings.ToLower(rand.Text())+chunkSuffix)
-	err := WriteFile(path, func(w io.Writer) error {
-		_, err := w.Write(chunk)
-		return err
-	})
+	err := WriteBytes(path, chunk)
 	if err == nil {
 		err = b.load(path)
 	}

@@ -12,13 +12,15 @@ import (
 	"time"
 )
 
+const temporarySuffix = ".tmp"
+
 // WriteFile creates or replaces a file, and its folders, so that a reader or a
 // crash sees the whole of it or none.
 func WriteFile(path string, write func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	temporary := filepath.Join(filepath.Dir(path), "."+rand.Text()+".tmp")
+	temporary := filepath.Join(filepath.Dir(path), "."+rand.Text()+temporarySuffix)
 	file, err := os.Create(temporary)
 	if err != nil {
 		return err
@@ -34,6 +36,14 @@ func WriteFile(path string, write func(io.Writer) error) error {
 		os.Remove(temporary)
 	}
 	return err
+}
+
+// WriteBytes is WriteFile for content that is at hand.
+func WriteBytes(path string, content []byte) error {
+	return WriteFile(path, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
 }
 
 // A file this fresh could change again within the same tick of a coarse clock.

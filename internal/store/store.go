@@ -1,13 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 const (
@@ -18,27 +19,63 @@ const (
 // Store is a folder of buckets. It is not safe for concurrent use, but any
 // number of Stores may share the folder.
 type Store struct {
+	// User is noted beside what is opened from now on.
+	User User
+
 	dir     string
 	warn    func(string)
 	buckets map[Key]*Bucket
 }
 
+// Locate returns the cache's folder: the one named, or else $LMX_CACHE, or else lmx in the user's cache folder.
+func Locate(named string) (string, error) {
+	if dir := cmp.Or(named, os.Getenv("LMX_CACHE")); dir != "" {
+		return dir, nil
+	}
+	dir, err := os.UserCacheDir()
+	if err != nil {
+		return "", fmt.Errorf("%w; name a cache folder with --cache or LMX_CACHE", err)
+	}
+	return filepath.Join(dir, "lmx"), nil
+}
+
 // Open opens or creates the store in dir. It reports damaged chunks to warn.
 func Open(dir string, warn func(string)) (*Store, error) {
-	format, err := os.ReadFile(filepath.Join(dir, formatFile))
-	switch found := strings.TrimSpace(string(format)); {
-	case errors.Is(err, fs.ErrNotExist):
-		err = WriteFile(filepath.Join(dir, formatFile), func(w io.Writer) error {
-			_, err := fmt.Fprintln(w, formatLine)
-			return err
-		})
-	case err == nil && found != formatLine:
-		err = fmt.Errorf("its format is %.40q and this lmx reads %q; upgrade lmx or use another folder", found, formatLine)
+	found, err := checkFormat(dir)
+	if err != nil {
+		return nil, err
+	}
+	if !found {
+		err = WriteBytes(filepath.Join(dir, formatFile), []byte(formatLine+"\n"))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot use the cache %s: %w", dir, err)
 	}
 	return &Store{dir: dir, warn: warn, buckets: map[Key]*Bucket{}}, nil
+}
+
+func checkFormat(dir string) (found bool, err error) {
+	format, err := os.ReadFile(filepath.Join(dir, formatFile))
+	switch line := strings.TrimSpace(string(format)); {
+	case errors.Is(err, fs.ErrNotExist):
+		return false, nil
+	case err == nil && line != formatLine:
+		err = fmt.Errorf("its format is %.40q and this lmx reads %q; upgrade lmx or use another folder", line, formatLine)
+	}
+	if err != nil {
+		return false, fmt.Errorf("cannot use the cache %s: %w", dir, err)
+	}
+	return true, nil
+}
+
+// Refresh reads the chunks that other processes have committed to the open buckets.
+func (s *Store) Refresh() error {
+	for _, b := range s.buckets {
+		if err := b.refresh(); err != nil {
+			return fmt.Errorf("reading the cache: %w", err)
+		}
+	}
+	return nil
 }
 
 // Bucket opens the bucket with the given key, and checks its chunks.
@@ -64,15 +101,20 @@ func (s *Store) Visit(key Key, use func(*Bucket) error) error {
 
 func (s *Store) open(key Key) (*Bucket, error) {
 	name := key.String()
-	b, err := openBucket(s, filepath.Join(s.dir, name[:2], name[2:32]))
-	if err != nil {
+	b := &Bucket{store: s, dir: filepath.Join(s.dir, name[:2], name[2:32]), records: map[Key]Record{}, loaded: map[string]bool{}, lastCommit: time.Now()}
+	if err := b.refresh(); err != nil {
 		return nil, fmt.Errorf("reading the cache: %w", err)
 	}
 	return b, nil
 }
 
 // Folder names a folder for a result that is too large to be a record. It may not exist yet.
-func (s *Store) Folder(key Key) string { return filepath.Join(s.dir, "folders", key.String()[:32]) }
+func (s *Store) Folder(key Key) string {
+	dir := filepath.Join(s.dir, foldersFolder, key.String()[:32])
+	_ = os.MkdirAll(filepath.Dir(dir), 0o777) // whoever writes to the folder reports a failure
+	s.noteUse(dir)
+	return dir
+}
 
 // Memo returns the record stored under key, computing and committing it first
 // if there is none.

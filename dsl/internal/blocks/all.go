@@ -11,7 +11,7 @@ var All = []*step.Schema{
 	modelBlock, datasetBlock, tableBlock, splitBlock,
 	tokenizeBlock, generateBlock, scoreBlock, classifyBlock, similarityBlock, clusterBlock, lensBlock, bakeBlock, trainBlock,
 	corpusBlock, candidatesBlock, censusBlock, facesBlock, complexBlock, coverageBlock,
-	probeBlock, predictBlock, askBlock, directionBlock, distanceBlock, sheetBlock, metricBlock, plotBlock, reportBlock,
+	probeBlock, predictBlock, askBlock, directionBlock, distanceBlock, sheetBlock, metricBlock, plotBlock, checkBlock, reportBlock,
 }
 
 var (

@@ -101,7 +101,7 @@ func fetchDataset(a *step.Args, want string) (s datasetSource, err error) {
 		a.Errorf("source", "Invalid URL", "A dataset's URL must be well formed, and start with https:// or hf://.")
 		return s, nil //nolint:nilerr // The diagnostic reports it, and the parser's message could quote a password.
 	}
-	file := filepath.Join(a.Session.CacheDir, "downloads-1", store.KeyOf(address.String()).String()[:32],
+	file := filepath.Join(a.Session.CacheDir, store.DownloadsFolder, store.KeyOf(address.String()).String()[:32],
 		unsafeFileName.ReplaceAllString(path.Base(address.Path), "_"))
 	s.name, s.paths = address.Redacted(), []string{file}
 	if s.digest, err = store.Digest(file); err == nil && (want == "" || s.digest == want) {

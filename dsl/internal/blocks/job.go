@@ -128,6 +128,7 @@ func byPrompt[Request, Answer any](jobs []*job[Request, Answer]) []jobItem {
 func fillJobs[Request, Answer any](run method[Request, Answer], jobs ...*job[Request, Answer]) ([][]store.Record, error) {
 	lead, order := jobs[0], byPrompt(jobs)
 	work := lead.Work
+	work.OnDevice = true
 	if len(jobs) > 1 {
 		work.Name, _, _ = strings.Cut(lead.Address, "[")
 	}

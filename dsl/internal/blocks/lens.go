@@ -122,7 +122,7 @@ func fillLens(a *step.Args, model *step.Model, over *table.Table, rows []lensRow
 	if err != nil {
 		return nil, err
 	}
-	work := step.Work{Bucket: store.KeyOf(lensVersion, identity, a.Int("top")), Unit: progress.Rows}
+	work := step.Work{Bucket: store.KeyOf(lensVersion, identity, a.Int("top")), Unit: progress.Rows, OnDevice: true}
 	for _, r := range rows {
 		work.Keys = append(work.Keys, store.KeyOf(r.Key, r.Shape, r.site(), r.Layers, r.Heads, r.targets))
 	}

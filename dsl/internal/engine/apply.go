@@ -1,11 +1,15 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
+
+	"github.com/hashicorp/hcl/v2"
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
@@ -18,7 +22,7 @@ type Output struct {
 	Value       any
 }
 
-// Apply checks the spec, runs it, and writes its results to outDir.
+// Apply checks the spec, runs it, and writes its results to outDir. If only a check fails, there are outputs too.
 func (s *Spec) Apply(ctx context.Context, outDir string, options step.Options) (_ []Output, err error) {
 	started := time.Now()
 	session := step.NewSession(options)
@@ -36,7 +40,7 @@ func (s *Spec) Apply(ctx context.Context, outDir string, options step.Options) (
 	}
 	var outputs []Output
 	for _, n := range w.nodes {
-		if st := w.states[n]; n.schema == outputSchema {
+		if st := w.states[n]; n.isResult() {
 			value, _ := lang.FromCty(st.value) // checked when it was evaluated
 			outputs = append(outputs, Output{n.name, st.description, value})
 		}
@@ -44,5 +48,29 @@ func (s *Spec) Apply(ctx context.Context, outDir string, options step.Options) (
 	if err := w.write(outDir, outputs, started); err != nil {
 		return nil, fmt.Errorf("cannot write results: %w", err)
 	}
-	return outputs, nil
+	return outputs, w.failedChecks()
+}
+
+func (w *walk) failedChecks() error {
+	var diags hcl.Diagnostics
+	for _, one := range w.checks() {
+		if v := one.result.Verdict; !v.Passed {
+			diags = append(diags, lang.Errorf(v.At, one.address+" failed", "%s", cmp.Or(strings.TrimSpace(v.Message), "The condition is false."))...)
+		}
+	}
+	if diags == nil {
+		return nil
+	}
+	return &sourceError{w.render(diags), ErrCheck}
+}
+
+func (w *walk) checks() (checks []*instance) {
+	for _, n := range w.nodes {
+		for _, one := range w.states[n].instances {
+			if one.result.Verdict != nil {
+				checks = append(checks, one)
+			}
+		}
+	}
+	return checks
 }

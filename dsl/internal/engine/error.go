@@ -16,6 +16,9 @@ import (
 // ErrSpec matches an error that is a mistake in a spec or in what it was given.
 var ErrSpec = errors.New("the spec is not valid")
 
+// ErrCheck matches the error of a finished run in which a check block failed.
+var ErrCheck = errors.New("a check failed")
+
 const maxReported = 20
 
 // sourceError is diagnostics set out with their source lines.

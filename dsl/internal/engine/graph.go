@@ -19,23 +19,7 @@ const (
 // link finds what each node needs, and sorts the nodes.
 func (s *Spec) link() (diags hcl.Diagnostics) {
 	for _, n := range s.nodes {
-		refer := func(expr hcl.Expression, hasRow, hasEach bool) {
-			diags = append(diags, lang.CheckCalls(expr)...)
-			for _, reference := range expr.Variables() {
-				diags = append(diags, s.refer(n, reference, hasRow, hasEach)...)
-			}
-		}
-		if experiment := s.byAddress[experimentSchema.Type]; experiment != nil && n.schema.Builds() {
-			n.needs = append(n.needs, experiment)
-		}
-		if n.forEach != nil {
-			refer(n.forEach, false, false)
-		}
-		if n.body == nil {
-			refer(n.expr, false, false)
-			continue
-		}
-		n.body.Walk(func(a step.Attribute, expr hcl.Expression) { refer(expr, a.PerRow, n.forEach != nil) })
+		diags = append(diags, s.linkNode(n)...)
 	}
 	if diags.HasErrors() {
 		return diags
@@ -43,17 +27,40 @@ func (s *Spec) link() (diags hcl.Diagnostics) {
 	return s.sort()
 }
 
+func (s *Spec) linkNode(n *node) (diags hcl.Diagnostics) {
+	refer := func(expr hcl.Expression, hasRow, hasEach bool) {
+		diags = append(diags, lang.CheckCalls(expr)...)
+		for _, reference := range expr.Variables() {
+			if n.schema == variableSchema && expr != n.expr {
+				diags = append(diags, lang.Errorf(reference.SourceRange(), "Invalid reference", "A variable cannot refer to anything. Use a local.")...)
+			} else {
+				diags = append(diags, s.refer(n, reference, hasRow, hasEach)...)
+			}
+		}
+	}
+	if experiment := s.byAddress[experimentSchema.Type]; experiment != nil && n.schema.Builds() {
+		n.need(experiment)
+	}
+	for _, expr := range []hcl.Expression{n.forEach, n.expr} {
+		if expr != nil {
+			refer(expr, false, false)
+		}
+	}
+	if n.body != nil {
+		n.body.Walk(func(a step.Attribute, expr hcl.Expression) { refer(expr, a.PerRow, n.forEach != nil) })
+	}
+	return diags
+}
+
 func (s *Spec) refer(from *node, reference hcl.Traversal, hasRow, hasEach bool) hcl.Diagnostics {
 	root, at := reference.RootName(), reference.SourceRange()
-	roots := []string{variableRoot, localRoot, lang.RowVariable, eachRoot}
+	roots := []string{variableRoot, localRoot, lang.RowVariable, eachRoot, moduleSchema.Type}
 	for _, schema := range Schemas {
-		if isStep(schema) {
+		if isStep(schema) || schema == outputSchema && from.readsOutputs {
 			roots = append(roots, schema.Type)
 		}
 	}
 	switch {
-	case from.schema == variableSchema:
-		return lang.Errorf(at, "Invalid reference", "A variable cannot refer to anything. Use a local.")
 	case root == lang.RowVariable && !hasRow:
 		return lang.Errorf(at, "Invalid reference", "There is no row here: this attribute has one value for the whole block.")
 	case root == eachRoot && !hasEach:
@@ -68,13 +75,14 @@ func (s *Spec) refer(from *node, reference hcl.Traversal, hasRow, hasEach bool) 
 	if name == "" {
 		return lang.Errorf(at, "Invalid reference", "Write a name after it, as in %s.NAME.", root)
 	}
-	target := s.byAddress[root+"."+name]
+	if root == moduleSchema.Type {
+		return s.referToModule(from, reference)
+	}
+	target := s.byAddress[from.sees().prefix+root+"."+name]
 	if target == nil {
-		return lang.Errorf(at, "Unknown reference", "The spec declares no %s.%s.%s", root, name, s.suggestName(root, name))
+		return lang.Errorf(at, "Unknown reference", "The spec declares no %s.%s.%s", root, name, s.suggestName(from.sees(), root, name))
 	}
-	if !slices.Contains(from.needs, target) {
-		from.needs = append(from.needs, target)
-	}
+	from.need(target)
 	return nil
 }
 
@@ -86,18 +94,18 @@ func referencedName(reference hcl.Traversal) string {
 	return attribute.Name
 }
 
-func (s *Spec) suggestName(root, name string) string {
+func (s *Spec) suggestName(m *module, root, name string) string {
 	for _, n := range s.nodes {
-		if n.name == name && n.schema != outputSchema {
-			return " Did you mean " + n.address() + "?"
+		if n.module == m && n.name == name && n.schema != outputSchema {
+			return " Did you mean " + n.root + "." + name + "?"
 		}
 	}
-	return lang.Suggest(name, s.names(root))
+	return lang.Suggest(name, s.names(m, root))
 }
 
-func (s *Spec) names(root string) (names []string) {
+func (s *Spec) names(m *module, root string) (names []string) {
 	for _, n := range s.nodes {
-		if n.root == root {
+		if n.module == m && n.root == root {
 			names = append(names, n.name)
 		}
 	}

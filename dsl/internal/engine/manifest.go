@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -18,22 +19,25 @@ import (
 
 const (
 	manifestFile   = "manifest.json"
+	outputsFile    = "outputs.json"
 	manifestFormat = 1
 )
 
 // manifest says how a folder of results came about, and what is in it.
 type manifest struct {
-	Format    int            `json:"format"`
-	Version   string         `json:"lmx_version"`
-	Go        string         `json:"go_version"`
-	Spec      string         `json:"spec"`
-	SpecHash  string         `json:"spec_sha256"`
-	Variables map[string]any `json:"variables"`
-	Seed      int            `json:"seed"`
-	Device    string         `json:"device,omitempty"`
-	Numerics  string         `json:"numerics,omitempty"`
-	Started   time.Time      `json:"started"`
-	Seconds   float64        `json:"seconds"`
+	Format    int               `json:"format"`
+	Version   string            `json:"lmx_version"`
+	Go        string            `json:"go_version"`
+	Spec      string            `json:"spec"`
+	SpecHash  string            `json:"spec_sha256"`
+	Modules   map[string]string `json:"modules_sha256,omitempty"`
+	Targets   []string          `json:"targets,omitempty"`
+	Variables map[string]any    `json:"variables"`
+	Seed      int               `json:"seed"`
+	Device    string            `json:"device,omitempty"`
+	Numerics  string            `json:"numerics,omitempty"`
+	Started   time.Time         `json:"started"`
+	Seconds   float64           `json:"seconds"`
 
 	DatasetRows    int   `json:"dataset_rows"`
 	TokensComputed int64 `json:"tokens_computed"`
@@ -60,7 +64,8 @@ type stepEntry struct {
 	Tensors string   `json:"tensors,omitempty"`
 	Plots   []string `json:"plots,omitempty"`
 	Probe   string   `json:"probe,omitempty"`
-	Sheet   string   `json:"sheet,omitempty"` // never removed
+	Passed  *bool    `json:"passed,omitempty"` // of a check
+	Sheet   string   `json:"sheet,omitempty"`  // never removed
 	// Checkpoint is a folder. Unlike the files, it stays when its step is removed.
 	Checkpoint string `json:"checkpoint,omitempty"`
 }
@@ -73,14 +78,16 @@ func (m *manifest) files() (paths []string) {
 }
 
 func (w *walk) manifest(started time.Time) *manifest {
-	hash := sha256.Sum256(w.files[w.path].Bytes)
 	m := &manifest{
 		Format: manifestFormat, Version: "(devel)", Go: runtime.Version(),
-		Spec: w.path, SpecHash: hex.EncodeToString(hash[:]), Variables: map[string]any{}, Seed: w.seed,
+		Spec: w.path, SpecHash: w.hashOf(w.path), Modules: map[string]string{}, Targets: w.targets, Variables: map[string]any{}, Seed: w.seed,
 		Started: started.UTC().Truncate(time.Second), Datasets: w.session.Datasets,
 	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Path == "lmx" {
 		m.Version = info.Main.Version
+	}
+	for prefix, used := range w.modules {
+		m.Modules[strings.TrimSuffix(prefix, ".")] = w.hashOf(used.path)
 	}
 	for name, in := range w.inputs {
 		m.Variables[name], _ = lang.FromCty(in.value) // a variable cannot hold a block
@@ -96,6 +103,11 @@ func (w *walk) manifest(started time.Time) *manifest {
 		m.DatasetRows += dataset.Rows
 	}
 	return m
+}
+
+func (s *Spec) hashOf(path string) string {
+	hash := sha256.Sum256(s.files[path].Bytes)
+	return hex.EncodeToString(hash[:])
 }
 
 func seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
@@ -116,8 +128,10 @@ func readManifest(dir string) (*manifest, error) {
 	return &m, nil
 }
 
+var inModules = regexp.MustCompile(`^(module\.[^.]+\.)+`)
+
 // FindTable returns the Parquet file of a step in a folder of results. The step
-// may be named without its type, if that is not ambiguous.
+// may be named without its modules and type, if that is not ambiguous.
 func FindTable(dir, name string) (string, error) {
 	m, err := readManifest(dir)
 	if err != nil {
@@ -130,7 +144,7 @@ func FindTable(dir, name string) (string, error) {
 			continue
 		}
 		all, paths[entry.Step] = append(all, entry.Step), filepath.Join(dir, entry.Table)
-		if _, short, _ := strings.Cut(entry.Step, "."); short == name {
+		if own := inModules.ReplaceAllString(entry.Step, ""); own == name || own[strings.Index(own, ".")+1:] == name {
 			matches = append(matches, entry.Step)
 		}
 	}

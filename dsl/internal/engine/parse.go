@@ -28,33 +28,59 @@ type Spec struct {
 	nodes     []*node // each after those it depends on
 	byAddress map[string]*node
 	inputs    map[string]input
+	top       *module
+	modules   map[string]*module // by prefix
+	targets   []string
 }
 
 // node is a block, or one attribute of a locals block.
 type node struct {
+	module     *module
 	root, name string // as in a reference: "var" and "limit"
 	schema     *step.Schema
 	at         hcl.Range
 	body       *step.Body     // nil for a local
-	expr       hcl.Expression // of a local
+	expr       hcl.Expression // of a local, or what a module's variable is given
 	forEach    hcl.Expression
 	needs      []*node
+
+	readsOutputs bool // as the console may
 }
 
 func (n *node) address() string {
 	if n.name == "" {
 		return n.root
 	}
-	return n.root + "." + n.name
+	return n.module.prefix + n.root + "." + n.name
+}
+
+// sees is the module whose names the node's expressions use.
+func (n *node) sees() *module {
+	if n.schema == variableSchema && n.expr != nil {
+		return n.module.caller
+	}
+	return n.module
+}
+
+// isResult reports whether the node is an output of the spec itself.
+func (n *node) isResult() bool { return n.schema == outputSchema && n.module.caller == nil }
+
+func (n *node) need(other *node) {
+	if !slices.Contains(n.needs, other) {
+		n.needs = append(n.needs, other)
+	}
 }
 
 // Load parses a spec, resolves its references and sets its variables. Values in
 // vars override those in varFiles, and later files override earlier ones.
 func Load(path string, varFiles []string, vars map[string]string) (*Spec, error) {
-	s := &Spec{path: path, files: map[string]*hcl.File{}, byAddress: map[string]*node{}, inputs: map[string]input{}}
+	s := &Spec{
+		path: path, top: &module{path: path}, modules: map[string]*module{},
+		files: map[string]*hcl.File{}, byAddress: map[string]*node{}, inputs: map[string]input{},
+	}
 	body, diags := s.parseFile(path)
 	if !diags.HasErrors() {
-		diags = s.declare(body)
+		diags = s.declare(s.top, body)
 	}
 	if !diags.HasErrors() {
 		diags = s.link()
@@ -75,18 +101,8 @@ func (s *Spec) parseFile(path string) (*hclsyntax.Body, hcl.Diagnostics) {
 	}
 	s.files[path] = &hcl.File{Bytes: source}
 
-	// The parser recurses, so depth is checked first.
-	tokens, _ := hclsyntax.LexConfig(source, path, hcl.InitialPos)
-	depth := 0
-	for _, token := range tokens {
-		switch token.Type {
-		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
-			if depth++; depth > maxNesting {
-				return nil, lang.Errorf(token.Range, "Nested too deeply", "Brackets may nest %d deep.", maxNesting)
-			}
-		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
-			depth = max(depth-1, 0)
-		}
+	if diags := checkNesting(source, path); diags != nil {
+		return nil, diags
 	}
 	file, diags := hclsyntax.ParseConfig(source, path, hcl.InitialPos)
 	s.files[path] = file
@@ -95,6 +111,23 @@ func (s *Spec) parseFile(path string) (*hclsyntax.Body, hcl.Diagnostics) {
 		lang.CompareByContent(body)
 	}
 	return body, diags
+}
+
+// checkNesting comes before the parser, which recurses.
+func checkNesting(source []byte, path string) hcl.Diagnostics {
+	tokens, _ := hclsyntax.LexConfig(source, path, hcl.InitialPos)
+	depth := 0
+	for _, token := range tokens {
+		switch token.Type {
+		case hclsyntax.TokenOBrace, hclsyntax.TokenOBrack, hclsyntax.TokenOParen, hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
+			if depth++; depth > maxNesting {
+				return lang.Errorf(token.Range, "Nested too deeply", "Brackets may nest %d deep.", maxNesting)
+			}
+		case hclsyntax.TokenCBrace, hclsyntax.TokenCBrack, hclsyntax.TokenCParen, hclsyntax.TokenTemplateSeqEnd:
+			depth = max(depth-1, 0)
+		}
+	}
+	return nil
 }
 
 func readSource(path string) ([]byte, error) {
@@ -111,7 +144,7 @@ func readSource(path string) ([]byte, error) {
 	return bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n")), err
 }
 
-func (s *Spec) declare(body *hclsyntax.Body) hcl.Diagnostics {
+func (s *Spec) declare(m *module, body *hclsyntax.Body) hcl.Diagnostics {
 	var syntax hcl.BodySchema
 	for _, schema := range Schemas {
 		syntax.Blocks = append(syntax.Blocks, schema.Header())
@@ -119,9 +152,18 @@ func (s *Spec) declare(body *hclsyntax.Body) hcl.Diagnostics {
 	content, diags := body.Content(&syntax)
 	for _, block := range content.Blocks {
 		schema := Schemas[slices.IndexFunc(Schemas, func(s *step.Schema) bool { return s.Type == block.Type })]
+		if schema == moduleSchema {
+			diags = append(diags, s.call(m, block)...)
+			continue
+		}
+		if m != s.top && !schema.Named && schema != localsSchema {
+			diags = append(diags, lang.Errorf(block.DefRange, "Unexpected block", "A module cannot have a %s block. Move it to the spec.", block.Type)...)
+			continue
+		}
 		nodes, more := parseBlock(schema, block)
 		diags = append(diags, more...)
 		for _, n := range nodes {
+			n.module = m
 			if first := s.byAddress[n.address()]; first != nil {
 				diags = append(diags, step.Duplicate(n.address(), n.at, first.at)...)
 				continue

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -25,7 +26,7 @@ type input struct {
 }
 
 func (s *Spec) setVariables(varFiles []string, vars map[string]string) (diags hcl.Diagnostics) {
-	declared := s.names(variableRoot)
+	declared := s.names(s.top, variableRoot)
 	fromFiles := map[string]hcl.Expression{}
 	for _, path := range varFiles {
 		body, more := s.parseFile(path)
@@ -50,7 +51,7 @@ func (s *Spec) setVariables(varFiles []string, vars map[string]string) (diags hc
 		return diags
 	}
 	for _, n := range s.nodes {
-		if n.schema == variableSchema {
+		if n.schema == variableSchema && n.module == s.top {
 			var more hcl.Diagnostics
 			s.inputs[n.name], more = readVariable(n, fromFiles[n.name], vars)
 			if diags = append(diags, more...); !more.HasErrors() {
@@ -75,15 +76,7 @@ func readVariable(n *node, fromFile hcl.Expression, vars map[string]string) (inp
 	args := call.Decode(n.body)
 	in, at := input{value: args.Value("default")}, args.Range("default")
 
-	want := cty.DynamicPseudoType
-	if constraint := args.Expr("type"); constraint != nil {
-		var diags hcl.Diagnostics
-		want, diags = typeexpr.TypeConstraint(constraint)
-		call.Report(diags)
-	} else if in.value.Type().IsPrimitiveType() {
-		want = in.value.Type()
-	}
-
+	want := declaredType(args)
 	text, onCommandLine := vars[n.name]
 	switch {
 	case call.Failed():
@@ -107,9 +100,25 @@ func readVariable(n *node, fromFile hcl.Expression, vars map[string]string) (inp
 	}
 	var err error
 	if in.value, err = convert.Convert(in.value, want); err != nil {
-		return in, lang.Errorf(at, "Invalid value for a variable", "%q has the type %s: %v.", n.name, typeexpr.TypeString(want), err)
+		return in, wrongType(at, n, want, err)
 	}
 	return in, nil
+}
+
+func declaredType(args *step.Args) cty.Type {
+	if constraint := args.Expr("type"); constraint != nil {
+		want, diags := typeexpr.TypeConstraint(constraint)
+		args.Report(diags)
+		return want
+	}
+	if t := args.Value("default").Type(); t.IsPrimitiveType() {
+		return t
+	}
+	return cty.DynamicPseudoType
+}
+
+func wrongType(at hcl.Range, n *node, want cty.Type, err error) hcl.Diagnostics {
+	return lang.Errorf(at, "Invalid value for a variable", "%q has the type %s: %v.", n.name, typeexpr.TypeString(want), err)
 }
 
 // parseValue reads a value from the command line, where strings have no quotes.
@@ -127,39 +136,50 @@ func parseValue(text string, isText bool) (cty.Value, bool) {
 }
 
 // resolve places a path that an expression of n gave. A path belongs to whoever
-// wrote its first element: the command line, a variable file, or the spec.
-func (s *Spec) resolve(n *node, expr hcl.Expression, path string) string {
+// wrote its first element: the command line, a variable file, the spec or a module.
+func (w *walk) resolve(n *node, expr hcl.Expression, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	dir := filepath.Dir(s.path)
+	dir := filepath.Dir(n.module.path)
 	seen := map[*node]bool{}
-	var trace func(hcl.Expression)
-	trace = func(expr hcl.Expression) {
+	var trace func(*module, hcl.Expression)
+	trace = func(m *module, expr hcl.Expression) {
 		for _, reference := range expr.Variables() {
-			source := s.byAddress[reference.RootName()+"."+referencedName(reference)]
-			switch {
-			case reference.RootName() == eachRoot:
-				trace(n.forEach)
-			case source == nil || seen[source]:
+			address := m.prefix + reference.RootName() + "." + referencedName(reference)
+			if reference.RootName() == moduleSchema.Type {
+				address += "." + outputSchema.Type + "." + referencedName(reference[1:])
+			}
+			source := w.byAddress[address]
+			if reference.RootName() == eachRoot {
+				trace(m, n.forEach)
+			}
+			if source == nil || seen[source] {
+				continue
+			}
+			switch seen[source] = true; {
 			case source.schema == localsSchema:
-				seen[source] = true
-				trace(source.expr)
-			case source.schema == variableSchema:
-				if in := s.inputs[source.name]; in.dir != "" && startsPath(in.value, path) {
-					dir = in.dir
-				}
+				trace(m, source.expr)
+			case !startsPath(w.states[source].value, path):
+			case source.schema == outputSchema:
+				dir = filepath.Dir(source.module.path)
+				trace(source.module, source.body.Attributes["value"].Expr)
+			case source.schema == variableSchema && source.expr != nil:
+				dir = filepath.Dir(m.caller.path)
+				trace(m.caller, source.expr)
+			case source.schema == variableSchema && m == w.top:
+				dir = cmp.Or(w.inputs[source.name].dir, dir)
 			}
 		}
 	}
-	trace(expr)
+	trace(n.module, expr)
 	return filepath.Join(dir, path)
 }
 
 // startsPath reports whether a string in v is path, or a folder that leads to it.
 func startsPath(v cty.Value, path string) bool {
 	for _, part := range cty.DeepValues(v) {
-		if part.Type() == cty.String && !part.IsNull() && part.AsString() != "" {
+		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() && part.AsString() != "" {
 			start := strings.TrimSuffix(filepath.ToSlash(part.AsString()), "/")
 			if strings.HasPrefix(filepath.ToSlash(path)+"/", start+"/") {
 				return true

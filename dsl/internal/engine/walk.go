@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
+	"lmx/internal/store"
 	"lmx/internal/table"
 )
 
@@ -97,10 +99,13 @@ func (w *walk) evaluate(ctx context.Context, n *node, pending bool) error {
 		DefaultSeed: w.seed,
 		Resolve:     func(expr hcl.Expression, path string) string { return w.resolve(n, expr, path) },
 	}
+	w.session.Serve(store.User{Spec: filepath.Base(w.path), Step: n.address()})
 	st := &state{pending: pending}
 	switch n.schema {
 	case variableSchema:
-		st.value = w.inputs[n.name].value
+		if st.value = w.inputs[n.name].value; n.module != w.top {
+			st.value = argument(n, call)
+		}
 	case localsSchema:
 		st.value, call.Diagnostics = lang.Evaluate(n.expr, call.Scope)
 	case experimentSchema:
@@ -108,6 +113,9 @@ func (w *walk) evaluate(ctx context.Context, n *node, pending bool) error {
 	case outputSchema:
 		args := call.Decode(n.body)
 		st.value, st.description = args.Value("value"), args.String("description")
+		if !n.isResult() {
+			break
+		}
 		if _, err := lang.FromCty(st.value); err != nil {
 			args.Errorf("value", "Wrong type", "In an output, %v.", err)
 		} else if lang.HoldsOpaque(st.value.Type()) {
@@ -126,21 +134,35 @@ func (w *walk) evaluate(ctx context.Context, n *node, pending bool) error {
 }
 
 func (w *walk) scope(n *node) *hcl.EvalContext {
-	byRoot := map[string]map[string]cty.Value{}
+	byRoot, byModule := names{}, names{}
 	for _, needed := range n.needs {
-		if needed.name == "" {
-			continue
+		switch {
+		case needed.name == "":
+		case needed.module == n.sees():
+			byRoot.set(needed.root, needed.name, w.states[needed].value)
+		default:
+			byModule.set(needed.module.name, needed.name, w.states[needed].value)
 		}
-		if byRoot[needed.root] == nil {
-			byRoot[needed.root] = map[string]cty.Value{}
-		}
-		byRoot[needed.root][needed.name] = w.states[needed].value
 	}
-	variables := map[string]cty.Value{}
-	for root, values := range byRoot {
-		variables[root] = cty.ObjectVal(values)
+	byRoot[moduleSchema.Type] = byModule.objects()
+	return lang.NewScope(byRoot.objects())
+}
+
+type names map[string]map[string]cty.Value
+
+func (n names) set(outer, inner string, value cty.Value) {
+	if n[outer] == nil {
+		n[outer] = map[string]cty.Value{}
 	}
-	return lang.NewScope(variables)
+	n[outer][inner] = value
+}
+
+func (n names) objects() map[string]cty.Value {
+	objects := map[string]cty.Value{}
+	for outer, values := range n {
+		objects[outer] = cty.ObjectVal(values)
+	}
+	return objects
 }
 
 // expand builds each instance of a step.

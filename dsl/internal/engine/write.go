@@ -65,7 +65,7 @@ func (w *walk) write(dir string, outputs []Output, started time.Time) error {
 	for _, output := range outputs {
 		values[output.Name] = output.Value
 	}
-	f.addBytes("outputs.json", indented(values))
+	f.addBytes(outputsFile, indented(values))
 	if err := f.group.Wait(); err != nil {
 		return err
 	}
@@ -105,10 +105,15 @@ func removeStale(dir string, before, now []string) {
 }
 
 func (f *folder) addStep(n *node, one *instance) []stepEntry {
-	base := n.root + "." + fileName(n.name)
+	name, modules := fileName(n.name), ""
 	if one.key != nil {
-		base += "@" + fileName(*one.key)
+		name += "@" + fileName(*one.key)
 	}
+	for m := n.module; m.caller != nil; m = m.caller {
+		modules = "module." + fileName(m.name) + "." + modules
+	}
+	base := modules + n.root + "." + name
+	name = modules + name
 	main := stepEntry{Step: one.address, Seconds: seconds(one.elapsed)}
 	if t := one.result.Table; t != nil {
 		f.addTable(&main, base, t, one.address, true)
@@ -122,16 +127,19 @@ func (f *folder) addStep(n *node, one *instance) []stepEntry {
 		})
 	}
 	for _, extension := range slices.Sorted(maps.Keys(one.result.Files)) {
-		main.Plots = append(main.Plots, f.addBytes(path.Join(plotsFolder, strings.TrimPrefix(base, "plot.")+extension), one.result.Files[extension]))
+		main.Plots = append(main.Plots, f.addBytes(path.Join(plotsFolder, name+extension), one.result.Files[extension]))
+	}
+	if v := one.result.Verdict; v != nil {
+		main.Passed = &v.Passed
 	}
 	if one.result.Probe != nil {
-		main.Probe = f.addBytes(path.Join(probesFolder, strings.TrimPrefix(base, "probe.")+".safetensors"), one.result.Probe)
+		main.Probe = f.addBytes(path.Join(probesFolder, name+".safetensors"), one.result.Probe)
 	}
 	if one.result.Sheet != nil {
-		main.Sheet = f.addSheet(strings.TrimPrefix(base, "sheet."), one.result.Sheet)
+		main.Sheet = f.addSheet(name, one.result.Sheet)
 	}
 	if c := one.result.Checkpoint; c != nil {
-		main.Checkpoint = path.Join(checkpointsFolder, strings.TrimPrefix(base, n.root+"."))
+		main.Checkpoint = path.Join(checkpointsFolder, name)
 		if f.checkpoints[main.Checkpoint] { // a bake and a train of one name
 			main.Checkpoint = path.Join(checkpointsFolder, base)
 		}
@@ -213,6 +221,15 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 	page = cmp.Or(page, plain)
 	page.Sections = append(page.Sections, always...)
 	page.SourceName, page.Source, page.Manifest = filepath.Base(w.path), string(w.files[w.path].Bytes), string(indented(m))
+	for _, prefix := range slices.Sorted(maps.Keys(w.modules)) {
+		page.Source += "\n# ---- " + strings.TrimSuffix(prefix, ".") + " ----\n\n" + string(w.files[w.modules[prefix].path].Bytes)
+	}
+	for _, one := range w.checks() {
+		if v := one.result.Verdict; !v.Passed {
+			page.Failures = append(page.Failures, report.Fact{Name: one.address, Value: v.Message})
+		}
+	}
+	page.Steps = w.graph()
 	page.Title = cmp.Or(page.Title, page.SourceName)
 	for _, model := range m.Models {
 		page.Facts = append(page.Facts, report.Fact{Name: "Model", Value: model.Source})
@@ -229,4 +246,27 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 	}
 	page.Facts = append(page.Facts, report.Fact{Name: "Seed", Value: strconv.Itoa(m.Seed)})
 	return page
+}
+
+// graph lists the steps, each after those that it reads. The report and the checks only show what the others found.
+func (w *walk) graph() (steps []report.Step) {
+	places := map[*node]int{}
+	for _, n := range w.nodes {
+		if !isStep(n.schema) || n.schema.Type == "check" {
+			continue
+		}
+		s := report.Step{Kind: n.module.prefix + n.root, Name: n.name}
+		for _, needed := range n.stepsNeeded() {
+			if place, drawn := places[needed]; drawn {
+				s.Needs = append(s.Needs, place)
+			}
+		}
+		for _, one := range w.states[n].instances {
+			if t := one.result.Table; t != nil {
+				s.Rows += t.Len()
+			}
+		}
+		places[n], steps = len(steps), append(steps, s)
+	}
+	return steps
 }

@@ -61,6 +61,9 @@ func (a *Args) decode(attribute Attribute) cty.Value {
 		return attribute.defaultValue()
 	}
 	v, diags := lang.Evaluate(a.Expr(name), a.Scope)
+	if name == a.body.Schema.Lenient && !a.Pending && (diags.HasErrors() || v.IsNull()) {
+		return cty.NullVal(cty.DynamicPseudoType)
+	}
 	a.Report(diags)
 	v, err := attribute.Type.Convert(v)
 	switch {

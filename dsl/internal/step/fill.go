@@ -26,6 +26,8 @@ type Work struct {
 	Unit progress.Unit
 	// Quiet work is too brief for a progress bar.
 	Quiet bool
+	// OnDevice work needs a model.
+	OnDevice bool
 	// Compute calls put once for each of items, in any order but not concurrently.
 	Compute func(items []int, put func(item int, record store.Record) error) error
 }
@@ -48,6 +50,10 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 		if _, ok := bucket.Get(key); !ok && !wanted[key] {
 			missing, wanted[key] = append(missing, item), true
 		}
+	}
+
+	if len(missing) > 0 && work.OnDevice && c.Session.CacheOnly {
+		return nil, &Uncached{len(missing), len(work.Keys), work.Unit}
 	}
 
 	var task *progress.Task

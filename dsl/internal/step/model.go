@@ -67,7 +67,7 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 		return nil, err
 	}
 	// A model is refused before its first download. Later its rows may be cached, and need no memory.
-	if m.Revision() != "" {
+	if m.Revision() != "" && !m.session.CacheOnly {
 		_, err := cache.Memo(store.KeyOf("fitted", m.Source, m.Revision()), func() (store.Record, error) {
 			device, err := m.makeRoom()
 			if err == nil {
@@ -94,6 +94,9 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 
 // Weights returns the model on the device.
 func (m *Model) Weights(ctx context.Context) (*runtime.Model, error) {
+	if m.session.CacheOnly {
+		return nil, &Uncached{}
+	}
 	m.lastStep = m.session.step
 	if m.loaded != nil {
 		return m.loaded, nil

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/zclconf/go-cty/cty"
 
 	"lmx/dsl/internal/lang"
@@ -27,6 +28,8 @@ type Schema struct {
 	Yields []Yield
 	// Costly blocks never compute before the run, even if their inputs are known.
 	Costly bool
+	// Lenient names an attribute that is null, and no mistake, if it cannot be evaluated in the run.
+	Lenient string
 	// Build makes the result. If Args.Ready is false, it returns an outline:
 	// pending tables and unknown values of the right types.
 	Build func(*Args) (Result, error)
@@ -115,6 +118,14 @@ type Result struct {
 	Sheet []byte
 	// Checkpoint is written to the results' checkpoints folder.
 	Checkpoint *Checkpoint
+	Verdict    *Verdict
+}
+
+// A Verdict is the outcome of a check.
+type Verdict struct {
+	Passed  bool
+	Message string
+	At      hcl.Range
 }
 
 // Checkpoint is a model that a block makes.

@@ -14,7 +14,17 @@ type Options struct {
 	CacheDir string
 	Device   runtime.DeviceOptions
 	Display  *progress.Display
+	// CacheOnly makes a step that needs a model fail with an [Uncached] error.
+	CacheOnly bool
 }
+
+// Uncached is work that a model has still to do.
+type Uncached struct {
+	Missing, Total int // both 0 if the step does not count them
+	Unit           progress.Unit
+}
+
+func (*Uncached) Error() string { return "its results are not in the cache" }
 
 // Session is what the steps of a run share. It opens the store, the device and
 // each model only when a step first needs them.
@@ -27,6 +37,7 @@ type Session struct {
 	device *runtime.Device
 	models []*Model
 	step   int
+	user   store.User
 }
 
 // Dataset records one reading of a file.
@@ -43,6 +54,9 @@ func NewSession(options Options) *Session { return &Session{Options: options} }
 // BeginStep tells the session that the models used so far may be unloaded.
 func (s *Session) BeginStep() { s.step++ }
 
+// Serve says which step is using the cache.
+func (s *Session) Serve(user store.User) { s.user = user }
+
 // Threads returns how many cores a step may use.
 func (s *Session) Threads() int {
 	if s.Device.Threads > 0 {
@@ -55,6 +69,9 @@ func (s *Session) Threads() int {
 func (s *Session) Store() (_ *store.Store, err error) {
 	if s.store == nil {
 		s.store, err = store.Open(s.CacheDir, func(text string) { s.Display.Printf("Warning: %s", text) })
+	}
+	if err == nil {
+		s.store.User = s.user
 	}
 	return s.store, err
 }

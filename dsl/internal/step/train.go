@@ -2,6 +2,8 @@ package step
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 
 	"lmx/internal/store"
 	"lmx/runtime"
@@ -18,6 +20,13 @@ func (m *Model) TrainInCache(ctx context.Context, key store.Key, examples []runt
 	cache, err := m.session.Store()
 	if err != nil {
 		return nil, err
+	}
+	if m.session.CacheOnly {
+		trained, err := runtime.ReadTrained(cache.Folder(key))
+		if errors.Is(err, fs.ErrNotExist) {
+			err = &Uncached{}
+		}
+		return trained, err
 	}
 	device, err := m.makeRoom()
 	if err != nil {

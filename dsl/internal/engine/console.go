@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/table"
+)
+
+const (
+	consoleInput = "<input>"
+	consoleRows  = 20
+)
+
+// Console prints the value of each line of in, from the cache. It gives a line's error to failed and goes on.
+func (s *Spec) Console(ctx context.Context, options step.Options, in io.Reader, out io.Writer, prompt func(), failed func(error)) (err error) {
+	options.CacheOnly = true
+	session := step.NewSession(options)
+	defer func() { err = errors.Join(err, session.Close()) }()
+	w, err := s.check(ctx, session)
+	if err != nil {
+		return err
+	}
+	lines := bufio.NewScanner(in)
+	lines.Buffer(nil, maxSpecBytes)
+	for prompt(); lines.Scan() && strings.TrimSpace(lines.Text()) != "exit"; prompt() {
+		if strings.TrimSpace(lines.Text()) == "" {
+			continue
+		}
+		if value, err := w.valueOf(ctx, []byte(lines.Text())); ctx.Err() != nil {
+			return ctx.Err()
+		} else if err != nil {
+			failed(err)
+		} else if err := show(out, value); err != nil {
+			return err
+		}
+	}
+	return lines.Err()
+}
+
+func (w *walk) valueOf(ctx context.Context, source []byte) (cty.Value, error) {
+	w.files[consoleInput] = &hcl.File{Bytes: source}
+	n := &node{module: w.top, root: "the", name: "expression", schema: localsSchema}
+	diags := checkNesting(source, consoleInput)
+	if !diags.HasErrors() {
+		var expr hclsyntax.Expression
+		expr, diags = hclsyntax.ParseExpression(source, consoleInput, hcl.InitialPos)
+		n.expr = expr
+	}
+	if !diags.HasErrors() {
+		lang.CompareByContent(n.expr.(hclsyntax.Node))
+		n.readsOutputs = true
+		diags = w.linkNode(n)
+	}
+	if diags.HasErrors() {
+		return cty.NilVal, w.mistake(diags)
+	}
+	needed := map[*node]bool{}
+	n.markNeeds(needed)
+	for _, other := range append(w.nodes[:len(w.nodes):len(w.nodes)], n) {
+		if other != n && (!needed[other] || !w.states[other].pending) {
+			continue
+		}
+		if err := w.evaluate(ctx, other, false); errors.As(err, new(*step.Uncached)) {
+			return cty.NilVal, fmt.Errorf("%s is not in the cache: run lmx apply first, with the same variables and device", other.address())
+		} else if err != nil {
+			return cty.NilVal, w.explain(other, err)
+		}
+	}
+	defer delete(w.states, n)
+	return w.states[n].value, nil
+}
+
+// show prints a table's first rows, or else a value as JSON. Blocks and activations inside it are only named.
+func show(out io.Writer, value cty.Value) error {
+	if t, isTable := lang.AsTable(value); isTable {
+		if err := t.Select(t.Rows()[:min(t.Len(), consoleRows)]).WriteText(out); err != nil || t.Len() <= consoleRows {
+			return err
+		}
+		_, err := fmt.Fprintf(out, "… and %d more rows\n", t.Len()-consoleRows)
+		return err
+	}
+	_, err := fmt.Fprintln(out, table.JSON(readable(value)))
+	return err
+}
+
+func readable(value cty.Value) any {
+	switch t := value.Type(); {
+	case value.IsNull() || !lang.HoldsOpaque(t):
+		plain, _ := lang.FromCty(value) // only what is opaque can fail
+		return plain
+	case t.IsCapsuleType():
+		return "<" + t.FriendlyName() + ">"
+	case t.IsObjectType() || t.IsMapType():
+		record := map[string]any{}
+		for name, item := range value.AsValueMap() {
+			record[name] = readable(item)
+		}
+		return record
+	}
+	return table.Map(value.AsValueSlice(), readable)
+}

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+)
+
+const maxModules = 1000
+
+var moduleSchema = &step.Schema{
+	Type:  "module",
+	Named: true,
+	Doc: "The blocks of another file. Every other attribute sets one of its variables, to any value, table or model, and its outputs are read as `module.NAME.OUTPUT`. " +
+		"Its steps are called `module.NAME.TYPE.STEP`, and add columns and draw samples as they would in the spec itself.",
+	Attributes: []step.Attribute{
+		{Name: "source", Type: lang.String, Required: true, Literal: true, Doc: "The file's path from this one, as a plain string."},
+	},
+}
+
+// A module is one use of a file: the spec itself, or a module block.
+type module struct {
+	prefix string // of its nodes' addresses
+	name   string
+	path   string
+	caller *module
+}
+
+// call declares the nodes of a module block, and binds its variables.
+func (s *Spec) call(caller *module, block *hcl.Block) hcl.Diagnostics {
+	arguments, diags := block.Body.JustAttributes()
+	m := &module{prefix: caller.prefix + "module." + block.Labels[0] + ".", name: block.Labels[0], caller: caller}
+	diags = append(diags, (&step.Body{Schema: moduleSchema, Name: m.name, Range: block.DefRange}).CheckName()...)
+	if !diags.HasErrors() {
+		diags = s.locate(m, block, arguments["source"])
+	}
+	if diags.HasErrors() {
+		return diags
+	}
+	s.modules[m.prefix] = m
+	body, diags := s.parseFile(m.path)
+	if !diags.HasErrors() {
+		diags = s.declare(m, body)
+	}
+	if diags.HasErrors() {
+		return diags
+	}
+
+	declared := s.names(m, variableRoot)
+	for _, a := range inSourceOrder(arguments) {
+		switch variable := s.byAddress[m.prefix+variableRoot+"."+a.Name]; {
+		case a.Name == "source":
+		case a.Name == ForEach.Name:
+			diags = append(diags, lang.Errorf(a.NameRange, "Unsupported argument", "A module has no for_each. Pass it a map, and use for_each on its steps.")...)
+		case variable == nil:
+			diags = append(diags, lang.Errorf(a.NameRange, "Unknown variable", "%s has no variable %q.%s", m.path, a.Name, lang.Suggest(a.Name, declared))...)
+		default:
+			variable.expr = a.Expr
+		}
+	}
+	for _, name := range declared {
+		if n := s.byAddress[m.prefix+variableRoot+"."+name]; n.expr == nil && n.body.Attributes["default"] == nil && !diags.HasErrors() {
+			diags = append(diags, lang.Errorf(block.DefRange, "Missing required argument", "The variable %q of %s has no default. Set it here.", name, m.path)...)
+		}
+	}
+	return diags
+}
+
+func (s *Spec) locate(m *module, block *hcl.Block, source *hcl.Attribute) hcl.Diagnostics {
+	switch {
+	case s.modules[m.prefix] != nil:
+		return lang.Errorf(block.DefRange, "Duplicate declaration", "There is already a module %q.", m.name)
+	case len(s.modules) == maxModules:
+		return lang.Errorf(block.DefRange, "Too many modules", "A spec may use %d, counting those inside others.", maxModules)
+	case source == nil:
+		return lang.Errorf(block.DefRange, "Missing required argument", "A module block needs \"source\", the path of its file.")
+	}
+	path, diags := source.Expr.Value(nil)
+	if diags.HasErrors() || path.Type() != cty.String || path.IsNull() {
+		return lang.Errorf(source.Expr.Range(), "Invalid source", "A module's source is a path in quotes, with no references.")
+	}
+	if m.path = path.AsString(); !filepath.IsAbs(m.path) {
+		m.path = filepath.Join(filepath.Dir(m.caller.path), m.path)
+	}
+	file, err := os.Stat(m.path)
+	if err != nil || file.IsDir() {
+		return lang.Errorf(source.Expr.Range(), "Cannot read the module", "There is no file %s.", m.path)
+	}
+	for outer := m.caller; outer != nil; outer = outer.caller {
+		if other, err := os.Stat(outer.path); err == nil && os.SameFile(file, other) {
+			return lang.Errorf(source.Expr.Range(), "Cycle", "%s would hold itself.", m.path)
+		}
+	}
+	return nil
+}
+
+// referToModule makes a node need one output of a module, or all if it names none.
+func (s *Spec) referToModule(from *node, reference hcl.Traversal) hcl.Diagnostics {
+	name := referencedName(reference)
+	m := s.modules[from.sees().prefix+"module."+name+"."]
+	if m == nil {
+		var names []string
+		for _, other := range s.modules {
+			if other.caller == from.sees() {
+				names = append(names, other.name)
+			}
+		}
+		slices.Sort(names)
+		return lang.Errorf(reference.SourceRange(), "Unknown reference", "The spec declares no module.%s.%s", name, lang.Suggest(name, names))
+	}
+	outputs := s.names(m, outputSchema.Type)
+	if only := referencedName(reference[1:]); slices.Contains(outputs, only) {
+		outputs = []string{only}
+	} else if only != "" || len(outputs) == 0 {
+		return lang.Errorf(reference.SourceRange(), "Unknown reference", "%s has no output %q.%s", m.path, only, lang.Suggest(only, outputs))
+	}
+	for _, output := range outputs {
+		from.need(s.byAddress[m.prefix+outputSchema.Type+"."+output])
+	}
+	return nil
+}
+
+// argument is the value of a module's variable. Null selects its default, as in any block.
+func argument(n *node, call *step.Call) cty.Value {
+	args := call.Decode(n.body)
+	value, at := cty.NullVal(cty.DynamicPseudoType), args.Range("default")
+	if n.expr != nil {
+		var diags hcl.Diagnostics
+		value, diags = lang.Evaluate(n.expr, call.Scope)
+		at = n.expr.Range()
+		call.Report(diags)
+	}
+	if value.IsNull() {
+		value = args.Value("default")
+	}
+	want := declaredType(args)
+	converted, err := convert.Convert(value, want)
+	if err != nil {
+		call.Report(wrongType(at, n, want, err))
+	} else if converted.IsWhollyKnown() {
+		call.Report(checkOneOf(n, converted))
+	}
+	return converted
+}
