@@ -1,6 +1,7 @@
 package dsl
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -36,6 +37,8 @@ type Options struct {
 	// user's cache folder.
 	CacheDir string
 	Device   runtime.DeviceOptions
+	// Slurm, if set, has Apply run models on a cluster.
+	Slurm *Slurm
 	// Progress, if set, is shown progress and warnings.
 	Progress io.Writer
 }
@@ -67,14 +70,13 @@ func Validate(ctx context.Context, path string, options Options) error {
 // results. If it fails or ctx ends, the rows computed so far stay in the cache.
 // With an error that matches ErrCheck, there is a Result too.
 func Apply(ctx context.Context, path string, options Options) (*Result, error) {
-	result := &Result{Dir: options.OutDir}
-	if result.Dir == "" {
-		if result.Dir = filepath.Join("results", strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))); len(options.Targets) > 0 {
-			result.Dir += ".partial"
-		}
+	result := &Result{Dir: options.outDir(path)}
+	slurm, err := options.Slurm.resolve()
+	if err != nil {
+		return nil, err
 	}
-	err := options.with(path, func(spec *engine.Spec, run step.Options) error {
-		outputs, err := spec.Apply(ctx, result.Dir, run)
+	err = options.with(path, func(spec *engine.Spec, run step.Options) error {
+		outputs, err := spec.Apply(ctx, result.Dir, run, slurm)
 		for _, output := range outputs {
 			result.Outputs = append(result.Outputs, Output(output))
 		}
@@ -86,9 +88,17 @@ func Apply(ctx context.Context, path string, options Options) (*Result, error) {
 	return result, err
 }
 
+func (o Options) outDir(path string) string {
+	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	if len(o.Targets) > 0 {
+		name += ".partial"
+	}
+	return cmp.Or(o.OutDir, filepath.Join("results", name))
+}
+
 // with loads a spec for as long as use runs.
 func (o Options) with(path string, use func(*engine.Spec, step.Options) error) error {
-	spec, err := engine.Load(path, o.VarFiles, o.Vars)
+	spec, err := engine.Load(engine.Request{Path: path, VarFiles: o.VarFiles, Vars: o.Vars})
 	if err == nil {
 		err = spec.Target(o.Targets)
 	}

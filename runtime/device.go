@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"lmx/kernels"
 	"lmx/kernels/cpu"
 	"lmx/kernels/cuda"
 	"lmx/kernels/cuda/driver"
+	"lmx/kernels/dry"
 )
 
 // DeviceOptions choose a device. The zero value picks the best one with its defaults.
@@ -79,6 +81,7 @@ func (o DeviceOptions) gpus() (ordinals []int, simulated, ok bool) {
 // A Device is an open CPU or GPU. It and its models are for one goroutine at a time.
 type Device struct {
 	backend     kernels.Device
+	dry         *dry.Device // the backend, in a rehearsal
 	info        kernels.Info
 	reason      string
 	weightType  kernels.DType // 0 keeps weights as stored
@@ -173,10 +176,21 @@ func (d *Device) Warnings() []string { return d.info.Warnings }
 type Stats struct {
 	TokensComputed int64 // tokens that went through a model; those found in the KV cache do not count
 	KernelLaunches int64 // 0 on the CPU
+	// Rehearsed is what the real device would have needed for the work since Rehearse.
+	Rehearsed struct {
+		Time      time.Duration
+		PeakBytes int64
+	}
 }
 
 // Stats returns the counts so far.
-func (d *Device) Stats() Stats { return Stats{d.tokens, d.backend.Launches()} }
+func (d *Device) Stats() Stats {
+	stats := Stats{TokensComputed: d.tokens, KernelLaunches: d.backend.Launches()}
+	if d.dry != nil {
+		stats.Rehearsed.Time, stats.Rehearsed.PeakBytes = time.Duration(d.dry.Seconds*float64(time.Second)), d.dry.PeakBytes
+	}
+	return stats
+}
 
 // Close releases the device. Close its models first.
 func (d *Device) Close() error { return d.backend.Close() }

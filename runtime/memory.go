@@ -16,12 +16,7 @@ type Memory struct {
 
 // Memory works out from the config alone what the model needs on a device.
 func (c *Checkpoint) Memory(device *Device) Memory {
-	// A config that does not say how its weights are stored is from when all were f32.
-	stored := kernels.F32
-	if name := c.config.String("dtype", c.config.String("torch_dtype", "")); name == "bfloat16" || name == "float16" {
-		stored = kernels.BF16
-	}
-	return c.memory(device, stored)
+	return c.memory(device, c.storedType())
 }
 
 func (c *Checkpoint) memory(device *Device, stored kernels.DType) Memory {
@@ -67,3 +62,6 @@ func (c *Checkpoint) free(device *Device) int64 {
 	}
 	return free
 }
+
+// cacheBytes leaves the rest for activations and for other models.
+func (c *Checkpoint) cacheBytes(device *Device) int64 { return c.free(device) / 5 * 3 }

@@ -25,6 +25,9 @@ type Model struct {
 
 // Load puts the weights on a device, downloading them first if need be.
 func (c *Checkpoint) Load(ctx context.Context, device *Device) (*Model, error) {
+	if device.dry != nil {
+		return c.loadStandIn(device)
+	}
 	paths, err := c.weightPaths(ctx)
 	if err != nil {
 		return nil, err
@@ -57,9 +60,7 @@ func (m *Model) load(ctx context.Context) (err error) {
 	}
 	m.weightBytes = need.Weights
 	d.weightBytes += need.Weights
-	// The rest is left for activations and for other models.
-	cacheBytes := c.free(d) / 5 * 3
-	m.runner = scheduler.NewRunner(m.net, d.backend, d.batchTokens, cacheBytes)
+	m.runner = scheduler.NewRunner(m.net, d.backend, d.batchTokens, c.cacheBytes(d))
 	return nil
 }
 
@@ -72,6 +73,9 @@ func (m *Model) Close() error {
 		m.runner.Close()
 	}
 	m.loader.Free()
+	if m.device.dry != nil {
+		m.device.dry.Reserve(-m.weightBytes)
+	}
 	m.device.weightBytes -= m.weightBytes
 	m.weightBytes = 0
 	return m.source.Close()

@@ -167,6 +167,8 @@ func (c *Checkpoint) newJob(ctx context.Context, device *Device, examples []Exam
 
 func (d *Device) checkGradients() error {
 	switch {
+	case d.dry != nil:
+		return fmt.Errorf("a rehearsal takes no gradients: %w", errors.ErrUnsupported)
 	case d.int8:
 		return errors.New("lmx takes no gradients through int8 weights; run without them")
 	case d.info.Cards > 1:

@@ -24,11 +24,14 @@ func newApplyCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeSpec,
 	}
-	flagged, targets := addRunFlags(cmd), addTargetFlag(cmd)
+	flagged, targets, executor := addRunFlags(cmd), addTargetFlag(cmd), addExecutorFlags(cmd)
 	out := cmd.Flags().String("out", "", "`folder` for the results (default: results/NAME for NAME.hcl, or with --target results/NAME.partial)")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		options := flagged()
 		options.OutDir, options.Targets = *out, *targets
+		if options.Slurm, err = executor(); err != nil {
+			return err
+		}
 		result, err := dsl.Apply(cmd.Context(), args[0], options)
 		if result == nil {
 			return specError(err)

@@ -139,6 +139,14 @@ func (r *Repo) File(ctx context.Context, name string) (string, error) {
 	return path, nil
 }
 
+// Cached returns the path of a file that needs no download.
+func (r *Repo) Cached(name string) (path string, ok bool) {
+	if path = filepath.Join(r.folder, name); r.folder == "" {
+		path = r.cache.snapshot(r.commit, name)
+	}
+	return path, isInside(name) && isFile(path)
+}
+
 func (r *Repo) fileInFolder(name string) (string, error) {
 	path := filepath.Join(r.folder, name)
 	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,11 +94,26 @@ func (b *Bucket) Get(key Key) (Record, bool) {
 
 // Put copies a record into the pending chunk, and commits that if it is due.
 func (b *Bucket) Put(key Key, record Record) error {
+	if b.store.Rehearsal {
+		b.rehearse(key, record)
+		return nil
+	}
 	b.pending = appendRecord(b.pending, key, record)
 	if len(b.pending) >= commitBytes || time.Since(b.lastCommit) >= commitInterval {
 		return b.Commit()
 	}
 	return nil
+}
+
+func (b *Bucket) rehearse(key Key, record Record) {
+	s, kept := b.store, slices.Clone(record)
+	for i, part := range record {
+		if s.Rehearsed += int64(len(part)); i > 0 {
+			s.zeros = slices.Grow(s.zeros, len(part))
+			kept[i] = s.zeros[:len(part)]
+		}
+	}
+	b.records[key] = kept
 }
 
 // Commit writes the pending records to disk, and makes them visible to Get.

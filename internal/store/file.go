@@ -63,6 +63,9 @@ func (s *Store) FileDigest(path string) (string, error) {
 	if time.Since(info.ModTime()).Abs() < settleTime {
 		return Digest(path)
 	}
+	// A digest is true even in a rehearsal, and slow to make again.
+	defer func(was bool) { s.Rehearsal = was }(s.Rehearsal)
+	s.Rehearsal = false
 	record, err := s.Memo(KeyOf("file digest", path, info.Size(), info.ModTime().UnixNano()), func() (Record, error) {
 		digest, err := Digest(path)
 		return Record{[]byte(digest)}, err

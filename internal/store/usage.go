@@ -15,7 +15,9 @@ const (
 	usedSuffix = ".used"
 	// DownloadsFolder holds datasets from URLs, each in a folder named by its key.
 	DownloadsFolder = "downloads-1"
-	foldersFolder   = "folders"
+	// JobsFolder holds what the jobs of a cluster are told, and their logs.
+	JobsFolder    = "jobs"
+	foldersFolder = "folders"
 	// A temporary file this old belongs to a process that was killed.
 	abandonedAfter = time.Hour
 )
@@ -38,7 +40,7 @@ type Entry struct {
 
 // noteUse is only for listing and pruning, so a cache that cannot be written to still serves.
 func (s *Store) noteUse(dir string) {
-	if s.User.Step == "" {
+	if s.User.Step == "" || s.Rehearsal {
 		return
 	}
 	note, _ := json.Marshal(struct {
@@ -59,7 +61,7 @@ func Entries(dir string) (entries []Entry, err error) {
 	folders, err := fs.Glob(os.DirFS(dir), "*/*")
 	for _, folder := range folders {
 		parent, name, _ := strings.Cut(folder, "/")
-		if isHex(parent, 2) && isHex(name, 30) || (parent == foldersFolder || parent == DownloadsFolder) && isHex(name, 32) {
+		if isHex(parent, 2) && isHex(name, 30) || slices.Contains([]string{foldersFolder, DownloadsFolder, JobsFolder}, parent) && isHex(name, 32) {
 			entries = append(entries, readEntry(filepath.Join(dir, folder)))
 		}
 	}

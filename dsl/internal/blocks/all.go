@@ -29,7 +29,7 @@ func listField(name string, elem table.Type, doc string) table.Field {
 
 // input returns the table of a step that adds a column under its own name.
 func input(a *step.Args) *table.Table {
-	over := a.Table("over")
+	over := a.Shard.Of(a.Table("over"))
 	if over.Column(a.Name) != nil {
 		a.Errorf("", "Name collides with a column",
 			"This step adds a column named %q, and the table already has one. Rename the step, or the column in its dataset.", a.Name)

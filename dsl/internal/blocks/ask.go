@@ -34,6 +34,7 @@ var askBlock = &step.Schema{
 	},
 	Yields:   []step.Yield{{Doc: "Adds a column with:", Fields: askFields}},
 	Costly:   true,
+	ByRow:    true,
 	BuildAll: together((*runtime.Model).Generate, planAsk),
 }
 

@@ -16,9 +16,10 @@ var bakeBlock = &step.Schema{
 	Attributes: []step.Attribute{
 		{Name: "model", Type: modelType, Required: true, Doc: "The model to shift."},
 	},
-	Blocks: []*step.Schema{interventionBlock},
-	Costly: true,
-	Build:  buildBake,
+	Blocks:   []*step.Schema{interventionBlock},
+	Costly:   true,
+	Presents: true,
+	Build:    buildBake,
 }
 
 func buildBake(a *step.Args) (step.Result, error) {

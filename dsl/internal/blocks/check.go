@@ -13,9 +13,10 @@ var checkBlock = &step.Schema{
 		{Name: "condition", Type: lang.Bool, Required: true, Doc: "Must be true. A comparison with an undefined number fails."},
 		{Name: "message", Type: lang.String, Doc: "What to say if it is not."},
 	},
-	Lenient: "condition",
-	Costly:  true,
-	Build:   buildCheck,
+	Lenient:  "condition",
+	Costly:   true,
+	Presents: true,
+	Build:    buildCheck,
 }
 
 func buildCheck(a *step.Args) (step.Result, error) {

@@ -40,6 +40,7 @@ var classifyBlock = &step.Schema{
 	Blocks: []*step.Schema{captureBlock, interventionBlock},
 	Yields: []step.Yield{{Doc: "Adds a column with the captures, and:", Fields: classifyFields(nil)}},
 	Costly: true,
+	ByRow:  true,
 	Build:  buildClassify,
 }
 

@@ -40,6 +40,7 @@ var clusterBlock = &step.Schema{
 	},
 	Yields: []step.Yield{{Doc: "Adds a column with:", Fields: clusterFields}},
 	Costly: true,
+	ByRow:  true,
 	Build:  buildCluster,
 }
 

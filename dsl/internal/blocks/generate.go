@@ -60,6 +60,7 @@ var generateBlock = &step.Schema{
 	Blocks:   []*step.Schema{samplingBlock, guideBlock, captureBlock, interventionBlock},
 	Yields:   []step.Yield{{Doc: "Adds a column that holds an answer, or a list of `n`. An answer has its captures, and:", Fields: generateFields}},
 	Costly:   true,
+	ByRow:    true,
 	BuildAll: together((*runtime.Model).Generate, planGenerate),
 }
 

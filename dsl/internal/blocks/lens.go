@@ -40,6 +40,7 @@ var lensBlock = &step.Schema{
 	},
 	Yields: []step.Yield{{Doc: "Adds a column that holds a list, with an item for each token, layer and head:", Fields: lensFields}},
 	Costly: true,
+	ByRow:  true,
 	Build:  buildLens,
 }
 

@@ -48,8 +48,9 @@ var plotBlock = &step.Schema{
 		{Name: "value_max", Type: lang.Number, Doc: "Its top."},
 		{Name: "center", Type: lang.Number, Doc: "Makes the colours diverge from white at this value, such as 0 for a difference."},
 	},
-	Costly: true,
-	Build:  buildPlot,
+	Costly:   true,
+	Presents: true,
+	Build:    buildPlot,
 }
 
 var plotColumns = []string{"x", "y", "low", "high", "series", "value", "x_tick", "y_tick", "members", "weight"}

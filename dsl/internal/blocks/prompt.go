@@ -109,6 +109,7 @@ func describePrompts[T any](a *step.Args, p *prompts, model *step.Model, over *t
 		}
 		return a.Context.Err()
 	}
+	work.Prepares = true
 	records, err := a.Fill(work)
 	described, known := make([]*T, len(records)), map[store.Key]*T{}
 	for row, record := range records {

@@ -45,9 +45,10 @@ var reportBlock = &step.Schema{
 		{Name: "title", Type: lang.String, Doc: "By default, the spec's file name."},
 		{Name: "description", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them."},
 	},
-	Blocks: []*step.Schema{headlineBlock, sectionBlock},
-	Costly: true,
-	Build:  buildReport,
+	Blocks:   []*step.Schema{headlineBlock, sectionBlock},
+	Costly:   true,
+	Presents: true,
+	Build:    buildReport,
 }
 
 func buildReport(a *step.Args) (step.Result, error) {

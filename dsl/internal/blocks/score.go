@@ -72,6 +72,7 @@ var scoreBlock = &step.Schema{
 		{Doc: "With `divergence`:", Fields: scoreDivergenceFields},
 	},
 	Costly:   true,
+	ByRow:    true,
 	BuildAll: together((*runtime.Model).Score, planScore),
 }
 

@@ -38,6 +38,7 @@ var similarityBlock = &step.Schema{
 	},
 	Yields: []step.Yield{{Doc: "Adds a column with these, each the highest over the references:", Fields: similarityFields}},
 	Costly: true,
+	ByRow:  true,
 	Build:  buildSimilarity,
 }
 

@@ -23,7 +23,7 @@ type Output struct {
 }
 
 // Apply checks the spec, runs it, and writes its results to outDir. If only a check fails, there are outputs too.
-func (s *Spec) Apply(ctx context.Context, outDir string, options step.Options) (_ []Output, err error) {
+func (s *Spec) Apply(ctx context.Context, outDir string, options step.Options, slurm *Slurm) (_ []Output, err error) {
 	started := time.Now()
 	session := step.NewSession(options)
 	defer func() { err = errors.Join(err, session.Close()) }()
@@ -34,6 +34,11 @@ func (s *Spec) Apply(ctx context.Context, outDir string, options step.Options) (
 	}
 	if err := os.MkdirAll(outDir, 0o777); err != nil {
 		return nil, fmt.Errorf("cannot write results: %w", err)
+	}
+	if slurm != nil {
+		w.cluster = &cluster{Slurm: *slurm}
+		w.cluster.configure(w)
+		session.CacheOnly, session.Elsewhere = true, w.cluster.device
 	}
 	if err := w.run(ctx); err != nil {
 		return nil, err

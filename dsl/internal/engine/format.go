@@ -10,7 +10,7 @@ import (
 
 // Format returns a spec or a variable file as it is, and in HCL's standard layout with the same line endings.
 func Format(path string) (original, formatted []byte, err error) {
-	s := &Spec{files: map[string]*hcl.File{}}
+	s := &Spec{request: Request{Sources: map[string][]byte{}}, files: map[string]*hcl.File{}}
 	if _, diags := s.parseFile(path); diags.HasErrors() {
 		return nil, nil, s.mistake(diags)
 	}

@@ -92,10 +92,11 @@ func (w *walk) manifest(started time.Time) *manifest {
 	for name, in := range w.inputs {
 		m.Variables[name], _ = lang.FromCty(in.value) // a variable cannot hold a block
 	}
-	if device := w.session.OpenedDevice(); device != nil {
-		m.Device, m.Numerics = device.Name(), device.Numerics()
-		m.TokensComputed, m.KernelLaunches = device.Stats().TokensComputed, device.Stats().KernelLaunches
+	device := w.session.UsedDevice()
+	if w.cluster != nil {
+		device = w.cluster.spent
 	}
+	m.Device, m.Numerics, m.TokensComputed, m.KernelLaunches = device.Name, device.Numerics, device.TokensComputed, device.KernelLaunches
 	for _, model := range w.session.Models() {
 		m.Models = append(m.Models, modelEntry{model.Source, model.Revision(), model.Digests})
 	}

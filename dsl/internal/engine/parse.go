@@ -23,6 +23,7 @@ const (
 
 // Spec is a parsed experiment whose references all resolve.
 type Spec struct {
+	request   Request
 	path      string
 	files     map[string]*hcl.File
 	nodes     []*node // each after those it depends on
@@ -71,14 +72,26 @@ func (n *node) need(other *node) {
 	}
 }
 
-// Load parses a spec, resolves its references and sets its variables. Values in
-// vars override those in varFiles, and later files override earlier ones.
-func Load(path string, varFiles []string, vars map[string]string) (*Spec, error) {
+// A Request names a spec, and sets its variables. Values in Vars override those in
+// VarFiles, and later files override earlier ones.
+type Request struct {
+	Path     string
+	VarFiles []string
+	Vars     map[string]string
+	// Sources has the files as they were first read, so that a cluster's jobs do not see later edits.
+	Sources map[string][]byte
+}
+
+// Load parses a spec, resolves its references and sets its variables.
+func Load(r Request) (*Spec, error) {
+	if r.Sources == nil {
+		r.Sources = map[string][]byte{}
+	}
 	s := &Spec{
-		path: path, top: &module{path: path}, modules: map[string]*module{},
+		request: r, path: r.Path, top: &module{path: r.Path}, modules: map[string]*module{},
 		files: map[string]*hcl.File{}, byAddress: map[string]*node{}, inputs: map[string]input{},
 	}
-	body, diags := s.parseFile(path)
+	body, diags := s.parseFile(r.Path)
 	if !diags.HasErrors() {
 		diags = s.declare(s.top, body)
 	}
@@ -86,7 +99,7 @@ func Load(path string, varFiles []string, vars map[string]string) (*Spec, error)
 		diags = s.link()
 	}
 	if !diags.HasErrors() {
-		diags = s.setVariables(varFiles, vars)
+		diags = s.setVariables(r.VarFiles, r.Vars)
 	}
 	if diags.HasErrors() {
 		return nil, s.mistake(diags)
@@ -95,9 +108,13 @@ func Load(path string, varFiles []string, vars map[string]string) (*Spec, error)
 }
 
 func (s *Spec) parseFile(path string) (*hclsyntax.Body, hcl.Diagnostics) {
-	source, err := readSource(path)
-	if err != nil {
-		return nil, placeless("Cannot read the file", "%v.", err)
+	source, read := s.request.Sources[path]
+	if !read {
+		var err error
+		if source, err = readSource(path); err != nil {
+			return nil, placeless("Cannot read the file", "%v.", err)
+		}
+		s.request.Sources[path] = source
 	}
 	s.files[path] = &hcl.File{Bytes: source}
 

@@ -53,7 +53,7 @@ var ForEach = step.Attribute{
 
 // Schemas lists every top-level block type, in the manual's order.
 var Schemas = slices.Concat(
-	[]*step.Schema{variableSchema, localsSchema, experimentSchema, moduleSchema},
+	[]*step.Schema{variableSchema, localsSchema, experimentSchema, slurmSchema, moduleSchema},
 	blocks.All,
 	[]*step.Schema{outputSchema},
 )

@@ -26,6 +26,9 @@ type walk struct {
 	session *step.Session
 	seed    int
 	states  map[*node]*state
+	slurm   *step.Args // the spec's block, if it has one
+	cluster *cluster   // nil if models run here
+	shard   step.Shard
 }
 
 // state is what a node evaluated to. A node that failed has none.
@@ -77,10 +80,16 @@ func (s *Spec) check(ctx context.Context, session *step.Session) (*walk, error) 
 // run is the second walk.
 func (w *walk) run(ctx context.Context) error {
 	for _, n := range w.nodes {
-		if w.states[n].pending {
-			if err := w.evaluate(ctx, n, false); err != nil {
-				return w.explain(n, err)
-			}
+		var err error
+		switch {
+		case !w.states[n].pending:
+		case w.cluster != nil:
+			err = w.cluster.evaluate(ctx, n)
+		default:
+			err = w.evaluate(ctx, n, false)
+		}
+		if err != nil {
+			return w.explain(n, err)
 		}
 	}
 	return nil
@@ -96,6 +105,7 @@ func (w *walk) evaluate(ctx context.Context, n *node, pending bool) error {
 		Address:     n.address(),
 		Scope:       w.scope(n),
 		Pending:     pending,
+		Shard:       w.shard,
 		DefaultSeed: w.seed,
 		Resolve:     func(expr hcl.Expression, path string) string { return w.resolve(n, expr, path) },
 	}
@@ -110,6 +120,10 @@ func (w *walk) evaluate(ctx context.Context, n *node, pending bool) error {
 		st.value, call.Diagnostics = lang.Evaluate(n.expr, call.Scope)
 	case experimentSchema:
 		w.seed = call.Decode(n.body).Int("seed")
+	case slurmSchema:
+		if w.slurm = call.Decode(n.body); pending {
+			w.slurm.Errorf("", "Unknown before the run", "A slurm block must not depend on the results of the run.")
+		}
 	case outputSchema:
 		args := call.Decode(n.body)
 		st.value, st.description = args.Value("value"), args.String("description")

@@ -22,6 +22,8 @@ type Call struct {
 	Scope   *hcl.EvalContext
 	// Pending says that the call may only outline its result.
 	Pending bool
+	// Shard limits the rows of a ByRow block.
+	Shard Shard
 	// DefaultSeed is the experiment's seed.
 	DefaultSeed int
 	// Resolve places a relative path that came from expr.

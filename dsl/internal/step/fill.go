@@ -26,8 +26,8 @@ type Work struct {
 	Unit progress.Unit
 	// Quiet work is too brief for a progress bar.
 	Quiet bool
-	// OnDevice work needs a model.
-	OnDevice bool
+	// OnDevice work needs a model. Work that only Prepares for that is done even in a rehearsal.
+	OnDevice, Prepares bool
 	// Compute calls put once for each of items, in any order but not concurrently.
 	Compute func(items []int, put func(item int, record store.Record) error) error
 }
@@ -48,20 +48,25 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 	wanted := map[store.Key]bool{}
 	for item, key := range work.Keys {
 		if _, ok := bucket.Get(key); !ok && !wanted[key] {
-			missing, wanted[key] = append(missing, item), true
+			missing = append(missing, item)
 		}
+		wanted[key] = true
 	}
 
-	if len(missing) > 0 && work.OnDevice && c.Session.CacheOnly {
-		return nil, &Uncached{len(missing), len(work.Keys), work.Unit}
+	rehearsed := c.Session.spending != nil && !work.Prepares
+	if spent := c.Session.spending; rehearsed {
+		spent.Missing, spent.Total, spent.Unit = spent.Missing+len(missing), spent.Total+len(wanted), work.Unit
+	}
+	if len(missing) > 0 && (work.OnDevice && c.Session.CacheOnly || rehearsed && !work.OnDevice) {
+		return nil, &Uncached{len(missing), len(wanted), work.Unit}
 	}
 
 	var task *progress.Task
-	if len(missing) > 0 && !work.Quiet {
-		task = c.Session.Display.Start(cmp.Or(work.Name, c.Address), int64(len(work.Keys)), work.Unit)
+	if len(missing) > 0 && !work.Quiet && c.Session.spending == nil {
+		task = c.Session.Display.Start(cmp.Or(work.Name, c.Address), int64(len(wanted)), work.Unit)
 		defer task.Done()
 	}
-	task.Reuse(int64(len(work.Keys) - len(missing)))
+	task.Reuse(int64(len(wanted) - len(missing)))
 	for items := range slices.Chunk(missing, window) {
 		err := work.Compute(items, func(item int, record store.Record) error {
 			task.Add(1)

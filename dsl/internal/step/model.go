@@ -42,12 +42,12 @@ func (s *Session) OpenModel(ctx context.Context, source string) (*Model, error) 
 // Identity returns a key for all that decides the model's outputs: the content
 // of its files, and the device's arithmetic.
 func (m *Model) Identity(ctx context.Context) (store.Key, error) {
-	device, err := m.session.openDevice()
+	device, err := m.session.DescribeDevice(ctx)
 	if err != nil {
 		return store.Key{}, err
 	}
 	label, err := m.Label(ctx)
-	return store.KeyOf(label.ID, device.Numerics()), err
+	return store.KeyOf(label.ID, device.Numerics), err
 }
 
 // Label returns what marks a tensor as this model's, on any device.
@@ -65,6 +65,9 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 	cache, err := m.session.Store()
 	if err != nil {
 		return nil, err
+	}
+	if m.session.spending != nil && m.DownloadBytes() > 0 {
+		return map[string]string{"not downloaded": m.Source}, nil
 	}
 	// A model is refused before its first download. Later its rows may be cached, and need no memory.
 	if m.Revision() != "" && !m.session.CacheOnly {
@@ -102,6 +105,9 @@ func (m *Model) Weights(ctx context.Context) (*runtime.Model, error) {
 		return m.loaded, nil
 	}
 	device, err := m.makeRoom()
+	if err == nil {
+		err = m.session.standIn(device)
+	}
 	if err == nil {
 		m.loaded, err = m.Load(ctx, device)
 	}

@@ -28,6 +28,10 @@ type Schema struct {
 	Yields []Yield
 	// Costly blocks never compute before the run, even if their inputs are known.
 	Costly bool
+	// ByRow blocks run a model on each row of over alone, so that shards can share the rows.
+	ByRow bool
+	// A block that Presents only shows what others found.
+	Presents bool
 	// Lenient names an attribute that is null, and no mistake, if it cannot be evaluated in the run.
 	Lenient string
 	// Build makes the result. If Args.Ready is false, it returns an outline:

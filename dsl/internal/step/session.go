@@ -1,6 +1,7 @@
 package step
 
 import (
+	"context"
 	"errors"
 	goruntime "runtime"
 
@@ -16,6 +17,14 @@ type Options struct {
 	Display  *progress.Display
 	// CacheOnly makes a step that needs a model fail with an [Uncached] error.
 	CacheOnly bool
+	// Elsewhere, if set, describes the device that fills the cache. This machine's is then never opened.
+	Elsewhere func(context.Context) (Device, error)
+}
+
+// Device describes a device, and its work so far.
+type Device struct {
+	Name, Numerics                 string
+	TokensComputed, KernelLaunches int64
 }
 
 // Uncached is work that a model has still to do.
@@ -38,6 +47,10 @@ type Session struct {
 	models []*Model
 	step   int
 	user   store.User
+
+	spending   *Spending // nil unless this is a rehearsal
+	standingIn bool
+	counted    runtime.Stats
 }
 
 // Dataset records one reading of a file.
@@ -71,7 +84,7 @@ func (s *Session) Store() (_ *store.Store, err error) {
 		s.store, err = store.Open(s.CacheDir, func(text string) { s.Display.Printf("Warning: %s", text) })
 	}
 	if err == nil {
-		s.store.User = s.user
+		s.store.User, s.store.Rehearsal = s.user, s.spending != nil
 	}
 	return s.store, err
 }
@@ -94,8 +107,23 @@ func (s *Session) openDevice() (*runtime.Device, error) {
 	return device, nil
 }
 
-// OpenedDevice returns the device, or nil if no step has needed it.
-func (s *Session) OpenedDevice() *runtime.Device { return s.device }
+// DescribeDevice opens the device if it must.
+func (s *Session) DescribeDevice(ctx context.Context) (Device, error) {
+	if s.Elsewhere != nil {
+		return s.Elsewhere(ctx)
+	}
+	_, err := s.openDevice()
+	return s.UsedDevice(), err
+}
+
+// UsedDevice is empty if no step has opened this machine's.
+func (s *Session) UsedDevice() Device {
+	if s.device == nil {
+		return Device{}
+	}
+	stats := s.device.Stats()
+	return Device{s.device.Name(), s.device.Numerics(), stats.TokensComputed, stats.KernelLaunches}
+}
 
 // Models returns the models that the spec names.
 func (s *Session) Models() []*Model { return s.models }

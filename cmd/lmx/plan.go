@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"lmx/dsl"
+	"lmx/internal/progress"
+)
+
+func init() { register(newPlanCommand) }
+
+func newPlanCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "plan FILE",
+		Short: "Show what apply would do, and what it would cost",
+		Long: "Show each step as cached, partly done or to run, and why. The estimates come from a rehearsal on made-up\n" +
+			"results, with no weights. They suppose that every answer runs to its longest, so they err high.",
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: completeSpec,
+	}
+	flagged, targets := addRunFlags(cmd), addTargetFlag(cmd)
+	out := cmd.Flags().String("out", "", "the `folder` of the last run's results, to say what has changed since (default: as for apply)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		options := flagged()
+		options.OutDir, options.Targets = *out, *targets
+		steps, err := dsl.Plan(cmd.Context(), args[0], options)
+		if err != nil {
+			return specError(err)
+		}
+		return printPlan(cmd.OutOrStdout(), steps)
+	}
+	return cmd
+}
+
+func printPlan(w io.Writer, steps []dsl.PlannedStep) error {
+	out := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	bytes := func(n int64) string {
+		if n == 0 {
+			return "-"
+		}
+		return progress.Bytes.Amount(float64(n))
+	}
+	line := func(s dsl.PlannedStep) {
+		costs := "?\t?\t?\t?"
+		if s.Estimated && s.Tokens == 0 {
+			costs = "-\t-\t-\t-"
+		} else if s.Estimated {
+			costs = fmt.Sprintf("%d\t%v\t%s\t%s", s.Tokens, max(s.Time.Round(time.Second), time.Second), bytes(s.MemoryBytes), bytes(s.DiskBytes))
+		}
+		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\n", progress.Printable(s.Step), s.State, costs, bytes(s.DownloadBytes), progress.Printable(s.Why))
+	}
+	fmt.Fprintln(out, "STEP\tSTATE\tTOKENS\tTIME\tMEMORY\tDISK\tDOWNLOAD\tWHY")
+	total := dsl.PlannedStep{Step: "total", Estimated: true}
+	for _, s := range steps {
+		line(s)
+		total.Tokens, total.Time, total.MemoryBytes = total.Tokens+s.Tokens, total.Time+s.Time, max(total.MemoryBytes, s.MemoryBytes)
+		total.DiskBytes, total.DownloadBytes = total.DiskBytes+s.DiskBytes, total.DownloadBytes+s.DownloadBytes
+		if !s.Estimated {
+			total.Why = "without the steps marked ?"
+		}
+	}
+	line(total)
+	return out.Flush()
+}

@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/table"
+)
+
+// The states of a step.
+const (
+	Cached     = "cached"
+	PartlyDone = "partly done"
+	ToRun      = "to run"
+)
+
+// A PlannedStep is what a run would do for one step. It is described in package dsl.
+type PlannedStep struct {
+	Step, State, Why string
+	Estimated        bool
+	Tokens           int64
+	Time             time.Duration
+	MemoryBytes      int64
+	DiskBytes        int64
+	DownloadBytes    int64
+}
+
+// A planner rehearses the run. Models give made-up results, so that the steps after them can be sized too.
+type planner struct {
+	*walk
+	previous *manifest      // nil if there was no run
+	madeUp   map[*node]bool // the node's value rests on such results
+	stuck    map[*node]bool // it has none
+	fetched  map[*step.Model]bool
+}
+
+// Plan says what Apply would do for each step that computes. It stores no result.
+func (s *Spec) Plan(ctx context.Context, outDir string, options step.Options) (steps []PlannedStep, err error) {
+	session := step.NewSession(options)
+	defer func() { err = errors.Join(err, session.Close()) }()
+	w, err := s.check(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	session.Rehearse()
+	p := &planner{walk: w, madeUp: map[*node]bool{}, stuck: map[*node]bool{}, fetched: map[*step.Model]bool{}}
+	p.previous, _ = readManifest(outDir)
+	for _, n := range w.nodes {
+		if !w.states[n].pending {
+			continue
+		}
+		planned, err := p.plan(ctx, n)
+		if err != nil {
+			return nil, w.explain(n, err)
+		}
+		if n.schema.Costly && !n.schema.Presents {
+			steps = append(steps, planned)
+		}
+	}
+	return steps, nil
+}
+
+func (p *planner) plan(ctx context.Context, n *node) (PlannedStep, error) {
+	planned := PlannedStep{Step: n.address(), State: ToRun}
+	p.madeUp[n] = slices.ContainsFunc(n.needs, func(needed *node) bool { return p.madeUp[needed] })
+	p.stuck[n] = slices.ContainsFunc(n.needs, func(needed *node) bool { return p.stuck[needed] })
+	// What is fitted to made-up numbers would take time, and say nothing.
+	if p.stuck[n] = p.stuck[n] || n.schema.Presents || p.madeUp[n] && n.schema.Costly && !n.schema.ByRow; p.stuck[n] {
+		planned.Why = p.why(n)
+		return planned, nil
+	}
+
+	err := p.evaluate(ctx, n, false)
+	spent := p.session.TakeSpending()
+	p.stuck[n] = err != nil
+	switch uncached := errors.As(err, new(*step.Uncached)); {
+	case ctx.Err() != nil:
+		return planned, ctx.Err()
+	case err != nil && !uncached && !p.madeUp[n] && !errors.Is(err, errors.ErrUnsupported):
+		return planned, err
+	case err == nil && spent.Missing == 0 && spent.Tokens == 0:
+		return PlannedStep{Step: n.address(), State: Cached, Estimated: true}, nil
+	}
+	planned.Why = p.why(n)
+	if done := spent.Total - spent.Missing; done > 0 {
+		planned.State, planned.Why = PartlyDone, fmt.Sprintf("%d of %s are cached; %s", done, spent.Unit.Amount(float64(spent.Total)), planned.Why)
+	}
+	if p.madeUp[n] = true; err == nil {
+		planned.Estimated, planned.Tokens, planned.Time = true, spent.Tokens, spent.Time
+		planned.MemoryBytes, planned.DiskBytes = spent.MemoryBytes, spent.DiskBytes
+	}
+	for _, needed := range n.stepsNeeded() {
+		for _, one := range p.states[needed].instances {
+			if model, ok := one.result.Handle.(*step.Model); ok && !p.fetched[model] && needed.root == "model" {
+				planned.DownloadBytes, p.fetched[model] = planned.DownloadBytes+model.DownloadBytes(), true
+			}
+		}
+	}
+	return planned, nil
+}
+
+// why names what has changed for a step since the run in the results' folder.
+func (p *planner) why(n *node) string {
+	for _, needed := range n.stepsNeeded() {
+		if p.madeUp[needed] || p.stuck[needed] {
+			return "it follows " + needed.address()
+		}
+	}
+	if p.previous == nil || !slices.ContainsFunc(p.previous.Steps, func(e stepEntry) bool { return strings.HasPrefix(e.Step+"[", n.address()+"[") }) {
+		return "no earlier run finished it"
+	}
+	now, needs := p.manifest(time.Now()), map[*node]bool{}
+	n.markNeeds(needs)
+	var changed []string
+	for _, name := range slices.Sorted(maps.Keys(p.inputs)) {
+		if value, _ := lang.FromCty(p.inputs[name].value); needs[p.byAddress[variableRoot+"."+name]] && table.JSON(value) != table.JSON(p.previous.Variables[name]) {
+			changed = append(changed, variableRoot+"."+name)
+		}
+	}
+	switch {
+	case changed != nil:
+	case now.Numerics != "" && now.Numerics != p.previous.Numerics:
+		changed = []string{"the device"}
+	case now.SpecHash != p.previous.SpecHash || !maps.Equal(now.Modules, p.previous.Modules):
+		changed = []string{"the spec"}
+	case !slices.EqualFunc(now.Datasets, p.previous.Datasets, func(a, b step.Dataset) bool { return a.SHA256 == b.SHA256 }):
+		changed = []string{"the data"}
+	default:
+		return "the model's files, lmx or the cache changed"
+	}
+	return strings.Join(changed, " and ") + " changed"
+}
