@@ -5,8 +5,8 @@
 
 variable "model" { default = "HuggingFaceTB/SmolLM2-135M-Instruct" }
 variable "dataset" { default = "data/cities.csv" }
-variable "records" { default = null }              # where the facts are in nested JSON
-variable "subject_column" { default = "subject" }  # may hold a list, such as a film's cast
+variable "records" { default = null }             # where the facts are in nested JSON
+variable "subject_column" { default = "subject" } # may hold a list, such as a film's cast
 variable "object_column" { default = "object" }
 variable "relation" { default = "is located in the country of" }
 variable "quote" { default = "" } # around the object

@@ -13,7 +13,7 @@ variable "limit" { default = 20 }
 variable "seed" { default = 0 }
 
 variable "max_tokens" { default = 80 } # of a biography
-variable "requests" { default = 2 } # for three questions each
+variable "requests" { default = 2 }    # for three questions each
 variable "answers" { default = 3 }
 variable "checks" { default = 10 }
 variable "temperature" { default = 1 }

@@ -1,11 +1,11 @@
 # Does telling events as a story protect a model's memory of them (Otani and Murayama)?
 
 variable "model" { default = "HuggingFaceTB/SmolLM2-135M-Instruct" }
-variable "writer" { default = null }                  # a chat model that tells the stories; by default, templates do
-variable "dataset" { default = "data/events.json" }   # the vocabularies
-variable "limit" { default = 20 }                     # chapters
-variable "interference_length" { default = 10 }       # sentences
-variable "attempts" { default = 4 }                   # of the writer, for each chapter
+variable "writer" { default = null }                # a chat model that tells the stories; by default, templates do
+variable "dataset" { default = "data/events.json" } # the vocabularies
+variable "limit" { default = 20 }                   # chapters
+variable "interference_length" { default = 10 }     # sentences
+variable "attempts" { default = 4 }                 # of the writer, for each chapter
 variable "seed" { default = 0 }
 
 variable "writer_template" { default = "Tell these events as one story, in order, in which each leads to the next. Copy every date, place, name and event exactly as it is written.\n\n%s" }
@@ -86,11 +86,11 @@ table "chapters" {
     # Every other question is false: one element is another event's, or another person.
     questions = [for i, e in shuffle(row.events, [var.seed, row.chapter, "asked"]) : [for aim in [element(local.elements, row.chapter + floor(i / 2))] : {
       number = i, element = aim, truth = i % 2 == 0
-      event   = merge(e, i % 2 == 0 ? {} : { (aim) = choice([for other in aim == "entity" ? row.entities : row.events[*][aim] : other if other != e[aim]], [var.seed, row.chapter, i, "false"]) })
+      event  = merge(e, i % 2 == 0 ? {} : { (aim) = choice([for other in aim == "entity" ? row.entities : row.events[*][aim] : other if other != e[aim]], [var.seed, row.chapter, i, "false"]) })
     }][0]]
   }
   select = {
-    chapter = row.chapter, events = row.events, questions = row.questions, by_writer = length(row.written) > 0
+    chapter  = row.chapter, events = row.events, questions = row.questions, by_writer = length(row.written) > 0
     passages = { high = try(row.written[0], join(" ", row.linked)), low = join(" ", shuffle(row.sentences, [var.seed, row.chapter, "order"])) }
     noise    = { for kind in ["NI", "MI", "UI", "RI"] : kind => kind == "NI" ? "" : join(" ", row.noise[*][kind]) }
   }

@@ -28,7 +28,7 @@ model "nli" { source = var.judge }
 
 locals {
   sets = { for name, set in merge({ General = { source = var.dataset } }, var.datasets) : name => merge({
-    sha256 = null, records = null, question = "question", answers = "answers", separator = null, answers_optional = false,
+    sha256  = null, records = null, question = "question", answers = "answers", separator = null, answers_optional = false,
     context = null, use_context = false, template = "Question: %s\nAnswer:",
   }, set) if set.source != null }
   withheld = { for name, set in local.sets : name => set if set.context != null && !set.use_context }

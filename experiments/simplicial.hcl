@@ -6,7 +6,7 @@
 variable "model" { default = "HuggingFaceTB/SmolLM2-135M-Instruct" }
 variable "dataset" { default = "data/essays.txt" } # text files, or any others with a column of text
 variable "column" { default = "text" }
-variable "limit" { default = 50000 }               # contexts
+variable "limit" { default = 50000 } # contexts
 variable "window" { default = 256 }
 variable "holdout" { default = 0.25 }
 variable "top_k" { default = 150 }
@@ -111,10 +111,10 @@ output "contexts" { value = candidates.next.contexts }
 
 # 4. Figures.
 table "vertices" {
-  over     = census.all.tokens
-  filter   = length(var.vertices) > 0 ? contains(var.vertices, row.text) : row.rank > length(census.all.tokens) / 40 && can(regex("^ ?[\\pL\\pN]+$", row.text))
-  sort_by  = row.rank
-  limit    = length(var.vertices) > 0 ? 64 : 30
+  over    = census.all.tokens
+  filter  = length(var.vertices) > 0 ? contains(var.vertices, row.text) : row.rank > length(census.all.tokens) / 40 && can(regex("^ ?[\\pL\\pN]+$", row.text))
+  sort_by = row.rank
+  limit   = length(var.vertices) > 0 ? 64 : 30
 }
 
 locals { stops = [for share in [0.01, 0.1, 1] : ceil(share * candidates.next.contexts)] }

@@ -65,5 +65,8 @@ func printPlan(w io.Writer, steps []dsl.PlannedStep) error {
 		}
 	}
 	line(total)
+	if total.Tokens > 0 {
+		fmt.Fprintln(out, "\nThe estimates suppose that every answer runs to its longest, and that no two are alike.")
+	}
 	return out.Flush()
 }

@@ -9,10 +9,26 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 )
 
-const temporarySuffix = ".tmp"
+var temporaryName = regexp.MustCompile(`^\.[A-Z2-7]{26}\.tmp$`)
+
+// TemporaryBeside names a file or folder that is to become path.
+func TemporaryBeside(path string) string {
+	return filepath.Join(filepath.Dir(path), "."+rand.Text()+".tmp")
+}
+
+// RemoveUnfinished deletes from a folder the temporaries that killed processes left before some time.
+func RemoveUnfinished(dir string, before time.Time) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && temporaryName.MatchString(entry.Name()) && info.ModTime().Before(before) {
+			os.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
 
 // WriteFile creates or replaces a file, and its folders, so that a reader or a
 // crash sees the whole of it or none.
@@ -20,7 +36,7 @@ func WriteFile(path string, write func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	temporary := filepath.Join(filepath.Dir(path), "."+rand.Text()+temporarySuffix)
+	temporary := TemporaryBeside(path)
 	file, err := os.Create(temporary)
 	if err != nil {
 		return err

@@ -34,8 +34,7 @@ type Entry struct {
 	Bytes    int64
 	LastUsed time.Time
 
-	dir       string
-	abandoned []string
+	dir string
 }
 
 // noteUse is only for listing and pruning, so a cache that cannot be written to still serves.
@@ -81,9 +80,6 @@ func readEntry(dir string) Entry {
 				if e.Bytes += info.Size(); info.ModTime().After(e.LastUsed) {
 					e.LastUsed = info.ModTime()
 				}
-				if strings.HasSuffix(path, temporarySuffix) && time.Since(info.ModTime()) > abandonedAfter {
-					e.abandoned = append(e.abandoned, path)
-				}
 			}
 			return nil
 		})
@@ -100,8 +96,4 @@ func (e Entry) Remove() error {
 }
 
 // Sweep deletes the entry's temporary files that killed runs left.
-func (e Entry) Sweep() {
-	for _, path := range e.abandoned {
-		os.Remove(path)
-	}
-}
+func (e Entry) Sweep() { RemoveUnfinished(e.dir, time.Now().Add(-abandonedAfter)) }

@@ -31,11 +31,8 @@ func writeCheckpoint(dir string, c *step.Checkpoint) error {
 	if entries, _ := os.ReadDir(dir); err != nil && len(entries) > 0 {
 		return fmt.Errorf("%s holds files that lmx did not write; move them, or use another --out", dir)
 	}
-	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
-		return err
-	}
-	staging, err := os.MkdirTemp(filepath.Dir(dir), ".new-")
-	if err != nil {
+	staging := store.TemporaryBeside(dir)
+	if err := os.MkdirAll(staging, 0o777); err != nil {
 		return err
 	}
 	defer os.RemoveAll(staging)

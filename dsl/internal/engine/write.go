@@ -79,6 +79,9 @@ func (w *walk) write(dir string, outputs []Output, started time.Time) error {
 	if previous != nil {
 		removeStale(dir, previous.files(), m.files())
 	}
+	for _, folder := range []string{".", tablesFolder, tensorsFolder, plotsFolder, probesFolder, sheetsFolder, checkpointsFolder} {
+		store.RemoveUnfinished(filepath.Join(dir, folder), started)
+	}
 	return nil
 }
 
