@@ -1,6 +1,7 @@
 # Builds with CUDA where it finds cuda.h, and in pure Go otherwise.
 include kernels/cuda/driver/cuda.mk
 include verify/gpucheck/gpucheck.mk
+include dist.mk
 
 PYTHON ?= .venv/bin/python
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
