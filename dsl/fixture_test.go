@@ -1,8 +1,10 @@
 package dsl_test
 
 import (
+	"encoding/hex"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"lmx/dsl"
@@ -23,11 +25,14 @@ func TestFormatOneStillOpens(t *testing.T) {
 		t.Fatalf("the cache lists %+v", entries)
 	}
 
-	chunks := func() []string { return must(filepath.Glob(filepath.Join(l.CacheDir, "*", "*", "*.chunk"))) }
-	before := chunks()
-	r := l.apply(filepath.Join(l.dir, "spec.hcl"))
-	equal(t, "the chunks after a run that needs nothing new", chunks(), before)
+	var bucketKey, recordKey store.Key
+	must(hex.Decode(bucketKey[:], []byte("7083660052d03b7b6f2d823a143261b7")))
+	must(hex.Decode(recordKey[:], []byte("d5adae06e9617356f4e7fe7e3463e85b3f7000ef3bdc01687973067fc6a76002")))
+	if record, _ := must(cache.Bucket(bucketKey)).Get(recordKey); len(record) != 1 || !strings.Contains(string(record[0]), "3.5") {
+		t.Errorf("the stored record is %q", record)
+	}
 
+	r := l.apply(filepath.Join(l.dir, "spec.hcl"))
 	old := filepath.Join(l.dir, "results")
 	for _, d := range must(dsl.Diff(old, r.dir)) {
 		if d.Name == "output.mean" {
