@@ -94,6 +94,15 @@ func (s *Store) Bucket(key Key) (*Bucket, error) {
 	return b, err
 }
 
+// Release closes a bucket, if it is open. None of its records may be used afterwards.
+func (s *Store) Release(key Key) error {
+	b, ok := s.buckets[key]
+	if delete(s.buckets, key); !ok {
+		return nil
+	}
+	return b.close()
+}
+
 // Visit opens a bucket only for as long as use runs, so that a pass over many needs the memory of one.
 func (s *Store) Visit(key Key, use func(*Bucket) error) error {
 	b, err := s.open(key)

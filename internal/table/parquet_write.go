@@ -16,8 +16,13 @@ const (
 // WriteParquet writes every part of the table but its tensors.
 func (t *Table) WriteParquet(w io.Writer) error {
 	writer := NewParquetWriter(w, t.RowType())
-	if err := writer.Write(t); err != nil {
-		return err
+	for part, err := range t.Parts() {
+		if err == nil {
+			err = writer.Write(part)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return writer.Close()
 }

@@ -28,6 +28,8 @@ type Table struct {
 	Columns []*Column
 	// Pending marks a table whose columns are known, but not yet its rows.
 	Pending bool
+	// Spool, if set, has the rows, and the columns have no values. Such a table is read through Parts.
+	Spool *Spool
 }
 
 // New returns a table with only ids.
@@ -56,7 +58,12 @@ func ContentID(parts ...any) string {
 }
 
 // Len returns the number of rows.
-func (t *Table) Len() int { return len(t.Columns[0].Values) }
+func (t *Table) Len() int {
+	if t.Spool != nil {
+		return t.Spool.Len()
+	}
+	return len(t.Columns[0].Values)
+}
 
 // ID returns a row's id.
 func (t *Table) ID(row int) string { return t.Columns[0].Values[row].(string) }

@@ -96,7 +96,7 @@ const RowsMetadata = "lmx.rows"
 // gather descends into values, which form an array of the given shape, or of no
 // regular shape if that is nil.
 func (f *TensorFile) gather(path string, t Type, values []any, places []string, shape []int) {
-	if len(values) == 0 || !holdsTensors(t) {
+	if len(values) == 0 || !t.Holds(Activations) {
 		return
 	}
 	switch t.Kind {
@@ -125,13 +125,6 @@ func (f *TensorFile) gather(path string, t Type, values []any, places []string, 
 	default:
 		f.add(path, values, places, shape)
 	}
-}
-
-func holdsTensors(t Type) bool {
-	if t.Kind == List {
-		return holdsTensors(*t.Elem)
-	}
-	return t.Kind == Activations || slices.ContainsFunc(t.Fields, func(f Field) bool { return holdsTensors(f.Type) })
 }
 
 func (f *TensorFile) add(path string, values []any, places []string, shape []int) {

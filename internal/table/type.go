@@ -76,6 +76,14 @@ func (t Type) String() string {
 	return t.Kind.String()
 }
 
+// Holds reports whether any part of a value may be of a kind.
+func (t Type) Holds(kind Kind) bool {
+	if t.Kind == List {
+		return t.Elem.Holds(kind)
+	}
+	return t.Kind == kind || slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Holds(kind) })
+}
+
 // Without removes the given kinds from a type, and then any list or record left
 // with nothing in it. It reports whether anything remains.
 func (t Type) Without(kinds ...Kind) (Type, bool) {

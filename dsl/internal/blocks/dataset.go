@@ -1,9 +1,8 @@
 package blocks
 
 import (
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
@@ -48,129 +47,48 @@ func buildDataset(a *step.Args) (step.Result, error) {
 	if err != nil || a.Failed() {
 		return step.Result{}, err
 	}
-	path := source.name
-	fileColumn := a.String("file_column")
-	if fileColumn != "" && len(columns) > 0 {
-		columns = append(columns, &datasetColumn{args: a, name: fileColumn, from: fileColumn})
-	}
-	var records []dataset.Record
-	for _, file := range source.paths {
-		more, err := dataset.ReadFile(file, readingOptions(a, columns))
-		if err == nil && fileColumn != "" {
-			err = addFileColumn(more, fileColumn, source.shortName(file))
-		}
-		if err != nil {
-			a.Errorf("source", "Cannot read the dataset", "%v", err)
-			return step.Result{}, nil
-		}
-		records = append(records, more...)
-	}
-	all, contents := tabulate(a, path, records, columns)
-	if a.Failed() {
-		return step.Result{}, nil
-	}
-	rows, err := filterRows(a, all)
+	all, err := readRows(a, source, columns)
 	if err != nil || a.Failed() {
 		return step.Result{}, err
 	}
-
-	reserve := a.Int("reserve")
-	if reserve > 0 || a.Has("limit") {
-		seededOrder(all, rows, a.Seed())
+	passing, err := filterParts(a, all)
+	if err != nil || a.Failed() {
+		return step.Result{}, err
 	}
-	reserved := rows[:min(reserve, len(rows))]
-	taken := map[string]bool{}
-	for _, row := range reserved {
-		taken[contents[row]] = true
+	reserved, rest, err := arrange(a, passing)
+	if err != nil {
+		return step.Result{}, err
 	}
-	rest := slices.DeleteFunc(slices.Clone(rows), func(row int) bool { return taken[contents[row]] })
-	if len(rest) == 0 {
+	if rest.Len() == 0 {
 		a.Errorf("source", "No rows", "%s has %d rows, of which %d pass the filter and %d are to be reserved. That leaves none.",
-			path, len(records), len(rows), reserve)
+			source.name, all.Len(), passing.Len(), a.Int("reserve"))
 		return step.Result{}, nil
 	}
-	rest = limitRows(a, rest)
-
-	a.Session.Datasets = append(a.Session.Datasets, step.Dataset{Step: a.Address, Path: source.name, SHA256: source.digest, Rows: len(rest)})
-	return step.Result{Table: all.Select(rest), Parts: map[string]*table.Table{"reserved": all.Select(reserved)}}, nil
+	for _, t := range []*table.Table{all, passing} {
+		if t.Spool != nil && t != rest {
+			t.Spool.Close()
+		}
+	}
+	a.Session.Datasets = append(a.Session.Datasets, step.Dataset{Step: a.Address, Path: source.name, SHA256: source.digest, Rows: rest.Len()})
+	return step.Result{Table: rest, Parts: map[string]*table.Table{"reserved": reserved}}, nil
 }
 
-func addFileColumn(records []dataset.Record, column, name string) error {
-	for i, r := range records {
-		if slices.Contains(r.Columns, column) {
-			return fmt.Errorf("%s:%d: there is already a column %q: choose another file_column", r.File, r.Line, column)
+func filterParts(a *step.Args, t *table.Table) (*table.Table, error) {
+	if !a.Has("filter") {
+		return t, nil
+	}
+	spool := a.Session.NewSpool()
+	for part, err := range t.Parts() {
+		var rows []int
+		if err == nil {
+			rows, err = filterRows(a, part)
 		}
-		records[i].Columns, records[i].Values = append(slices.Clip(r.Columns), column), append(r.Values, name)
-	}
-	return nil
-}
-
-func readingOptions(a *step.Args, columns []*datasetColumn) dataset.Options {
-	options := dataset.Options{Format: a.String("format"), Header: a.Strings("header")}
-	if path := a.String("records"); path != "" {
-		options.Records = strings.Split(path, ".")
-	}
-	for _, c := range columns {
-		options.Columns = append(options.Columns, c.from)
-		if c.typed && c.typ.Kind == table.String {
-			options.Verbatim = append(options.Verbatim, c.from)
+		if err == nil {
+			err = errors.Join(spool.Add(part.Select(rows)), a.Context.Err())
+		}
+		if err != nil || a.Failed() {
+			return nil, err
 		}
 	}
-	return options
-}
-
-// tabulate returns the records as a table, and each row's id before copies are
-// told apart.
-func tabulate(a *step.Args, path string, records []dataset.Record, columns []*datasetColumn) (*table.Table, []string) {
-	var inFile []string
-	seen := map[string]bool{}
-	for _, record := range records {
-		for _, name := range record.Columns {
-			if !seen[name] {
-				seen[name], inFile = true, append(inFile, name)
-			}
-		}
-	}
-	if len(columns) == 0 {
-		for _, name := range inFile {
-			columns = append(columns, &datasetColumn{args: a, name: name, from: name, optional: true})
-		}
-	}
-	for _, c := range columns {
-		if c.name == table.IDColumn {
-			c.args.Errorf("", "Reserved name", "%q is the name of lmx's own ids. Choose and rename columns with column blocks.", c.name)
-		} else if !c.optional && !slices.ContainsFunc(records, c.isIn) {
-			c.args.Errorf("from", "Missing column", "%s has no column %q.%s%s", path, c.from, lang.Suggest(c.from, inFile), c.suggestRecords(records[0]))
-		}
-	}
-	if a.Failed() {
-		return nil, nil
-	}
-
-	rows := make([]map[string]any, len(records))
-	ids, contents := make([]string, len(records)), make([]string, len(records))
-	copies := map[string]int{}
-	for i, record := range records {
-		rows[i] = make(map[string]any, len(columns))
-		for _, c := range columns {
-			v, err := c.read(record)
-			if err != nil {
-				c.args.Errorf("", "Invalid data", "%s:%d: column %q: %v.", record.File, record.Line, c.from, err)
-				return nil, nil
-			}
-			if v != nil {
-				rows[i][c.name] = v
-			}
-		}
-		contents[i] = table.ContentID(rows[i])
-		copies[contents[i]]++
-		if ids[i] = contents[i]; copies[contents[i]] > 1 {
-			ids[i] = fmt.Sprintf("%s-%d", contents[i], copies[contents[i]])
-		}
-	}
-	var fields []table.Field
-	for _, c := range columns {
-		fields = append(fields, table.Field{Name: c.name, Type: c.typ})
-	}
-	return table.FromRecords(ids, fields, rows), contents
+	return spool.Table()
 }

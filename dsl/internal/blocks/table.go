@@ -10,9 +10,6 @@ import (
 	"lmx/internal/table"
 )
 
-// maxCrossedRows bounds what a sweep may expand to.
-const maxCrossedRows = 5_000_000
-
 var keysType = lang.Either(lang.Key, lang.ListOf(lang.Key))
 
 var tableBlock = &step.Schema{
@@ -36,6 +33,9 @@ var tableBlock = &step.Schema{
 	},
 	Blocks: []*step.Schema{joinBlock, reassignBlock},
 	Build:  buildTable,
+	Streams: func(a *step.Args) bool {
+		return len(a.Blocks) == 0 && !slices.ContainsFunc([]string{"concat", "sort_by", "limit", "limit_by", "group_by", "aggregate", "having"}, a.Has)
+	},
 }
 
 func buildTable(a *step.Args) (step.Result, error) {
@@ -116,8 +116,8 @@ func crossTable(a *step.Args, t *table.Table) (*table.Table, error) {
 	for _, size := range sizes {
 		total += size
 	}
-	if len(exprs) > 0 && total > maxCrossedRows {
-		a.Errorf("cross", "Too many rows", "This would make %.0f rows, and the limit is %d.", total, maxCrossedRows)
+	if len(exprs) > 0 && total > step.MaxCrossedRows {
+		a.Errorf("cross", "Too many rows", "This would make %.0f rows, and the limit is %d.", total, step.MaxCrossedRows)
 		return nil, nil
 	}
 
@@ -219,9 +219,11 @@ func limitRows(a *step.Args, rows []int) []int {
 // seededOrder sorts rows by a hash of their ids, so that the order of any two
 // does not depend on which others there are.
 func seededOrder(t *table.Table, rows []int, seed int) {
-	rank := make([]uint64, t.Len())
+	ranks := make([]uint64, t.Len())
 	for _, row := range rows {
-		rank[row] = store.KeyOf("order", seed, t.ID(row)).Uint64()
+		ranks[row] = rank(seed, t.ID(row))
 	}
-	slices.SortFunc(rows, func(i, j int) int { return cmp.Or(cmp.Compare(rank[i], rank[j]), cmp.Compare(t.ID(i), t.ID(j))) })
+	slices.SortFunc(rows, func(i, j int) int { return cmp.Or(cmp.Compare(ranks[i], ranks[j]), cmp.Compare(t.ID(i), t.ID(j))) })
 }
+
+func rank(seed int, id string) uint64 { return store.KeyOf("order", seed, id).Uint64() }

@@ -143,8 +143,8 @@ func joinTable(b *step.Args, t *table.Table) (*table.Table, error) {
 		matches[row] = index[table.KeyText(valuesAt(ours, row)...)]
 		total += len(matches[row])
 	}
-	if total > maxCrossedRows {
-		b.Errorf("on", "Too many rows", "This would make %d rows, and the limit is %d.", total, maxCrossedRows)
+	if total > step.MaxCrossedRows {
+		b.Errorf("on", "Too many rows", "This would make %d rows, and the limit is %d.", total, step.MaxCrossedRows)
 		return nil, nil
 	}
 

@@ -25,9 +25,10 @@ var tokenizeBlock = &step.Schema{
 		{Name: "model", Type: modelType, Required: true, Doc: "The model whose tokenizer is used."},
 		promptAttribute, chatAttribute, messagesAttribute,
 	},
-	Yields: []step.Yield{{Doc: "Adds a column with:", Fields: tokenizeFields}},
-	Costly: true,
-	Build:  buildTokenize,
+	Yields:  []step.Yield{{Doc: "Adds a column with:", Fields: tokenizeFields}},
+	Costly:  true,
+	Streams: func(*step.Args) bool { return true },
+	Build:   buildTokenize,
 }
 
 // tokenized is a prompt as it is stored.

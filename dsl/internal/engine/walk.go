@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,7 +96,7 @@ func (w *walk) run(ctx context.Context) error {
 	return nil
 }
 
-func (w *walk) evaluate(ctx context.Context, n *node, pending bool) error {
+func (w *walk) evaluate(ctx context.Context, n *node, pending bool) (err error) {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -136,9 +137,10 @@ func (w *walk) evaluate(ctx context.Context, n *node, pending bool) error {
 			args.Errorf("value", "Wrong type", "An output cannot hold activations or per-token data. They are in the results' tables.")
 		}
 	default:
-		if err := expand(n, call, st); err != nil {
-			return err
-		}
+		err = expand(n, call, st)
+	}
+	if err = cmp.Or(w.session.SpoolErr(), err); err != nil {
+		return err
 	}
 	if call.Failed() {
 		return call.Diagnostics
@@ -231,7 +233,7 @@ func forEachItems(expr hcl.Expression, scope *hcl.EvalContext) (map[string]cty.V
 		return nil, diags
 	}
 	v, err := ForEach.Type.Convert(given)
-	_, isTable := lang.AsTable(given)
+	_, isTable := lang.PeekTable(given)
 	isMap := v.Type().IsObjectType() || v.Type().IsMapType()
 	switch {
 	case err != nil:
@@ -266,12 +268,7 @@ func build(n *node, calls []step.Call) (instances []*instance, err error) {
 		}
 	}
 	calls[0].Session.BeginStep()
-	results := make([]step.Result, 1)
-	if n.schema.BuildAll != nil {
-		results, err = n.schema.BuildAll(args)
-	} else {
-		results[0], err = n.schema.Build(args[0])
-	}
+	results, err := buildAll(n, args)
 	for _, call := range calls {
 		if call.Failed() {
 			return nil, lang.Distinct(call.Diagnostics)
@@ -288,6 +285,21 @@ func build(n *node, calls []step.Call) (instances []*instance, err error) {
 		instances = append(instances, &instance{address: calls[i].Address, result: result, elapsed: elapsed})
 	}
 	return instances, nil
+}
+
+func buildAll(n *node, args []*step.Args) (_ []step.Result, err error) {
+	if n.schema.BuildAll != nil && !slices.ContainsFunc(args, func(a *step.Args) bool { return streamedInput(n, a) != nil }) {
+		return n.schema.BuildAll(args)
+	}
+	results := make([]step.Result, len(args))
+	for i := 0; i < len(args) && err == nil; i++ {
+		if over := streamedInput(n, args[i]); over != nil {
+			results[i], err = buildInParts(n, args[i], over)
+		} else {
+			results[i], err = n.schema.BuildOne(args[i])
+		}
+	}
+	return results, err
 }
 
 // claim marks the new columns of a table, which may be nil, as a step's own.

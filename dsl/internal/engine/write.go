@@ -164,7 +164,7 @@ func (f *folder) addStep(n *node, one *instance) []stepEntry {
 // addTable writes a step's own columns whole. Of earlier steps' columns it
 // leaves out the bulky parts, or all if inherited is false.
 func (f *folder) addTable(entry *stepEntry, base string, t *table.Table, origin string, inherited bool) {
-	saved := &table.Table{Columns: t.Columns[:1:1]}
+	saved := &table.Table{Columns: t.Columns[:1:1], Spool: t.Spool}
 	var own []*table.Column
 	for _, c := range t.Columns[1:] {
 		if c.Origin == origin {

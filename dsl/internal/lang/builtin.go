@@ -18,7 +18,7 @@ var lengthFunc = function.New(&function.Spec{
 	Type:   function.StaticReturnType(cty.Number),
 	Impl: func(args []cty.Value, _ cty.Type) (cty.Value, error) {
 		v := args[0]
-		switch t, isTable := AsTable(v); {
+		switch t, isTable := PeekTable(v); {
 		case isTable && t.Pending:
 			return cty.UnknownVal(cty.Number), nil
 		case isTable:

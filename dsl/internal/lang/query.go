@@ -23,6 +23,7 @@ type indexed struct {
 	rowType table.Type
 	indexes map[string]map[string][]int // by the names of the keys, then their values
 	answers map[question]cty.Value
+	whole   *indexed // a spooled table, once something has needed it in memory
 }
 
 type question struct{ function, argument, names, values string }
@@ -187,7 +188,7 @@ var lookupFunc = function.New(&function.Spec{
 	Params:   []function.Parameter{tableParam, keysParam},
 	VarParam: &function.Parameter{Name: "default", Type: cty.DynamicPseudoType, AllowNull: true, AllowDynamicType: true, AllowUnknown: true},
 	Type: func(args []cty.Value) (cty.Type, error) {
-		if _, isTable := AsTable(args[0]); !isTable {
+		if _, isTable := PeekTable(args[0]); !isTable {
 			return cty.DynamicPseudoType, nil
 		}
 		if len(args) > 3 {

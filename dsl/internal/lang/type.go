@@ -30,7 +30,7 @@ var (
 	Activations = Type{"activations", primitive(opaqueTypes[table.Activations])}
 	// TypeConstraint is for attributes that are read, not evaluated.
 	TypeConstraint = Type{Name: "type"}
-	Table          = Type{"table", func(v cty.Value) (cty.Value, bool) { _, ok := AsTable(v); return v, ok }}
+	Table          = Type{"table", func(v cty.Value) (cty.Value, bool) { _, ok := PeekTable(v); return v, ok }}
 )
 
 // Convert returns v as this type. Null, and a value of unknown type, pass.
@@ -57,7 +57,7 @@ func withArticle(name string) string {
 
 func describe(v cty.Value) string {
 	t := v.Type()
-	_, isTable := AsTable(v)
+	_, isTable := PeekTable(v)
 	switch {
 	case isTable:
 		return "a table"

@@ -31,7 +31,7 @@ const (
 
 // TableValue wraps a table.
 func TableValue(t *table.Table) cty.Value {
-	return cty.CapsuleVal(tableType, &indexed{t, t.RowType(), map[string]map[string][]int{}, map[question]cty.Value{}})
+	return cty.CapsuleVal(tableType, &indexed{t, t.RowType(), map[string]map[string][]int{}, map[question]cty.Value{}, nil})
 }
 
 // StepValue is what a reference to a block gives: its attributes, with its table
@@ -61,7 +61,7 @@ func capsule(v cty.Value, attribute string, want cty.Type) (any, bool) {
 	return v.EncapsulatedValue(), true
 }
 
-// AsTable unwraps a table, or the table of a step.
+// AsTable unwraps a table, or the table of a step. One that is spooled is read into memory.
 func AsTable(v cty.Value) (*table.Table, bool) {
 	if t, ok := asIndexed(v); ok {
 		return t.Table, true
@@ -69,9 +69,23 @@ func AsTable(v cty.Value) (*table.Table, bool) {
 	return nil, false
 }
 
+// PeekTable is AsTable for those who need no rows, or can take them in parts.
+func PeekTable(v cty.Value) (*table.Table, bool) {
+	if inside, ok := capsule(v, tableAttribute, tableType); ok {
+		return inside.(*indexed).Table, true
+	}
+	return nil, false
+}
+
 func asIndexed(v cty.Value) (*indexed, bool) {
 	inside, _ := capsule(v, tableAttribute, tableType)
 	t, ok := inside.(*indexed)
+	if ok && t.Spool != nil {
+		if t.whole == nil {
+			t.whole, _ = asIndexed(TableValue(t.Spool.Whole()))
+		}
+		t = t.whole
+	}
 	return t, ok
 }
 

@@ -24,6 +24,8 @@ type Call struct {
 	Pending bool
 	// Shard limits the rows of a ByRow block.
 	Shard Shard
+	// Part, if set, stands for the table that over names.
+	Part *Part
 	// DefaultSeed is the experiment's seed.
 	DefaultSeed int
 	// Resolve places a relative path that came from expr.
@@ -213,6 +215,9 @@ func (a *Args) Stream(parts ...any) uint64 {
 
 // Table returns a table attribute. It is never nil.
 func (a *Args) Table(name string) *table.Table {
+	if a.Part != nil && name == "over" {
+		return a.Part.Table
+	}
 	t, ok := lang.AsTable(a.Value(name))
 	if !ok {
 		a.unknown(name)

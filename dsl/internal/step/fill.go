@@ -40,7 +40,7 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	bucket, err := cache.Bucket(work.Bucket)
+	bucket, err := cache.Bucket(c.Part.bucket(work.Bucket))
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,11 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 
 	var task *progress.Task
 	if len(missing) > 0 && !work.Quiet && c.Session.spending == nil {
-		task = c.Session.Display.Start(cmp.Or(work.Name, c.Address), int64(len(wanted)), work.Unit)
+		name := cmp.Or(work.Name, c.Address)
+		if c.Part != nil {
+			name = fmt.Sprintf("%s, part %d of %d", name, c.Part.Number+1, c.Part.Count)
+		}
+		task = c.Session.Display.Start(name, int64(len(wanted)), work.Unit)
 		defer task.Done()
 	}
 	task.Reuse(int64(len(wanted) - len(missing)))

@@ -30,6 +30,8 @@ type Schema struct {
 	Costly bool
 	// ByRow blocks run a model on each row of over alone, so that shards can share the rows.
 	ByRow bool
+	// Streams reports whether a block that is not ByRow works row by row too, so that it can take a large table in parts.
+	Streams func(*Args) bool
 	// A block that Presents only shows what others found.
 	Presents bool
 	// Lenient names an attribute that is null, and no mistake, if it cannot be evaluated in the run.
@@ -43,6 +45,18 @@ type Schema struct {
 
 // Builds reports whether the block has a result.
 func (s *Schema) Builds() bool { return s.Build != nil || s.BuildAll != nil }
+
+// BuildOne builds one instance, whichever way the block is written.
+func (s *Schema) BuildOne(a *Args) (Result, error) {
+	if s.Build != nil {
+		return s.Build(a)
+	}
+	results, err := s.BuildAll([]*Args{a})
+	if len(results) == 0 {
+		return Result{}, err
+	}
+	return results[0], err
+}
 
 // Attribute declares one attribute of a block.
 type Attribute struct {

@@ -7,6 +7,7 @@ import (
 
 	"lmx/internal/progress"
 	"lmx/internal/store"
+	"lmx/internal/table"
 	"lmx/runtime"
 )
 
@@ -45,6 +46,7 @@ type Session struct {
 	store  *store.Store
 	device *runtime.Device
 	models []*Model
+	spools []*table.Spool
 	step   int
 	user   store.User
 
@@ -133,6 +135,9 @@ func (s *Session) Close() error {
 	var errs []error
 	for _, m := range s.models {
 		errs = append(errs, m.unload())
+	}
+	for _, spool := range s.spools {
+		errs = append(errs, spool.Close())
 	}
 	if s.device != nil {
 		errs = append(errs, s.device.Close())

@@ -93,7 +93,7 @@ func (a *Args) Settled(name string) bool {
 		}
 		value, _ := reference.TraverseAbs(a.Scope)
 		for _, part := range cty.DeepValues(value) {
-			if t, isTable := lang.AsTable(part); !part.IsKnown() || isTable && t.Pending {
+			if t, isTable := lang.PeekTable(part); !part.IsKnown() || isTable && t.Pending {
 				return false
 			}
 		}
