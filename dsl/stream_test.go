@@ -10,7 +10,10 @@ import (
 
 // The table "whole" has a sort_by, so it and what follows it are held in memory.
 const streamedSpec = `
-variable "limit" { default = null }
+variable "limit" {
+  type    = number
+  default = null
+}
 model "lm" { source = "MODELS/llama" }
 dataset "all" { source = "rows.jsonl" }
 dataset "some" {
