@@ -12,5 +12,6 @@
 // # Same bits
 //
 // What an op writes for one token depends only on that token's inputs: not on its row number,
-// its neighbours, the number of rows or the number of threads.
+// its neighbours, the number of rows or the number of threads. The exceptions are in training: a sum
+// over rows, which has one order for any number of threads, and a dropout mask.
 package kernels
