@@ -1,8 +1,11 @@
+//go:build unix
+
 package runtime_test
 
 import (
 	"encoding/json"
 	"os"
+	"syscall"
 	"testing"
 	"time"
 
@@ -23,13 +26,18 @@ func BenchmarkTraining(b *testing.B) {
 	check(b, json.Unmarshal(must(os.ReadFile(path))(b), &job))
 	device := must(runtime.OpenDevice(job.Device))(b)
 	defer device.Close()
-	var result struct{ Seconds, Losses []float64 }
+	var result struct{ Seconds, CPUSeconds, Losses []float64 }
 	var last time.Time
+	var lastCPU time.Duration
 	job.Training.Progress = func(done, _ int) {
+		var usage syscall.Rusage
+		check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+		cpu := time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 		if done > 1 {
+			result.CPUSeconds = append(result.CPUSeconds, (cpu - lastCPU).Seconds())
 			result.Seconds = append(result.Seconds, time.Since(last).Seconds())
 		}
-		last = time.Now()
+		last, lastCPU = time.Now(), cpu
 	}
 	checkpoint := must(runtime.OpenCheckpoint(b.Context(), job.Model, runtime.CheckpointOptions{}))(b)
 	for _, step := range must(checkpoint.Train(b.Context(), device, b.TempDir(), job.Examples, job.Training))(b).History {

@@ -5,7 +5,7 @@
 PyTorch has its best settings: no padding, no dropout, fused attention and fused AdamW. Both compute in f32 on a CPU.
 Each run is a process of its own, whose peak resident memory is reported; PyTorch's is also given less what its
 imports take. A time is that of the quickest step but the first. Where both start from the same weights, the losses
-must agree.
+must agree. On a busy machine, use --threads 1 and read the CPU time: threads that wait for each other spin.
 """
 
 import argparse
@@ -77,9 +77,9 @@ def train_in_pytorch(path: Path) -> None:
     model.to(device).eval()
     trained = [p for p in model.parameters() if p.requires_grad]
     optimizer = torch.optim.AdamW(trained, lr=LEARNING_RATE, weight_decay=0, fused=True)
-    seconds, losses = [], []
+    seconds, cpu_seconds, losses = [], [], []
     for _ in range(training["Steps"]):
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), time.process_time()
         with torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda"):
             loss = model(input_ids=ids, **inputs).loss
         loss.backward()
@@ -88,7 +88,9 @@ def train_in_pytorch(path: Path) -> None:
         optimizer.zero_grad()
         losses.append(loss.item())
         seconds.append(time.perf_counter() - start)
-    path.write_text(json.dumps({"Seconds": seconds[1:], "Losses": losses, "Imported": imported}))
+        cpu_seconds.append(time.process_time() - cpu_start)
+    result = {"Seconds": seconds[1:], "CPUSeconds": cpu_seconds[1:], "Losses": losses, "Imported": imported}
+    path.write_text(json.dumps(result))
 
 
 def measure(command: list[str], job: dict[str, Any]) -> dict[str, Any]:
@@ -112,12 +114,13 @@ def compare(name: str, args: argparse.Namespace) -> None:
             measure([args.test_binary, "-test.run=^$", "-test.bench=^BenchmarkTraining$", "-test.benchtime=1x"], job)
         )
         theirs.append(measure([sys.executable, __file__], job))
-    our_time, their_time = (min(min(run["Seconds"]) for run in runs) for runs in (ours, theirs))
     our_size, their_size = max(run["Bytes"] for run in ours) >> 20, min(run["Bytes"] for run in theirs) >> 20
     bare = their_size - (theirs[0]["Imported"] >> 20)
     print(f"{name}: {job['Model']}, {WORK[name][2]} × {WORK[name][3]} tokens")
-    print(f"  step    lmx {our_time:.3g} s, PyTorch {their_time:.3g} s: {their_time / our_time:.2f}x")
-    print(f"  memory  lmx {our_size} MiB, PyTorch {their_size} MiB ({bare} without its imports)", flush=True)
+    for title, clock in [("step    ", "Seconds"), ("CPU time", "CPUSeconds")]:
+        our_time, their_time = (min(min(run[clock]) for run in runs) for runs in (ours, theirs))
+        print(f"  {title}  lmx {our_time:.3g} s, PyTorch {their_time:.3g} s: {their_time / our_time:.2f}x")
+    print(f"  memory    lmx {our_size} MiB, PyTorch {their_size} MiB ({bare} without its imports)", flush=True)
     # A new head starts at random. So do adapters, but they change nothing until the first update.
     same = {"Labels": 0, "LoRA": 1}.get(next(iter(WORK[name][1]), ""), args.steps)
     errors = [abs(a - b) for a, b in zip(ours[0]["Losses"][:same], theirs[0]["Losses"], strict=False)]
