@@ -170,7 +170,13 @@ func TestTrainingRefusesAnotherTrainingsFolder(t *testing.T) {
 		return err
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	wantError(t, train(ctx, runtime.Training{Steps: 3, Progress: func(int, int) { cancel() }}), "canceled")
+	defer cancel()
+	stop := func(done, _ int) {
+		if done == 1 {
+			cancel()
+		}
+	}
+	wantError(t, train(ctx, runtime.Training{Steps: 3, Progress: stop}), "canceled")
 	wantError(t, train(t.Context(), runtime.Training{Steps: 4}), "another", "remove its folder")
 
 	path := filepath.Join(dir, "state")

@@ -35,7 +35,7 @@ type Training struct {
 
 	// CheckpointEvery is how many steps lie between saves of the state; by default 100. It changes no result.
 	CheckpointEvery int
-	// Progress, if set, hears of each step. A resumed training starts with the last one that it had taken.
+	// Progress, if set, hears how many steps are done: at the start, which is 0 unless it resumes, and after each.
 	Progress func(done, total int) `json:"-"`
 }
 

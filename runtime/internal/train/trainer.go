@@ -105,12 +105,10 @@ func (t *Trainer) Run(ctx context.Context, saveEvery int, stepped func(number in
 func (t *Trainer) steps(ctx context.Context, saveEvery int, stepped func(number int)) error {
 	for {
 		done := len(t.History)
-		if done > 0 {
-			if err := t.validate(ctx); err != nil {
-				return err
-			}
-			stepped(done)
+		if err := t.validate(ctx); err != nil {
+			return err
 		}
+		stepped(done)
 		if _, since := t.Best(); done == t.job.Steps || t.job.Patience > 0 && since >= t.job.Patience {
 			break
 		}
@@ -175,14 +173,14 @@ func (t *Trainer) gradient(ctx context.Context) (step Step, err error) {
 // validate does nothing unless the last step is due for it.
 func (t *Trainer) validate(ctx context.Context) error {
 	done := len(t.History)
-	last := &t.History[done-1]
-	if len(t.job.Validation) == 0 || last.Validated || done%t.job.ValidateEvery != 0 && done != t.job.Steps {
+	if done == 0 || len(t.job.Validation) == 0 || t.History[done-1].Validated || done%t.job.ValidateEvery != 0 && done != t.job.Steps {
 		return nil
 	}
 	loss, accuracy, err := t.measure(ctx, t.job.Validation, autograd.Options{Predict: true}, "the validation loss")
 	if err != nil {
 		return err
 	}
+	last := &t.History[done-1]
 	last.Validated, last.ValidationLoss, last.ValidationAccuracy = true, loss, accuracy
 	if best, _ := t.Best(); best < done || done == t.job.Steps {
 		return nil
