@@ -129,8 +129,12 @@ func (f *folder) addStep(n *node, one *instance) []stepEntry {
 			return stream(w)
 		})
 	}
+	plotName := name
+	if one.result.Figure != nil { // a plot block may have the same name
+		plotName = base
+	}
 	for _, extension := range slices.Sorted(maps.Keys(one.result.Files)) {
-		main.Plots = append(main.Plots, f.addBytes(path.Join(plotsFolder, name+extension), one.result.Files[extension]))
+		main.Plots = append(main.Plots, f.addBytes(path.Join(plotsFolder, plotName+extension), one.result.Files[extension]))
 	}
 	if v := one.result.Verdict; v != nil {
 		main.Passed = &v.Passed
