@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/binary"
+	"errors"
 	"io"
 	"math"
 	"os"
@@ -30,7 +31,7 @@ func (f *flawedDriver) Compile(source, entry string) (driver.Function, error) {
 }
 
 func (f *flawedDriver) Download(dst []byte, address uint64) error {
-	err := f.Driver.Download(dst, address)
+	err := errors.Join(f.Driver.Download(dst, address), f.Synchronize())
 	// An infinity's last bit would make it NaN, which the tolerance does notice.
 	for at := len(dst) / 8 * 4; f.unsteady && at+4 <= len(dst); at += 4 {
 		if !math.IsInf(float64(math.Float32frombits(binary.LittleEndian.Uint32(dst[at:]))), 0) {
