@@ -6,11 +6,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"sync"
 	"testing"
 	"time"
 
-	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 )
 
@@ -40,15 +38,15 @@ func TestInABrowser(t *testing.T) {
 	defer stop()
 	ctx, closeTab := chromedp.NewContext(ctx)
 	defer closeTab()
-	var requests sync.Map
-	chromedp.ListenTarget(ctx, func(event any) {
-		if sent, ok := event.(*network.EventRequestWillBeSent); ok {
-			requests.Store(sent.Request.URL, true)
-		}
-	})
-	var title string
-	if err := chromedp.Run(ctx, chromedp.Navigate("file://"+path), chromedp.Title(&title)); err != nil || title != "Calm" {
-		t.Fatalf("the title is %q; %v", title, err)
+	if err := chromedp.Do(ctx, chromedp.Navigate("file://"+path)); err != nil {
+		t.Fatal(err)
+	}
+	if title, err := chromedp.Run(ctx, chromedp.Title()); err != nil || title != "Calm" {
+		t.Errorf("the title is %q; %v", title, err)
+	}
+	const outside = `performance.getEntriesByType("resource").length + document.querySelectorAll("[src], [href]").length`
+	if count, err := chromedp.Run(ctx, chromedp.Evaluate[int](outside)); err != nil || count != 0 {
+		t.Errorf("the page refers to %d other files; %v", count, err)
 	}
 	for _, click := range []struct {
 		heading string
@@ -59,16 +57,12 @@ func TestInABrowser(t *testing.T) {
 		{"2", []string{"b10", hostile, "b9", "a"}},
 		{"1", []string{hostile, "a", "b9", "b10"}},
 	} {
-		var names []string
-		err := chromedp.Run(ctx, chromedp.Click("th:nth-child("+click.heading+") button", chromedp.ByQuery),
-			chromedp.Evaluate(`[...document.querySelectorAll("td:first-child")].map((cell) => cell.textContent)`, &names))
+		if err := chromedp.Do(ctx, chromedp.Click(chromedp.CSS("th:nth-child("+click.heading+") button"))); err != nil {
+			t.Fatal(err)
+		}
+		names, err := chromedp.Run(ctx, chromedp.Evaluate[[]string](`[...document.querySelectorAll("td:first-child")].map((cell) => cell.textContent)`))
 		if err != nil || !slices.Equal(names, click.want) {
 			t.Errorf("after a click on heading %s, the rows are %q; %v", click.heading, names, err)
-		}
-	}
-	for url := range requests.Range {
-		if url != "file://"+path {
-			t.Errorf("the page asked for %s", url)
 		}
 	}
 }
