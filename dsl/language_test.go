@@ -239,6 +239,22 @@ func TestTheGuideRuns(t *testing.T) {
 	equal(t, "accuracy of a random model", r.outputs["accuracy"], 0.0)
 }
 
+func TestTheTutorialRuns(t *testing.T) {
+	l := newLab(t)
+	var text strings.Builder
+	for _, example := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../docs/tutorial.md")), -1) {
+		text.Write(example[1])
+	}
+	l.write("experiments/data/reviews.csv", string(must(os.ReadFile("../experiments/data/reviews.csv"))))
+	l.Vars, l.OutDir = map[string]string{"model": modelsDir + "/llama"}, filepath.Join(l.dir, "out")
+	// A random model may fail the tutorial's check.
+	result, err := dsl.Apply(t.Context(), l.spec(text.String()), l.Options)
+	if result == nil {
+		t.Fatal(err)
+	}
+	equal(t, "points of the curve", len((&run{dir: result.Dir}).rows("table.curve")), 8)
+}
+
 func TestTheReadmesSpecRuns(t *testing.T) {
 	l := newLab(t)
 	example := regexp.MustCompile("(?s)```hcl\n(.*?)```").FindSubmatch(must(os.ReadFile("../README.md")))[1]

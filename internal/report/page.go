@@ -36,7 +36,7 @@ type Fact struct{ Name, Value string }
 // A Headline is one of the main results.
 type Headline struct {
 	Name  string
-	Value any    // a float64, an [Estimate], a string, or nil if undefined
+	Value any    // as a [Table]'s cell; nil if undefined
 	Note  string // what the number means, or why it is undefined
 }
 

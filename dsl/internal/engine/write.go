@@ -218,11 +218,7 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 		}
 	}
 	for _, output := range outputs {
-		headline := report.Headline{Name: output.Name, Value: output.Value, Note: output.Description}
-		if _, isNumber := output.Value.(float64); !isNumber && output.Value != nil {
-			headline.Value = table.Text(output.Value)
-		}
-		plain.Headlines = append(plain.Headlines, headline)
+		plain.Headlines = append(plain.Headlines, report.Headline{Name: output.Name, Value: output.Value, Note: output.Description})
 	}
 
 	page = cmp.Or(page, plain)
