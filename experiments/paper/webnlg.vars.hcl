@@ -1,7 +1,8 @@
-# The default models on WebNLG, with all five critics at 20,000 pairs each. docs/critic.md has the results.
+# Small models on WebNLG, with all five critics at 20,000 pairs each. docs/critic.md has the results.
 #
 #   lmx apply experiments/critic.hcl --var-file experiments/paper/webnlg.vars.hcl --var dataset=webnlg_challenge_2017
 
+critic_model    = "cross-encoder/ms-marco-MiniLM-L6-v2" # ahead of the default on dev pairs
 critics         = ["base", "sentences", "vanilla_lm", "tuned_lm", "tuned_lm_sentences"]
 generator_texts = 1000
 critic_texts    = { train = 2000, dev = 40, test = 150 }
