@@ -21,7 +21,7 @@ var neonLevel = level{
 	},
 	sum: sumNEON, sumSquares: sumSquaresNEON, normalize: normalizeNEON, affine: affineNEON, addScaled: addScaledNEON,
 	rotate: rotateNEON, maximum: maximumNEON, expSum: expSumNEON, firstAbove: firstAboveNEON,
-	spin: spinNEON, touch: touchNEON,
+	spin: spinNEON, touch: touchNEON, training: goTraining,
 }
 
 func productF32NEON(t *tile)

@@ -235,7 +235,9 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 	page.Steps = w.graph()
 	page.Title = cmp.Or(page.Title, page.SourceName)
 	for _, model := range m.Models {
-		page.Facts = append(page.Facts, report.Fact{Name: "Model", Value: model.Source})
+		if !strings.HasPrefix(model.Source, filepath.Clean(w.session.CacheDir)+string(filepath.Separator)) { // else the run trained it
+			page.Facts = append(page.Facts, report.Fact{Name: "Model", Value: model.Source})
+		}
 	}
 	for _, dataset := range m.Datasets {
 		data := filepath.Base(dataset.Path)
