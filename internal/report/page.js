@@ -15,7 +15,7 @@ for (const table of document.querySelectorAll("table")) {
       headings.forEach((other) => (other.ariaSort = other === heading ? order : null));
       const sign = order === "ascending" ? 1 : -1;
       const compare = heading.classList.contains("number")
-        ? (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b))
+        ? (a, b) => isFinite(number(b)) - isFinite(number(a)) || sign * (number(a) - number(b))
         : (a, b) => sign * collator.compare(text(a), text(b));
       table.tBodies[0].append(...(order ? [...original].sort(compare) : original));
     });
