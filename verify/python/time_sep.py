@@ -12,6 +12,7 @@ import os
 import subprocess
 import tempfile
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ import torch
 from check_sep import Judge, Run
 from published_tokenizer import load_tokenizer
 from scipy import stats
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from transformers import AutoModelForCausalLM, StopStringCriteria
 
@@ -114,6 +116,7 @@ def main() -> None:
 
     torch.set_num_threads(args.threads)
     torch.manual_seed(0)
+    warnings.simplefilter("ignore", ConvergenceWarning)  # the default solver stops at 100 iterations
     with tempfile.TemporaryDirectory() as folder:
         print(f"start to first token: {first_token(args, Path(folder)):.2f} s")
         ours = apply(args, SPEC, Path(folder, "sep"), "--var", f"limit={args.questions}")
