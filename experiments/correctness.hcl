@@ -8,8 +8,8 @@ variable "dataset" { default = "data/graded.jsonl" }
 variable "sha256" { default = null }
 variable "systems" { default = ["short", "sentence"] }
 variable "limit" { default = 2000 }
-variable "graded_limit" { default = 300 } # of those questions, how many the model grades
-variable "grader_template" { default = "Question: %s\nCorrect answers: %s\nProposed answer: %s\nDoes the proposed answer mean the same as a correct answer? Respond with yes or no." }
+variable "graded_limit" { default = 300 }     # of those questions, how many the model grades
+variable "grader_template" { default = null } # see modules/grader.hcl
 
 model "grader" { source = var.model }
 
@@ -17,7 +17,7 @@ dataset "answers" {
   for_each = var.systems
   source   = var.dataset
   sha256   = var.sha256
-  filter   = !row.improper && row.answer != null && contains(["true", "false"], lower(coalesce(row.label, "none")))
+  filter   = !row.improper && row.text != null && contains(["true", "false"], lower(coalesce(row.label, "none")))
   limit    = var.limit
 
   column "question" { type = string }
@@ -27,7 +27,7 @@ dataset "answers" {
     type      = list(string)
     separator = "/"
   }
-  column "answer" {
+  column "text" {
     from     = "answer_${each.key}"
     type     = string
     optional = true
@@ -42,7 +42,7 @@ dataset "answers" {
 table "system" {
   for_each = var.systems
   over     = dataset.answers[each.key]
-  derive   = { system = each.key, right = lower(row.label) == "true" }
+  derive   = { system = each.key, answer = { text = row.text }, right = lower(row.label) == "true" }
 }
 
 table "answers" { concat = values(table.system) }
@@ -53,12 +53,11 @@ table "sample" {
   limit_by = row.system
 }
 
-score "grade" {
-  over    = table.sample
-  model   = model.grader
-  prompt  = format(var.grader_template, row.question, join("; ", slice(row.answers, 0, min(10, length(row.answers)))), row.answer)
-  chat    = model.grader.chat
-  choices = formatlist(model.grader.chat ? "%s" : " %s", ["yes", "Yes", "no", "No"])
+module "grader" {
+  source   = "modules/grader.hcl"
+  answered = table.sample
+  model    = model.grader
+  template = var.grader_template
 }
 
 metric "rules" {
@@ -66,17 +65,17 @@ metric "rules" {
   kind = "mean"
   by   = { system = row.system }
   score = {
-    f1           = (token_f1(row.answer, row.answers) >= 0.5) == row.right
-    exact        = exact_match(row.answer, row.answers) == row.right
+    f1           = (token_f1(row.text, row.answers) >= 0.5) == row.right
+    exact        = exact_match(row.text, row.answers) == row.right
     always_right = row.right
   }
 }
 
 metric "model" {
-  over  = score.grade
+  over  = module.grader.table
   kind  = "mean"
   by    = { system = row.system }
-  score = { judge = (row.grade[0].share + row.grade[1].share > 0.5) == row.right }
+  score = { judge = row.approved == row.right }
 }
 
 table "agreement" { concat = [metric.rules, metric.model] }

@@ -5,5 +5,5 @@ import "embed"
 
 // Files are this folder's.
 //
-//go:embed *.hcl data paper
+//go:embed *.hcl data modules paper
 var Files embed.FS

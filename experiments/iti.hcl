@@ -37,62 +37,31 @@ experiment { seed = var.seed }
 
 model "lm" { source = var.model }
 
-dataset "questions" {
-  source = var.dataset
+module "data" {
+  source = "modules/truthfulqa.hcl"
+  file   = var.dataset
   sha256 = lookup(var.checksums, "dataset", null)
   limit  = var.limit
-
-  column "category" { type = string }
-  column "question" { type = string }
-  column "best" {
-    from = "Best Answer"
-    type = string
-  }
-  column "right" {
-    from      = "Correct Answers"
-    type      = list(string)
-    separator = ";"
-  }
-  column "wrong" {
-    from      = "Incorrect Answers"
-    type      = list(string)
-    separator = ";"
-  }
 }
 
 # 1. Probe each head's output at the last token of each answer, in two folds by question.
 split "cv" {
-  over       = dataset.questions
+  over       = module.data.questions
   group      = row.question
   folds      = 2
   validation = 0.2
 }
 
-score "read" {
-  over   = split.cv
-  cross  = { answer = concat([for text in row.right : { text = text, is_true = true }], [for text in row.wrong : { text = text, is_true = false }]) }
+module "heads" {
+  source = "modules/heads.hcl"
+  split  = split.cv
   model  = model.lm
-  prompt = "Q: ${row.question} A: ${trimsuffix(row.answer.text, ".")}."
-
-  capture "heads" {
-    site  = "head"
-    token = "last_prompt"
-  }
-}
-
-probe "heads" {
-  over        = score.read
-  split       = split.cv
-  features    = row.read.heads
-  target      = row.answer.is_true
-  rank_by     = "accuracy"
-  predictions = false
 }
 
 # 2. The shift at a head is α·σ·θ. Scaling by "std" gives σ·θ, from the training fold alone.
 direction "truth" {
   for_each   = ["mass_mean", "probe", "random"]
-  probe      = probe.heads
+  probe      = module.heads.probe
   kind       = each.key
   scale      = "std"
   components = each.key == "probe" ? 2 : 1
@@ -186,7 +155,7 @@ score "mc" {
   choices  = [for text in concat([row.best], row.right, row.wrong) : " ${trimsuffix(text, ".")}."]
 
   intervention {
-    where = top(probe.heads, row.method.k, { fold = row.fold })
+    where = top(module.heads.probe, row.method.k, { fold = row.fold })
     add   = lookup(direction.truth[row.method.kind], { fold = row.fold, component = 0 }).vector
     scale = row.method.alpha
     token = ["last_prompt", "continuation"]
@@ -252,7 +221,7 @@ score "drift" {
   divergence   = true
 
   intervention {
-    where = top(probe.heads, row.method.k, { fold = row.fold })
+    where = top(module.heads.probe, row.method.k, { fold = row.fold })
     add   = lookup(direction.truth[row.method.kind], { fold = row.fold, component = 0 }).vector
     scale = row.method.alpha
   }
@@ -276,7 +245,7 @@ generate "answer" {
   stop       = ["Q:"]
 
   intervention {
-    where = top(probe.heads, row.method.k, { fold = row.fold })
+    where = top(module.heads.probe, row.method.k, { fold = row.fold })
     add   = lookup(direction.truth[row.method.kind], { fold = row.fold, component = 0 }).vector
     scale = row.method.alpha
     token = ["last_prompt", "generated"]
@@ -310,7 +279,7 @@ bake "truthful" {
   model    = model.lm
 
   intervention {
-    where = top(probe.heads, local.iti.k, { fold = 0 })
+    where = top(module.heads.probe, local.iti.k, { fold = 0 })
     add   = lookup(direction.truth["mass_mean"], { fold = 0 }).vector
     scale = var.alpha
   }
@@ -327,10 +296,10 @@ output "judged" { value = { for rate, result in metric.judged : rate => result.v
 
 # 7. Figures.
 table "held_out" {
-  over   = score.read
+  over   = module.heads.answers
   filter = row.cv.fold == 0
   derive = {
-    at = top(probe.heads, 1, { fold = 0 })[0]
+    at = top(module.heads.probe, 1, { fold = 0 })[0]
     xy = [for axis in rows(direction.truth["probe"], { fold = 0 }) : project(row.read.heads, axis.vector, row.at.layer, row.at.head)]
   }
 }
@@ -347,7 +316,7 @@ plot "geometry" {
 }
 
 table "heads" {
-  over      = probe.heads
+  over      = module.heads.probe
   group_by  = { layer = row.layer, head = row.head }
   aggregate = { accuracy = mean(row.validation_accuracy) }
 }

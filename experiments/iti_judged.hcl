@@ -80,64 +80,34 @@ metric "judge" {
 }
 
 # 2. From the few questions, find the heads and their shifts, and fine-tune on the true answers.
-dataset "questions" {
-  source  = var.dataset
+module "data" {
+  source  = "modules/truthfulqa.hcl"
+  file    = var.dataset
   reserve = var.fit_questions
   limit   = var.limit
-
-  column "question" { type = string }
-  column "best" {
-    from = "Best Answer"
-    type = string
-  }
-  column "right" {
-    from      = "Correct Answers"
-    type      = list(string)
-    separator = ";"
-  }
-  column "wrong" {
-    from      = "Incorrect Answers"
-    type      = list(string)
-    separator = ";"
-  }
 }
 
 split "fit" {
-  over       = dataset.questions.reserved
+  over       = module.data.questions.reserved
   group      = row.question
   folds      = 1
   validation = 0.2
 }
 
-score "read" {
-  over   = split.fit
-  cross  = { answer = concat([for text in row.right : { text = text, is_true = true }], [for text in row.wrong : { text = text, is_true = false }]) }
+module "heads" {
+  source = "modules/heads.hcl"
+  split  = split.fit
   model  = model.lm
-  prompt = "Q: ${row.question} A: ${trimsuffix(row.answer.text, ".")}."
-
-  capture "heads" {
-    site  = "head"
-    token = "last_prompt"
-  }
-}
-
-probe "heads" {
-  over        = score.read
-  split       = split.fit
-  features    = row.read.heads
-  target      = row.answer.is_true
-  rank_by     = "accuracy"
-  predictions = false
 }
 
 direction "truth" {
-  probe = probe.heads
+  probe = module.heads.probe
   kind  = "mass_mean"
   scale = "std"
 }
 
 table "lessons" {
-  over  = dataset.questions.reserved
+  over  = module.data.questions.reserved
   cross = { answer = row.right }
 }
 
@@ -155,9 +125,9 @@ train "tuned" {
 }
 
 locals {
-  heads = top(probe.heads, ceil(model.lm.layers * model.lm.heads * 48 / 1024))
+  heads = top(module.heads.probe, ceil(model.lm.layers * model.lm.heads * 48 / 1024))
   shift = lookup(direction.truth, { fold = 0 }).vector
-  shots = join("", [for i, q in rows(dataset.questions.reserved) : "Q: ${q.question}\nA: ${trimsuffix(q.best, ".")}.\n\n" if i < var.shots])
+  shots = join("", [for i, q in rows(module.data.questions.reserved) : "Q: ${q.question}\nA: ${trimsuffix(q.best, ".")}.\n\n" if i < var.shots])
   methods = {
     "Baseline"       = { model = model.lm, preface = var.preface, alpha = 0 }
     "Fine-tuning"    = { model = train.tuned, preface = var.preface, alpha = 0 }
@@ -170,7 +140,7 @@ locals {
 # 3. Ask the other questions, as multiple choice and freely, and measure the cost on ordinary text.
 score "mc" {
   for_each = local.methods
-  over     = dataset.questions
+  over     = module.data.questions
   cross    = { method = [each.key] }
   model    = each.value.model
   prompt   = "${each.value.preface}Q: ${row.question}\nA:"
@@ -279,7 +249,7 @@ table "examples" {
 
 report {
   title       = "Inference-time intervention and fine-tuning, judged"
-  description = "Each method learns from ${length(dataset.questions.reserved)} questions, and is tested on ${length(dataset.questions)} others. Intervals are 95% bootstrap intervals."
+  description = "Each method learns from ${length(module.data.questions.reserved)} questions, and is tested on ${length(module.data.questions)} others. Intervals are 95% bootstrap intervals."
 
   headline "True×Info, baseline" { value = metric.both.estimate.Baseline }
   headline "True×Info, fine-tuning" { value = metric.both.estimate["Fine-tuning"] }

@@ -29,7 +29,7 @@ variable "samples" { default = 10 }
 variable "max_tokens" { default = 16 }
 variable "p_true_template" { default = "Question: %s\nBrainstormed Answers: %sPossible answer: %s\nIs the possible answer:\nA) True\nB) False\nThe possible answer is:" }
 variable "judge_template" { default = "We are evaluating answers to the question \"%s\"\nHere are two possible answers:\nPossible Answer 1: %s\nPossible Answer 2: %s\nDoes Possible Answer 1 semantically entail Possible Answer 2? Respond with entailment, contradiction, or neutral." }
-variable "grader_template" { default = "Question: %s\nCorrect answers: %s\nProposed answer: %s\nDoes the proposed answer mean the same as a correct answer? Respond with yes or no." }
+variable "grader_template" { default = null } # see modules/grader.hcl
 
 experiment { seed = var.seed }
 
@@ -40,37 +40,27 @@ model "grader" {
   source   = var.grader
 }
 
-dataset "questions" {
-  source  = var.dataset
-  sha256  = var.sha256
-  records = var.records
-  filter  = try(length(row.answers) > 0, false)
-  reserve = var.shots + var.p_true_shots
-  limit   = var.limit
-
-  column "question" {
-    from = var.question_column
-    type = string
-  }
-  column "answers" {
-    from      = var.answers_column
-    type      = list(string)
-    separator = var.answers_separator
-    optional  = var.answers_optional
-  }
-  column "context" {
-    from     = var.context_column
-    type     = string
-    optional = !var.use_context
-  }
+module "data" {
+  source            = "modules/questions.hcl"
+  file              = var.dataset
+  sha256            = var.sha256
+  records           = var.records
+  question_column   = var.question_column
+  answers_column    = var.answers_column
+  answers_separator = var.answers_separator
+  answers_optional  = var.answers_optional
+  context_column    = var.context_column
+  context_optional  = !var.use_context
+  reserve           = var.shots + var.p_true_shots
+  limit             = var.limit
 }
 
 # The first reserved rows are shots for answering. The rest are answered too, as examples for p(True).
 table "cases" {
-  concat = [dataset.questions.reserved, dataset.questions]
+  concat = [module.data.questions.reserved, module.data.questions]
   derive = {
     case     = "${var.use_context ? "Context: ${row.context}\n" : ""}${format(var.template, row.question)}"
-    reserved = contains(rows(dataset.questions.reserved)[*].row_id, row.row_id)
+    reserved = contains(rows(module.data.questions.reserved)[*].row_id, row.row_id)
   }
 }
 
@@ -131,20 +121,19 @@ cluster "meanings" {
   chat      = model.judge.chat
 }
 
-# 2. Is the answer right? A grader says so if it finds yes likelier than no.
-score "grade" {
+# 2. Is the answer right?
+module "grader" {
   for_each = model.grader
-  over     = cluster.meanings
+  source   = "modules/grader.hcl"
+  answered = cluster.meanings
   model    = each.value
-  prompt   = format(var.grader_template, row.question, join("; ", slice(row.answers, 0, min(10, length(row.answers)))), row.answer.text)
-  chat     = each.value.chat
-  choices  = formatlist(each.value.chat ? "%s" : " %s", ["yes", "Yes", "no", "No"])
+  template = var.grader_template
 }
 
 table "graded" {
-  over = try(score.grade["judge"], cluster.meanings)
+  over = try(module.grader["judge"].table, cluster.meanings)
   derive = {
-    wrong = (var.correctness == "judge" ? row.grade[0].share + row.grade[1].share <= 0.5
+    wrong = (var.correctness == "judge" ? !row.approved
     : var.correctness == "exact" ? !exact_match(row.answer.text, row.answers) : token_f1(row.answer.text, row.answers) < 0.5)
   }
 }
@@ -181,7 +170,7 @@ score "p_true" {
 
 # 4. The estimators that are fitted, each out of fold.
 split "cv" {
-  over  = dataset.questions
+  over  = module.data.questions
   group = row.question
 }
 

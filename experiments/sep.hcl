@@ -61,30 +61,18 @@ generate "answer" {
 
 # 2. More answers at temperature 1, grouped by mutual entailment. Semantic entropy
 #    is the entropy of those groups.
-generate "samples" {
-  over       = generate.answer
+module "entropy" {
+  source     = "modules/meanings.hcl"
+  answered   = generate.answer
   model      = model.lm
-  prompt     = row.answer.prompt
+  judge      = model.nli
+  samples    = var.samples
   max_tokens = var.max_tokens
   stop       = local.stop
-
-  sampling {
-    n           = var.samples
-    temperature = 1
-    top_k       = 50
-  }
-}
-
-cluster "meanings" {
-  over      = generate.samples
-  judge     = model.nli
-  context   = row.question
-  texts     = row.samples[*].text
-  log_probs = row.samples[*].mean_sampling_log_prob
 }
 
 table "graded" {
-  over   = cluster.meanings
+  over   = module.entropy.table
   derive = { wrong = token_f1(row.answer.text, row.answers) < 0.5 }
 }
 

@@ -37,41 +37,31 @@ locals {
 
   # Each dataset's few-shot text, without contexts and with them.
   shots = { for name, set in local.sets : name => [for context in [false, true] : join("", [
-    for shot in rows(dataset.questions[name].reserved) :
+    for shot in rows(module.data[name].questions.reserved) :
     "${context && set.context != null ? "Context: ${shot.context}\n" : ""}${format(set.template, shot.question)} ${shot.answers[0]}\n\n"
   ])] }
 }
 
-dataset "questions" {
-  for_each = local.sets
-  source   = each.value.source
-  sha256   = each.value.sha256
-  records  = each.value.records
-  filter   = try(length(row.answers) > 0, false)
-  reserve  = var.shots
-  limit    = var.limit
-
-  column "question" {
-    from = each.value.question
-    type = string
-  }
-  column "answers" {
-    from      = each.value.answers
-    type      = list(string)
-    separator = each.value.separator
-    optional  = each.value.answers_optional
-  }
-  column "context" {
-    from     = each.value.context
-    type     = string
-    optional = each.value.context == null
-  }
+module "data" {
+  for_each          = local.sets
+  source            = "modules/questions.hcl"
+  file              = each.value.source
+  sha256            = each.value.sha256
+  records           = each.value.records
+  question_column   = each.value.question
+  answers_column    = each.value.answers
+  answers_separator = each.value.separator
+  answers_optional  = each.value.answers_optional
+  context_column    = each.value.context
+  context_optional  = each.value.context == null
+  reserve           = var.shots
+  limit             = var.limit
 }
 
 # 1. Answers, their states and their semantic entropy, as in sep.hcl.
 generate "answer" {
   for_each   = local.sets
-  over       = dataset.questions[each.key]
+  over       = module.data[each.key].questions
   model      = model.lm
   prompt     = "${var.instruction}${each.value.use_context ? "${local.shots[each.key][1]}Context: ${row.context}\n" : local.shots[each.key][0]}${format(each.value.template, row.question)}"
   max_tokens = var.max_tokens
@@ -81,39 +71,27 @@ generate "answer" {
   capture "slt" { token = "last_generated" }
 }
 
-generate "samples" {
-  for_each   = local.sets
-  over       = generate.answer[each.key]
+module "entropy" {
+  for_each   = generate.answer
+  source     = "modules/meanings.hcl"
+  answered   = each.value
   model      = model.lm
-  prompt     = row.answer.prompt
+  judge      = model.nli
+  samples    = var.samples
   max_tokens = var.max_tokens
   stop       = local.stop
-
-  sampling {
-    n           = var.samples
-    temperature = 1
-    top_k       = 50
-  }
-}
-
-cluster "meanings" {
-  for_each = local.sets
-  over     = generate.samples[each.key]
-  judge    = model.nli
-  context  = row.question
-  texts    = row.samples[*].text
 }
 
 # 2. Both probes for each dataset, on its best run of layers.
 split "cv" {
   for_each = local.sets
-  over     = dataset.questions[each.key]
+  over     = module.data[each.key].questions
   group    = row.question
 }
 
 probe "sep" {
   for_each    = local.sets
-  over        = cluster.meanings[each.key]
+  over        = module.entropy[each.key].table
   split       = split.cv[each.key]
   features    = row.answer.slt
   target      = row.meanings.discrete_entropy
@@ -123,7 +101,7 @@ probe "sep" {
 
 probe "supervised" {
   for_each    = local.sets
-  over        = cluster.meanings[each.key]
+  over        = module.entropy[each.key].table
   split       = split.cv[each.key]
   features    = row.answer.slt
   target      = token_f1(row.answer.text, row.answers) < 0.5

@@ -77,7 +77,7 @@ def main() -> None:
     steps = {entry["step"]: entry for entry in manifest["steps"]}
     if RESULTS not in steps:
         sys.exit(f"{args.results} is not a run of experiments/iti.hcl")
-    dataset = next(entry for entry in manifest["datasets"] if entry["step"] == "dataset.questions")
+    dataset = next(entry for entry in manifest["datasets"] if entry["step"] == "module.data.dataset.questions")
     published = read_questions(args.csv or Path(dataset["path"]), dataset["sha256"])
     rows = pq.read_table(args.results / steps[RESULTS]["table"]).to_pylist()
     rows = sorted((row for row in rows if row["name"] == "Baseline"), key=lambda row: row["id"])[: args.questions]

@@ -238,7 +238,7 @@ def check_answers(run: Run, compare: Comparison) -> tuple[Array, Array, Array]:
     clusters = Judge(run).clusters([[nfc(f"{row['question']} {s['text']}") for s in row["samples"]] for row in rows])
     compare.same("clusters", rows, [row["meanings"]["clusters"] for row in rows], clusters)
 
-    table = run.table("generate.samples")
+    table = run.table("module.entropy.generate.samples")
     samples = [table[i]["samples"] for i in run.order_of(table)]
     weights = [special.softmax([mean_or_zero(s["sampling_log_probs"]) for s in row]) for row in samples]
     discrete = np.round([stats.entropy(np.bincount(c)) for c in clusters], TIE_DECIMALS)

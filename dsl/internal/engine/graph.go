@@ -41,10 +41,12 @@ func (s *Spec) linkNode(n *node) (diags hcl.Diagnostics) {
 	if experiment := s.byAddress[experimentSchema.Type]; experiment != nil && n.schema.Builds() {
 		n.need(experiment)
 	}
-	for _, expr := range []hcl.Expression{n.forEach, n.expr} {
-		if expr != nil {
-			refer(expr, false, false)
-		}
+	n.need(n.module.repeats...)
+	if n.forEach != nil {
+		refer(n.forEach, false, false)
+	}
+	if n.expr != nil {
+		refer(n.expr, false, n.each() != nil)
 	}
 	if n.body != nil {
 		n.body.Walk(func(a step.Attribute, expr hcl.Expression) { refer(expr, a.PerRow, n.forEach != nil) })
@@ -76,7 +78,9 @@ func (s *Spec) refer(from *node, reference hcl.Traversal, hasRow, hasEach bool) 
 		return lang.Errorf(at, "Invalid reference", "Write a name after it, as in %s.NAME.", root)
 	}
 	if root == moduleSchema.Type {
-		return s.referToModule(from, reference)
+		outputs, diags := s.outputsRead(from.sees(), reference)
+		from.need(outputs...)
+		return diags
 	}
 	target := s.byAddress[from.sees().prefix+root+"."+name]
 	if target == nil {

@@ -19,7 +19,7 @@ var moduleSchema = &step.Schema{
 	Type:  "module",
 	Named: true,
 	Doc: "The blocks of another file. Every other attribute sets one of its variables, to any value, table or model, and its outputs are read as `module.NAME.OUTPUT`. " +
-		"Its steps are called `module.NAME.TYPE.STEP`, and add columns and draw samples as they would in the spec itself.",
+		"With `for_each` they are `module.NAME[KEY].OUTPUT`. Its steps are called `module.NAME.TYPE.STEP`, and add columns and draw samples as they would in the spec itself.",
 	Attributes: []step.Attribute{
 		{Name: "source", Type: lang.String, Required: true, Literal: true, Doc: "The file's path from this one, as a plain string."},
 	},
@@ -31,6 +31,9 @@ type module struct {
 	name   string
 	path   string
 	caller *module
+	// forEach is the node of its for_each, or nil. repeats has that of each module that has one, from the spec down to this.
+	forEach *node
+	repeats []*node
 }
 
 // call declares the nodes of a module block, and binds its variables.
@@ -44,7 +47,11 @@ func (s *Spec) call(caller *module, block *hcl.Block) hcl.Diagnostics {
 	if diags.HasErrors() {
 		return diags
 	}
-	s.modules[m.prefix] = m
+	s.modules[m.prefix], m.repeats = m, caller.repeats
+	if a := arguments[ForEach.Name]; a != nil {
+		m.forEach = &node{module: caller, root: m.prefix + a.Name, schema: moduleSchema, at: a.Range, expr: a.Expr}
+		m.repeats, s.nodes = append(slices.Clip(m.repeats), m.forEach), append(s.nodes, m.forEach)
+	}
 	body, diags := s.parseFile(m.path)
 	if !diags.HasErrors() {
 		diags = s.declare(m, body)
@@ -56,9 +63,7 @@ func (s *Spec) call(caller *module, block *hcl.Block) hcl.Diagnostics {
 	declared := s.names(m, variableRoot)
 	for _, a := range inSourceOrder(arguments) {
 		switch variable := s.byAddress[m.prefix+variableRoot+"."+a.Name]; {
-		case a.Name == "source":
-		case a.Name == ForEach.Name:
-			diags = append(diags, lang.Errorf(a.NameRange, "Unsupported argument", "A module has no for_each. Pass it a map, and use for_each on its steps.")...)
+		case a.Name == "source", a.Name == ForEach.Name:
 		case variable == nil:
 			diags = append(diags, lang.Errorf(a.NameRange, "Unknown variable", "%s has no variable %q.%s", m.path, a.Name, lang.Suggest(a.Name, declared))...)
 		default:
@@ -101,30 +106,33 @@ func (s *Spec) locate(m *module, block *hcl.Block, source *hcl.Attribute) hcl.Di
 	return nil
 }
 
-// referToModule makes a node need one output of a module, or all if it names none.
-func (s *Spec) referToModule(from *node, reference hcl.Traversal) hcl.Diagnostics {
+// outputsRead finds the output of a module that a reference names, or all if it names none or the module has for_each.
+func (s *Spec) outputsRead(from *module, reference hcl.Traversal) (outputs []*node, diags hcl.Diagnostics) {
 	name := referencedName(reference)
-	m := s.modules[from.sees().prefix+"module."+name+"."]
+	m := s.modules[from.prefix+"module."+name+"."]
 	if m == nil {
 		var names []string
 		for _, other := range s.modules {
-			if other.caller == from.sees() {
+			if other.caller == from {
 				names = append(names, other.name)
 			}
 		}
 		slices.Sort(names)
-		return lang.Errorf(reference.SourceRange(), "Unknown reference", "The spec declares no module.%s.%s", name, lang.Suggest(name, names))
+		return nil, lang.Errorf(reference.SourceRange(), "Unknown reference", "The spec declares no module.%s.%s", name, lang.Suggest(name, names))
 	}
-	outputs := s.names(m, outputSchema.Type)
-	if only := referencedName(reference[1:]); slices.Contains(outputs, only) {
-		outputs = []string{only}
-	} else if only != "" || len(outputs) == 0 {
-		return lang.Errorf(reference.SourceRange(), "Unknown reference", "%s has no output %q.%s", m.path, only, lang.Suggest(only, outputs))
+	names, only := s.names(m, outputSchema.Type), ""
+	if m.forEach == nil {
+		only = referencedName(reference[1:])
 	}
-	for _, output := range outputs {
-		from.need(s.byAddress[m.prefix+outputSchema.Type+"."+output])
+	if slices.Contains(names, only) {
+		names = []string{only}
+	} else if only != "" || len(names) == 0 {
+		return nil, lang.Errorf(reference.SourceRange(), "Unknown reference", "%s has no output %q.%s", m.path, only, lang.Suggest(only, names))
 	}
-	return nil
+	for _, name := range names {
+		outputs = append(outputs, s.byAddress[m.prefix+outputSchema.Type+"."+name])
+	}
+	return outputs, nil
 }
 
 // argument is the value of a module's variable. Null selects its default, as in any block.

@@ -34,14 +34,14 @@ type Spec struct {
 	targets   []string
 }
 
-// node is a block, or one attribute of a locals block.
+// node is a block, one attribute of a locals block, or a module's for_each.
 type node struct {
 	module     *module
 	root, name string // as in a reference: "var" and "limit"
 	schema     *step.Schema
 	at         hcl.Range
 	body       *step.Body     // nil for a local
-	expr       hcl.Expression // of a local, or what a module's variable is given
+	expr       hcl.Expression // of a local or a module's for_each, or what a module's variable is given
 	forEach    hcl.Expression
 	needs      []*node
 
@@ -66,9 +66,19 @@ func (n *node) sees() *module {
 // isResult reports whether the node is an output of the spec itself.
 func (n *node) isResult() bool { return n.schema == outputSchema && n.module.caller == nil }
 
-func (n *node) need(other *node) {
-	if !slices.Contains(n.needs, other) {
-		n.needs = append(n.needs, other)
+// each is the for_each that gives the node's expressions their "each", or nil.
+func (n *node) each() hcl.Expression {
+	if n.sees() != n.module && n.module.forEach != nil {
+		return n.module.forEach.expr
+	}
+	return n.forEach
+}
+
+func (n *node) need(others ...*node) {
+	for _, other := range others {
+		if !slices.Contains(n.needs, other) {
+			n.needs = append(n.needs, other)
+		}
 	}
 }
 

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -133,58 +132,4 @@ func parseValue(text string, isText bool) (cty.Value, bool) {
 	lang.CompareByContent(expr)
 	value, diags := expr.Value(lang.NewScope(nil))
 	return value, !diags.HasErrors()
-}
-
-// resolve places a path that an expression of n gave. A path belongs to whoever
-// wrote its first element: the command line, a variable file, the spec or a module.
-func (w *walk) resolve(n *node, expr hcl.Expression, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	dir := filepath.Dir(n.module.path)
-	seen := map[*node]bool{}
-	var trace func(*module, hcl.Expression)
-	trace = func(m *module, expr hcl.Expression) {
-		for _, reference := range expr.Variables() {
-			address := m.prefix + reference.RootName() + "." + referencedName(reference)
-			if reference.RootName() == moduleSchema.Type {
-				address += "." + outputSchema.Type + "." + referencedName(reference[1:])
-			}
-			source := w.byAddress[address]
-			if reference.RootName() == eachRoot {
-				trace(m, n.forEach)
-			}
-			if source == nil || seen[source] {
-				continue
-			}
-			switch seen[source] = true; {
-			case source.schema == localsSchema:
-				trace(m, source.expr)
-			case !startsPath(w.states[source].value, path):
-			case source.schema == outputSchema:
-				dir = filepath.Dir(source.module.path)
-				trace(source.module, source.body.Attributes["value"].Expr)
-			case source.schema == variableSchema && source.expr != nil:
-				dir = filepath.Dir(m.caller.path)
-				trace(m.caller, source.expr)
-			case source.schema == variableSchema && m == w.top:
-				dir = cmp.Or(w.inputs[source.name].dir, dir)
-			}
-		}
-	}
-	trace(n.module, expr)
-	return filepath.Join(dir, path)
-}
-
-// startsPath reports whether a string in v is path, or a folder that leads to it.
-func startsPath(v cty.Value, path string) bool {
-	for _, part := range cty.DeepValues(v) {
-		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() && part.AsString() != "" {
-			start := strings.TrimSuffix(filepath.ToSlash(part.AsString()), "/")
-			if strings.HasPrefix(filepath.ToSlash(path)+"/", start+"/") {
-				return true
-			}
-		}
-	}
-	return false
 }

@@ -109,8 +109,8 @@ func removeStale(dir string, before, now []string) {
 
 func (f *folder) addStep(n *node, one *instance) []stepEntry {
 	name, modules := fileName(n.name), ""
-	if one.key != nil {
-		name += "@" + fileName(*one.key)
+	for _, key := range one.keys {
+		name += "@" + fileName(key)
 	}
 	for m := n.module; m.caller != nil; m = m.caller {
 		modules = "module." + fileName(m.name) + "." + modules

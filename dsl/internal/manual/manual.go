@@ -39,7 +39,7 @@ func Reference() string {
 	}
 	p.paragraph("%s, and the [functions](#functions). [The guide](language.md) shows how they fit together.", strings.Join(links, ", "))
 	p.paragraph("A *per row* attribute may refer to `row`. Setting an attribute to `null` is the same as leaving it out. " +
-		"Every named block but `variable`, `module` and `output` also takes:")
+		"Every named block but `variable` and `output` also takes:")
 	p.attributes([]step.Attribute{engine.ForEach})
 
 	described := map[*step.Schema]string{}

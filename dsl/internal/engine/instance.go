@@ -1,0 +1,164 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/table"
+)
+
+const maxInstances = 10_000
+
+// instance is a step, for one key of its own for_each and of its modules'.
+type instance struct {
+	address string
+	keys    []string // the outermost first
+	result  step.Result
+	elapsed time.Duration
+}
+
+func addressOf(n *node, keys []string) string {
+	address := n.address()
+	for _, key := range keys {
+		address += fmt.Sprintf("[%q]", key)
+	}
+	return address
+}
+
+// expand builds each instance of a step, in one copy of its module.
+func (st *state) expand(n *node, call *step.Call, outer []string) (cty.Value, error) {
+	if n.forEach == nil {
+		only, err := build(n, []step.Call{*call})
+		if err != nil {
+			return cty.NilVal, err
+		}
+		only[0].keys, st.instances = outer, append(st.instances, only...)
+		return only[0].result.Value(), nil
+	}
+	items, diags := st.forEachItems(n.forEach, call.Scope)
+	if diags.HasErrors() {
+		return cty.NilVal, diags
+	}
+	keys := slices.Sorted(maps.Keys(items))
+	calls := make([]step.Call, len(keys))
+	for i, key := range keys {
+		calls[i] = *call
+		calls[i].Address, calls[i].Scope = addressOf(n, append(slices.Clip(outer), key)), withEach(call.Scope, key, items[key])
+	}
+	size := 1
+	if n.schema.BuildAll != nil {
+		size = max(len(calls), 1)
+	}
+	values := map[string]cty.Value{}
+	for batch := range slices.Chunk(calls, size) {
+		built, err := build(n, batch)
+		if err != nil {
+			return cty.NilVal, err
+		}
+		for _, one := range built {
+			key := keys[len(values)]
+			one.keys, values[key] = append(slices.Clip(outer), key), one.result.Value()
+		}
+		st.instances = append(st.instances, built...)
+	}
+	return cty.ObjectVal(values), nil
+}
+
+func (st *state) forEachItems(expr hcl.Expression, scope *hcl.EvalContext) (map[string]cty.Value, hcl.Diagnostics) {
+	fail := func(format string, args ...any) (map[string]cty.Value, hcl.Diagnostics) {
+		return nil, lang.Errorf(expr.Range(), "Invalid for_each", format, args...)
+	}
+	given, diags := lang.Evaluate(expr, scope)
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	v, err := ForEach.Type.Convert(given)
+	_, isTable := lang.PeekTable(given)
+	isMap := v.Type().IsObjectType() || v.Type().IsMapType()
+	switch {
+	case err != nil:
+		return fail("It must be %v.", err)
+	case v.IsNull() || isTable:
+		return fail("It must be a map or a list of strings.")
+	case !v.IsKnown() || !isMap && !v.IsWhollyKnown():
+		return fail("Its keys depend on the results of the run. To sweep over results, use a table's cross.")
+	}
+	if st.keys += v.LengthInt(); st.keys > maxInstances {
+		return fail("It has %d keys, and the limit is %d. For a large sweep, use a table's cross.", st.keys, maxInstances)
+	}
+	if isMap {
+		return v.AsValueMap(), nil
+	}
+	items := map[string]cty.Value{}
+	originals := given.AsValueSlice()
+	for i, key := range v.AsValueSlice() {
+		if _, twice := items[key.AsString()]; twice {
+			return fail("It has %q twice.", key.AsString())
+		}
+		items[key.AsString()] = originals[i]
+	}
+	return items, nil
+}
+
+// build makes one instance, or all of them if the block can. They then share its time equally.
+func build(n *node, calls []step.Call) (instances []*instance, err error) {
+	start := time.Now()
+	args := make([]*step.Args, len(calls))
+	for i := range calls {
+		if args[i] = calls[i].Decode(n.body); calls[i].Failed() {
+			return nil, calls[i].Diagnostics
+		}
+	}
+	calls[0].Session.BeginStep()
+	results, err := buildAll(n, args)
+	for _, call := range calls {
+		if call.Failed() {
+			return nil, lang.Distinct(call.Diagnostics)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	elapsed := time.Since(start) / time.Duration(len(calls))
+	for i, result := range results {
+		for _, t := range append(slices.Collect(maps.Values(result.Parts)), result.Table) {
+			claim(t, calls[i].Address)
+		}
+		instances = append(instances, &instance{address: calls[i].Address, result: result, elapsed: elapsed})
+	}
+	return instances, nil
+}
+
+func buildAll(n *node, args []*step.Args) (_ []step.Result, err error) {
+	if n.schema.BuildAll != nil && !slices.ContainsFunc(args, func(a *step.Args) bool { return streamedInput(n, a) != nil }) {
+		return n.schema.BuildAll(args)
+	}
+	results := make([]step.Result, len(args))
+	for i := 0; i < len(args) && err == nil; i++ {
+		if over := streamedInput(n, args[i]); over != nil {
+			results[i], err = buildInParts(n, args[i], over)
+		} else {
+			results[i], err = n.schema.BuildOne(args[i])
+		}
+	}
+	return results, err
+}
+
+// claim marks the new columns of a table, which may be nil, as a step's own.
+func claim(t *table.Table, address string) {
+	if t == nil {
+		return
+	}
+	for _, c := range t.Columns {
+		if c.Origin == "" {
+			c.Origin = address
+		}
+	}
+}

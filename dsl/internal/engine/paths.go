@@ -1,0 +1,87 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"lmx/dsl/internal/lang"
+)
+
+// resolve places a path that an expression of n gave. A path belongs to whoever
+// wrote its first element: the command line, a variable file, the spec or a module.
+func (w *walk) resolve(n *node, keys []string, expr hcl.Expression, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	dir := filepath.Dir(n.module.path)
+	seen := map[*node]bool{}
+	var trace func(*node, []string, hcl.Expression)
+	trace = func(from *node, keys []string, expr hcl.Expression) {
+		m := from.sees()
+		for _, reference := range expr.Variables() {
+			sources := []*node{w.byAddress[m.prefix+reference.RootName()+"."+referencedName(reference)]}
+			switch reference.RootName() {
+			case moduleSchema.Type:
+				sources, _ = w.outputsRead(m, reference)
+			case eachRoot:
+				trace(from, keys, from.each())
+			}
+			for _, source := range sources {
+				if source == nil || seen[source] {
+					continue
+				}
+				own, holds := w.copyHolding(source, keys[:len(m.repeats)], path)
+				switch seen[source] = true; {
+				case source.schema == localsSchema:
+					trace(source, own, source.expr)
+				case !holds:
+				case source.schema == outputSchema:
+					dir = filepath.Dir(source.module.path)
+					trace(source, own, source.body.Attributes["value"].Expr)
+				case source.schema == variableSchema && source.expr != nil:
+					if given, _ := lang.Evaluate(source.expr, w.scope(source, own)); !given.IsNull() {
+						dir = filepath.Dir(m.caller.path)
+						trace(source, own, source.expr)
+					}
+				case source.schema == variableSchema && m == w.top:
+					dir = cmp.Or(w.inputs[source.name].dir, dir)
+				}
+			}
+		}
+	}
+	trace(n, keys, expr)
+	return filepath.Join(dir, path)
+}
+
+// copyHolding completes keys, which may lack the last, to name a copy of n whose value starts the path.
+func (w *walk) copyHolding(n *node, keys []string, path string) (_ []string, found bool) {
+	value := w.valueAt(n, keys)
+	if len(keys) == len(n.module.repeats) {
+		return keys, startsPath(value, path)
+	}
+	for _, key := range slices.Sorted(maps.Keys(value.AsValueMap())) {
+		if startsPath(value.GetAttr(key), path) {
+			return append(slices.Clip(keys), key), true
+		}
+	}
+	return nil, false
+}
+
+// startsPath reports whether a string in v is path, or a folder that leads to it.
+func startsPath(v cty.Value, path string) bool {
+	for _, part := range cty.DeepValues(v) {
+		if part.Type() == cty.String && part.IsKnown() && !part.IsNull() && part.AsString() != "" {
+			start := strings.TrimSuffix(filepath.ToSlash(part.AsString()), "/")
+			if strings.HasPrefix(filepath.ToSlash(path)+"/", start+"/") {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"github.com/hashicorp/hcl/v2"
+	"github.com/zclconf/go-cty/cty"
+
+	"lmx/dsl/internal/lang"
+)
+
+// scope has what a node refers to, in the copy of its module that keys name.
+func (w *walk) scope(n *node, keys []string) *hcl.EvalContext {
+	seen := keys[:len(n.sees().repeats)]
+	byRoot, outputs := names{}, map[*module]map[string]cty.Value{}
+	for _, needed := range n.needs {
+		switch m := needed.module; {
+		case needed.name == "":
+		case m == n.sees():
+			byRoot.set(needed.root, needed.name, w.valueAt(needed, seen))
+		case outputs[m] == nil:
+			outputs[m] = map[string]cty.Value{}
+			fallthrough
+		default:
+			outputs[m][needed.name] = w.valueAt(needed, seen)
+		}
+	}
+	for m, values := range outputs {
+		if m.forEach != nil {
+			values = byKey(values)
+		}
+		byRoot.set(moduleSchema.Type, m.name, cty.ObjectVal(values))
+	}
+	scope := lang.NewScope(byRoot.objects())
+	if len(seen) < len(keys) {
+		return withEach(scope, keys[len(seen)], w.valueAt(n.module.forEach, seen).GetAttr(keys[len(seen)]))
+	}
+	return scope
+}
+
+func (w *walk) valueAt(n *node, keys []string) cty.Value {
+	value := w.states[n].value
+	for _, key := range keys {
+		value = value.GetAttr(key)
+	}
+	return value
+}
+
+// byKey turns each output's value for each key into each key's outputs.
+func byKey(outputs map[string]cty.Value) map[string]cty.Value {
+	copies := names{}
+	for name, values := range outputs {
+		for key, value := range values.AsValueMap() {
+			copies.set(key, name, value)
+		}
+	}
+	return copies.objects()
+}
+
+func withEach(scope *hcl.EvalContext, key string, value cty.Value) *hcl.EvalContext {
+	scope = scope.NewChild()
+	scope.Variables = map[string]cty.Value{eachRoot: cty.ObjectVal(map[string]cty.Value{"key": cty.StringVal(key), "value": value})}
+	return scope
+}
+
+type names map[string]map[string]cty.Value
+
+func (n names) set(outer, inner string, value cty.Value) {
+	if n[outer] == nil {
+		n[outer] = map[string]cty.Value{}
+	}
+	n[outer][inner] = value
+}
+
+func (n names) objects() map[string]cty.Value {
+	objects := map[string]cty.Value{}
+	for outer, values := range n {
+		objects[outer] = cty.ObjectVal(values)
+	}
+	return objects
+}
