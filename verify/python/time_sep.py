@@ -48,11 +48,15 @@ def apply(args: argparse.Namespace, spec: Path, out: Path, *more: str) -> float:
     return time.perf_counter() - start
 
 
-def first_token(args: argparse.Namespace, folder: Path) -> float:
-    """A whole run that generates one token, from the process's start to its exit."""
+def first_token(args: argparse.Namespace, folder: Path) -> tuple[float, float]:
+    """Whole runs that generate one token: with an empty cache, which hashes the weights, and then for a new prompt."""
     (folder / "one.hcl").write_text(FIRST_TOKEN)
-    (folder / "one.jsonl").write_text('{"text": "The capital of Peru is"}\n')
-    return min(apply(args, folder / "one.hcl", folder / str(attempt)) for attempt in range(5))
+
+    def seconds(country: str, attempt: int) -> float:
+        (folder / "one.jsonl").write_text(json.dumps({"text": f"The capital of {country} is"}))
+        return apply(args, folder / "one.hcl", folder / str(attempt))
+
+    return min(seconds("Peru", i) for i in range(5)), min(seconds("Chile", i) for i in range(5))
 
 
 def entropy(judge: Judge, question: str, answers: list[str]) -> float:
@@ -118,7 +122,8 @@ def main() -> None:
     torch.manual_seed(0)
     warnings.simplefilter("ignore", ConvergenceWarning)  # the default solver stops at 100 iterations
     with tempfile.TemporaryDirectory() as folder:
-        print(f"start to first token: {first_token(args, Path(folder)):.2f} s")
+        first, later = first_token(args, Path(folder))
+        print(f"start to first token: {first:.2f} s in a checkpoint's first run, {later:.2f} s afterwards")
         ours = apply(args, SPEC, Path(folder, "sep"), "--var", f"limit={args.questions}")
         parts = run_peer(args, Run(Path(folder, "sep")))
     theirs, split = sum(parts.values()), ", ".join(f"{name} {seconds:.1f} s" for name, seconds in parts.items())
