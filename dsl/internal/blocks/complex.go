@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
-
-	"golang.org/x/sync/errgroup"
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
@@ -131,22 +128,4 @@ func (g *grownComplex) read(ctx context.Context, records []store.Record) (rows [
 		rows = append(rows, []any{i, len(u.IDs), u.Closeness(), u.Inside, u.Near, table.Map(u.IDs[:min(len(u.IDs), shownWords)], spell), u.IDs})
 	}
 	return rows, nil
-}
-
-// inParallel shares items 0 to count among workers, each of which newWorker makes.
-func inParallel(ctx context.Context, threads, count int, newWorker func() func(item int) error) error {
-	group, ctx := errgroup.WithContext(ctx)
-	var taken atomic.Int64
-	for range min(threads, count) {
-		group.Go(func() error {
-			work := newWorker()
-			for item := int(taken.Add(1)) - 1; item < count; item = int(taken.Add(1)) - 1 {
-				if err := errors.Join(work(item), ctx.Err()); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
 }

@@ -34,54 +34,6 @@ type Spec struct {
 	targets   []string
 }
 
-// node is a block, one attribute of a locals block, or a module's for_each.
-type node struct {
-	module     *module
-	root, name string // as in a reference: "var" and "limit"
-	schema     *step.Schema
-	at         hcl.Range
-	body       *step.Body     // nil for a local
-	expr       hcl.Expression // of a local or a module's for_each, or what a module's variable is given
-	forEach    hcl.Expression
-	needs      []*node
-
-	readsOutputs bool // as the console may
-}
-
-func (n *node) address() string {
-	if n.name == "" {
-		return n.root
-	}
-	return n.module.prefix + n.root + "." + n.name
-}
-
-// sees is the module whose names the node's expressions use.
-func (n *node) sees() *module {
-	if n.schema == variableSchema && n.expr != nil {
-		return n.module.caller
-	}
-	return n.module
-}
-
-// isResult reports whether the node is an output of the spec itself.
-func (n *node) isResult() bool { return n.schema == outputSchema && n.module.caller == nil }
-
-// each is the for_each that gives the node's expressions their "each", or nil.
-func (n *node) each() hcl.Expression {
-	if n.sees() != n.module && n.module.forEach != nil {
-		return n.module.forEach.expr
-	}
-	return n.forEach
-}
-
-func (n *node) need(others ...*node) {
-	for _, other := range others {
-		if !slices.Contains(n.needs, other) {
-			n.needs = append(n.needs, other)
-		}
-	}
-}
-
 // A Request names a spec, and sets its variables. Values in Vars override those in
 // VarFiles, and later files override earlier ones.
 type Request struct {

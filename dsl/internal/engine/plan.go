@@ -16,9 +16,9 @@ import (
 
 // The states of a step.
 const (
-	Cached     = "cached"
-	PartlyDone = "partly done"
-	ToRun      = "to run"
+	cached     = "cached"
+	partlyDone = "partly done"
+	toRun      = "to run"
 )
 
 // A PlannedStep is what a run would do for one step. It is described in package dsl.
@@ -68,7 +68,7 @@ func (s *Spec) Plan(ctx context.Context, outDir string, options step.Options) (s
 }
 
 func (p *planner) plan(ctx context.Context, n *node) (PlannedStep, error) {
-	planned := PlannedStep{Step: n.address(), State: ToRun}
+	planned := PlannedStep{Step: n.address(), State: toRun}
 	p.madeUp[n] = slices.ContainsFunc(n.needs, func(needed *node) bool { return p.madeUp[needed] })
 	p.stuck[n] = slices.ContainsFunc(n.needs, func(needed *node) bool { return p.stuck[needed] })
 	// What is fitted to made-up numbers would take time, and say nothing.
@@ -86,11 +86,11 @@ func (p *planner) plan(ctx context.Context, n *node) (PlannedStep, error) {
 	case err != nil && !uncached && !p.madeUp[n] && !errors.Is(err, errors.ErrUnsupported):
 		return planned, err
 	case err == nil && spent.Missing == 0 && spent.Tokens == 0:
-		return PlannedStep{Step: n.address(), State: Cached, Estimated: true}, nil
+		return PlannedStep{Step: n.address(), State: cached, Estimated: true}, nil
 	}
 	planned.Why = p.why(n)
 	if done := spent.Total - spent.Missing; done > 0 {
-		planned.State, planned.Why = PartlyDone, fmt.Sprintf("%d of %s are cached; %s", done, spent.Unit.Amount(float64(spent.Total)), planned.Why)
+		planned.State, planned.Why = partlyDone, fmt.Sprintf("%d of %s are cached; %s", done, spent.Unit.Amount(float64(spent.Total)), planned.Why)
 	}
 	if p.madeUp[n] = true; err == nil {
 		planned.Estimated, planned.Tokens, planned.Time = true, spent.Tokens, spent.Time

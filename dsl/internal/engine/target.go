@@ -49,28 +49,3 @@ func (s *Spec) findTarget(address string) (*node, error) {
 	}
 	return nil, s.mistake(placeless("Ambiguous target", "%q could be any of %s.", address, strings.Join(matches, ", ")))
 }
-
-// markNeeds marks a node, and all that it depends on.
-func (n *node) markNeeds(marked map[*node]bool) {
-	if !marked[n] {
-		marked[n] = true
-		for _, needed := range n.needs {
-			needed.markNeeds(marked)
-		}
-	}
-}
-
-// stepsNeeded lists the steps that a node refers to, directly or through locals and modules.
-func (n *node) stepsNeeded() (steps []*node) {
-	seen := map[*node]bool{}
-	for todo := slices.Clone(n.needs); len(todo) > 0; todo = todo[1:] {
-		switch needed := todo[0]; {
-		case seen[needed]:
-		case needed.schema.Builds():
-			seen[needed], steps = true, append(steps, needed)
-		default:
-			seen[needed], todo = true, append(todo, needed.needs...)
-		}
-	}
-	return steps
-}

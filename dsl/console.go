@@ -8,9 +8,6 @@ import (
 	"lmx/dsl/internal/step"
 )
 
-// Format returns the spec or variable file at path as it is, and in the standard layout.
-func Format(path string) (original, formatted []byte, err error) { return engine.Format(path) }
-
 // A Console evaluates expressions against a spec's cached results. It runs no model.
 type Console struct {
 	// In has an expression on each line, and Out receives each one's value.

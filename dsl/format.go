@@ -1,0 +1,6 @@
+package dsl
+
+import "lmx/dsl/internal/engine"
+
+// Format returns the spec or variable file at path as it is, and in the standard layout.
+func Format(path string) (original, formatted []byte, err error) { return engine.Format(path) }

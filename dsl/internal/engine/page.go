@@ -1,0 +1,90 @@
+package engine
+
+import (
+	"cmp"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"lmx/internal/plot"
+	"lmx/internal/report"
+)
+
+// page completes the spec's report, or makes one of its outputs and plots.
+func (w *walk) page(m *manifest, outputs []Output) *report.Page {
+	var page *report.Page
+	var always []report.Section
+	plain := &report.Page{}
+	for _, n := range w.nodes {
+		for _, one := range w.states[n].instances {
+			if figure := one.result.Figure; figure != nil {
+				always = append(always, report.Section{Title: one.address, Plot: figure})
+			}
+			switch handle := one.result.Handle.(type) {
+			case *report.Page:
+				page = handle
+			case *plot.Figure:
+				plain.Sections = append(plain.Sections, report.Section{Title: one.address, Plot: handle})
+			}
+		}
+	}
+	for _, output := range outputs {
+		plain.Headlines = append(plain.Headlines, report.Headline{Name: output.Name, Value: output.Value, Note: output.Description})
+	}
+
+	page = cmp.Or(page, plain)
+	page.Sections = append(page.Sections, always...)
+	page.SourceName, page.Source, page.Manifest = filepath.Base(w.path), string(w.files[w.path].Bytes), string(indented(m))
+	for _, prefix := range slices.Sorted(maps.Keys(w.modules)) {
+		page.Source += "\n# ---- " + strings.TrimSuffix(prefix, ".") + " ----\n\n" + string(w.files[w.modules[prefix].path].Bytes)
+	}
+	for _, one := range w.checks() {
+		if v := one.result.Verdict; !v.Passed {
+			page.Failures = append(page.Failures, report.Fact{Name: one.address, Value: v.Message})
+		}
+	}
+	page.Steps = w.graph()
+	page.Title = cmp.Or(page.Title, page.SourceName)
+	for _, model := range m.Models {
+		if !strings.HasPrefix(model.Source, filepath.Clean(w.session.CacheDir)+string(filepath.Separator)) { // else the run trained it
+			page.Facts = append(page.Facts, report.Fact{Name: "Model", Value: model.Source})
+		}
+	}
+	for _, dataset := range m.Datasets {
+		data := filepath.Base(dataset.Path)
+		if dataset.Rows > 1 { // a corpus's rows are not counted
+			data = strconv.Itoa(dataset.Rows) + " rows of " + data
+		}
+		page.Facts = append(page.Facts, report.Fact{Name: "Data", Value: data})
+	}
+	if m.Device != "" {
+		page.Facts = append(page.Facts, report.Fact{Name: "Device", Value: m.Device})
+	}
+	page.Facts = append(page.Facts, report.Fact{Name: "Seed", Value: strconv.Itoa(m.Seed)})
+	return page
+}
+
+// graph lists the steps, each after those that it reads. The report and the checks only show what the others found.
+func (w *walk) graph() (steps []report.Step) {
+	places := map[*node]int{}
+	for _, n := range w.nodes {
+		if !isStep(n.schema) || n.schema.Type == "check" {
+			continue
+		}
+		s := report.Step{Kind: n.module.prefix + n.root, Name: n.name}
+		for _, needed := range n.stepsNeeded() {
+			if place, drawn := places[needed]; drawn {
+				s.Needs = append(s.Needs, place)
+			}
+		}
+		for _, one := range w.states[n].instances {
+			if t := one.result.Table; t != nil {
+				s.Rows += t.Len()
+			}
+		}
+		places[n], steps = len(steps), append(steps, s)
+	}
+	return steps
+}
