@@ -70,16 +70,6 @@ type classifier struct {
 	title  string // of the progress bar, if not the step's address
 }
 
-// classifyingModel returns a block's model, if that can do what the verb says.
-func classifyingModel(a *step.Args, verb string) (*step.Model, bool) {
-	model, ok := step.Handle[*step.Model](a, "model")
-	if ok && !model.Info().Classifies {
-		a.Errorf("model", "Wrong kind of model", "%s is a %s model for %s, and cannot %s.", model.Source, model.Info().Family, model.Info().Task, verb)
-		return nil, false
-	}
-	return model, ok
-}
-
 func buildClassify(a *step.Args) (step.Result, error) {
 	model, _ := classifyingModel(a, "classify")
 	if a.Failed() {

@@ -32,7 +32,7 @@ func readJudge(a *step.Args, over *table.Table) entailmentJudge {
 	case model.Info().Generates:
 		return promptedJudge(a, model, over)
 	case !model.Info().Classifies:
-		a.Errorf("judge", "Wrong kind of model", "%s is a %s model for %s, and cannot classify or generate.", model.Source, model.Info().Family, model.Info().Task)
+		refuseModel(a, "judge", model, "classify or generate")
 		return nil
 	}
 	return classifyingJudge(a, model, over)

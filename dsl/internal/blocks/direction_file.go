@@ -190,7 +190,7 @@ func (f *directionFile) place(name string) (*table.Tensor, error) {
 		}
 	}
 	capture := runtime.Capture{Site: runtime.Site(t.Site), Layers: t.Layers, Heads: t.Heads, Position: runtime.LastPrompt}
-	if slices.Equal(t.Layers, []int{0}) && (capture.Site == runtime.Embedding || capture.Site == runtime.FinalNorm) {
+	if slices.Equal(t.Layers, []int{0}) && !hasLayers(capture.Site) {
 		capture.Layers = nil // these occur once, and are saved as layer 0
 	}
 	shape, err := f.model.CaptureShape(capture)

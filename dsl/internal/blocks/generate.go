@@ -106,16 +106,6 @@ func (g *generated) tensors() (tensors []*table.Tensor) {
 	return tensors
 }
 
-// generativeModel returns a step's model, if that can do what the verb says.
-func generativeModel(a *step.Args, verb string) (*step.Model, bool) {
-	model, ok := step.Handle[*step.Model](a, "model")
-	if ok && !model.Info().Generates {
-		a.Errorf("model", "Wrong kind of model", "%s is a %s model for %s, and cannot %s.", model.Source, model.Info().Family, model.Info().Task, verb)
-		return nil, false
-	}
-	return model, ok
-}
-
 func planGenerate(a *step.Args) (_ *job[runtime.GenerateRequest, []runtime.Generation], outline step.Result, err error) {
 	model, ok := generativeModel(a, "generate")
 	if !ok {

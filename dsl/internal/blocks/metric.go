@@ -54,7 +54,7 @@ var metricBlock = &step.Schema{
 		{Name: "minus", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic is then subtracted. The interval is that of the paired difference."},
 		{Name: "cluster", Type: keysType, PerRow: true, Doc: "Rows with equal values are resampled together, as for the choices of one question."},
 		{Name: "by", Type: lang.MapOf(lang.Key), PerRow: true, Doc: "Key columns: there is a statistic for each combination that occurs."},
-		{Name: "confidence", Type: lang.Number, Default: 0.95, Bound: step.Share(false), Doc: "The interval's coverage."},
+		{Name: "confidence", Type: lang.Number, Default: 0.95, Bound: step.Share(false), Doc: "The interval's confidence level."},
 		{Name: "resamples", Type: lang.Whole, Default: 1000, Bound: step.From(1, metric.MaxResamples), Doc: "How many bootstrap resamples."},
 		seedAttribute,
 	},

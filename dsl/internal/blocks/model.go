@@ -83,3 +83,27 @@ func modelValues(model *step.Model, chat bool) map[string]cty.Value {
 	}
 	return values
 }
+
+// generativeModel returns a block's model, if that can do what the verb says.
+func generativeModel(a *step.Args, verb string) (*step.Model, bool) {
+	model, ok := step.Handle[*step.Model](a, "model")
+	if ok && !model.Info().Generates {
+		refuseModel(a, "model", model, verb)
+		return nil, false
+	}
+	return model, ok
+}
+
+// classifyingModel is generativeModel for a classifier.
+func classifyingModel(a *step.Args, verb string) (*step.Model, bool) {
+	model, ok := step.Handle[*step.Model](a, "model")
+	if ok && !model.Info().Classifies {
+		refuseModel(a, "model", model, verb)
+		return nil, false
+	}
+	return model, ok
+}
+
+func refuseModel(a *step.Args, attribute string, model *step.Model, verb string) {
+	a.Errorf(attribute, "Wrong kind of model", "%s is a %s model for %s, and cannot %s.", model.Source, model.Info().Family, model.Info().Task, verb)
+}

@@ -67,7 +67,7 @@ func (p *prober) save() ([]byte, error) {
 		Training:   probefile.Training{Positives: final.target.positives, Negatives: final.target.negatives, Threshold: final.target.threshold},
 		Intercept:  final.fit.Intercept, Weights: final.fit.Weights.Values(),
 	}
-	if capture.Site != runtime.Embedding && capture.Site != runtime.FinalNorm {
+	if hasLayers(capture.Site) {
 		file.State.Layers = final.layers()
 	}
 	if head, ok := final.head.(int64); ok {

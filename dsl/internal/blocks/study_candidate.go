@@ -6,8 +6,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
 	"lmx/internal/store"
@@ -121,29 +119,22 @@ func fillCandidates[T any](a *step.Args, s *study, settings any, tensors func(*T
 	}
 	work.Bucket = store.KeyOf(settings, data)
 	work.Compute = func(items []int, put func(int, store.Record) error) error {
-		group, ctx := errgroup.WithContext(a.Context)
-		group.SetLimit(a.Session.Threads())
 		var putting sync.Mutex
-		for _, item := range items {
-			group.Go(func() error {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				c := all[item]
-				result, err := compute(c, store.KeyOf(work.Bucket, work.Keys[item]))
-				if err != nil {
-					return fmt.Errorf("%s, layer %v: %w", c.name, c.layer, err)
-				}
-				record, err := step.Pack(result, tensors(result))
-				if err != nil {
-					return err
-				}
-				putting.Lock()
-				defer putting.Unlock()
-				return put(item, record)
-			})
+		one := func(i int) error {
+			c := all[items[i]]
+			result, err := compute(c, store.KeyOf(work.Bucket, work.Keys[items[i]]))
+			if err != nil {
+				return fmt.Errorf("%s, layer %v: %w", c.name, c.layer, err)
+			}
+			record, err := step.Pack(result, tensors(result))
+			if err != nil {
+				return err
+			}
+			putting.Lock()
+			defer putting.Unlock()
+			return put(items[i], record)
 		}
-		return group.Wait()
+		return inParallel(a.Context, a.Session.Threads(), len(items), func() func(int) error { return one })
 	}
 	records, err := a.Fill(work)
 	results := make(map[*candidate]*T, len(all))

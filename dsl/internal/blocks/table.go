@@ -39,7 +39,7 @@ var tableBlock = &step.Schema{
 }
 
 func buildTable(a *step.Args) (step.Result, error) {
-	t := table.New([]string{table.ContentID()})
+	t := step.OneRow()
 	if a.Has("over") {
 		t = a.Table("over")
 	}
@@ -197,8 +197,11 @@ func arrangeRows(a *step.Args, t *table.Table) (*table.Table, error) {
 }
 
 // filterRows returns the rows that pass the block's filter.
-func filterRows(a *step.Args, t *table.Table) ([]int, error) {
-	filter := a.Row("filter", t)
+func filterRows(a *step.Args, t *table.Table) ([]int, error) { return rowsWhere(a, "filter", t) }
+
+// rowsWhere returns the rows for which an attribute is true, or all if it is absent.
+func rowsWhere(a *step.Args, attribute string, t *table.Table) ([]int, error) {
+	filter := a.Row(attribute, t)
 	if filter == nil || a.Failed() {
 		return t.Rows(), nil
 	}

@@ -128,15 +128,8 @@ func aggregateRows(a *step.Args, t *table.Table) (*table.Table, error) {
 		}
 		result, lists = result.With(column), lists.With(column)
 	}
-	having := a.Row("having", result)
-	if having == nil || a.Failed() {
-		return result, nil
-	}
-	keep, err := having.Present()
-	if err != nil {
-		return nil, err
-	}
-	return result.Select(slices.DeleteFunc(result.Rows(), func(row int) bool { return keep[row] == false })), nil
+	kept, err := rowsWhere(a, "having", result)
+	return result.Select(kept), err
 }
 
 // gathered turns a group's values into a list, or its records into a record of

@@ -42,7 +42,7 @@ func readLessons(a *step.Args, model *step.Model) *lessons {
 	case a.Has("continuation") == a.Has("text"):
 		a.Errorf("", "Invalid training", `Give a "continuation" of a prompt, a "text" to learn whole, or a "text" and its "label".`)
 	case !info.Generates:
-		a.Errorf("model", "Wrong kind of model", `%s is a %s model for %s, and cannot learn to write. To train a classifier, give "text" and "label".`, model.Source, info.Family, info.Task)
+		refuseModel(a, "model", model, `learn to write. To train a classifier, give "text" and "label"`)
 	case a.Has("continuation"):
 		refuse(`"continuation"`, "text_pair", "labels")
 		l.prompts = readPrompts(a, l.over)
