@@ -41,7 +41,6 @@ func (s *Spec) linkNode(n *node) (diags hcl.Diagnostics) {
 	if experiment := s.byAddress[experimentSchema.Type]; experiment != nil && n.schema.Builds() {
 		n.need(experiment)
 	}
-	n.need(n.module.repeats...)
 	if n.forEach != nil {
 		refer(n.forEach, false, false)
 	}
@@ -67,6 +66,9 @@ func (s *Spec) refer(from *node, reference hcl.Traversal, hasRow, hasEach bool) 
 		return lang.Errorf(at, "Invalid reference", "There is no row here: this attribute has one value for the whole block.")
 	case root == eachRoot && !hasEach:
 		return lang.Errorf(at, "Invalid reference", "There is an \"each\" only inside a block that has for_each.")
+	case root == eachRoot && from.sees() != from.module:
+		from.need(from.module.forEach)
+		return nil
 	case root == lang.RowVariable, root == eachRoot:
 		return nil
 	case !slices.Contains(roots, root):
@@ -133,7 +135,7 @@ func (s *Spec) sort() hcl.Diagnostics {
 			return lang.Errorf(n.at, "Cycle", "Each of these needs the next: %s.", strings.Join(cycle, ", "))
 		}
 		path = append(path, n)
-		for _, needed := range n.needs {
+		for _, needed := range n.follows() {
 			if diags := visit(needed); diags != nil {
 				return diags
 			}

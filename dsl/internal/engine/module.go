@@ -71,7 +71,10 @@ func (s *Spec) call(caller *module, block *hcl.Block) hcl.Diagnostics {
 		}
 	}
 	for _, name := range declared {
-		if n := s.byAddress[m.prefix+variableRoot+"."+name]; n.expr == nil && n.body.Attributes["default"] == nil && !diags.HasErrors() {
+		switch n := s.byAddress[m.prefix+variableRoot+"."+name]; {
+		case name == "source", name == ForEach.Name:
+			diags = append(diags, lang.Errorf(n.at, "Reserved name", "A module block has a %q of its own, so it could never set this variable. Rename it.", name)...)
+		case n.expr == nil && n.body.Attributes["default"] == nil && !diags.HasErrors():
 			diags = append(diags, lang.Errorf(block.DefRange, "Missing required argument", "The variable %q of %s has no default. Set it here.", name, m.path)...)
 		}
 	}
@@ -106,7 +109,7 @@ func (s *Spec) locate(m *module, block *hcl.Block, source *hcl.Attribute) hcl.Di
 	return nil
 }
 
-// outputsRead finds the output of a module that a reference names, or all if it names none or the module has for_each.
+// outputsRead finds the output of a module that a reference names, or all if it names none.
 func (s *Spec) outputsRead(from *module, reference hcl.Traversal) (outputs []*node, diags hcl.Diagnostics) {
 	name := referencedName(reference)
 	m := s.modules[from.prefix+"module."+name+"."]
@@ -123,6 +126,8 @@ func (s *Spec) outputsRead(from *module, reference hcl.Traversal) (outputs []*no
 	names, only := s.names(m, outputSchema.Type), ""
 	if m.forEach == nil {
 		only = referencedName(reference[1:])
+	} else if _, named := moduleKey(reference); named {
+		only = referencedName(reference[2:])
 	}
 	if slices.Contains(names, only) {
 		names = []string{only}
@@ -133,6 +138,14 @@ func (s *Spec) outputsRead(from *module, reference hcl.Traversal) (outputs []*no
 		outputs = append(outputs, s.byAddress[m.prefix+outputSchema.Type+"."+name])
 	}
 	return outputs, nil
+}
+
+// moduleKey returns the KEY of module.NAME["KEY"].
+func moduleKey(reference hcl.Traversal) (key string, named bool) {
+	if len(reference) < 3 {
+		return "", false
+	}
+	return lang.StepName(reference[2])
 }
 
 // argument is the value of a module's variable. Null selects its default, as in any block.

@@ -56,11 +56,15 @@ func (n *node) need(others ...*node) {
 	}
 }
 
+// follows adds to a node's needs the for_each of each module around it. Of those it takes
+// only the keys, which are known before the run even if their values are not.
+func (n *node) follows() []*node { return slices.Concat(n.module.repeats, n.needs) }
+
 // markNeeds marks a node, and all that it depends on.
 func (n *node) markNeeds(marked map[*node]bool) {
 	if !marked[n] {
 		marked[n] = true
-		for _, needed := range n.needs {
+		for _, needed := range n.follows() {
 			needed.markNeeds(marked)
 		}
 	}

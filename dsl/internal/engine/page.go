@@ -57,7 +57,9 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 		if dataset.Rows > 1 { // a corpus's rows are not counted
 			data = strconv.Itoa(dataset.Rows) + " rows of " + data
 		}
-		page.Facts = append(page.Facts, report.Fact{Name: "Data", Value: data})
+		if fact := (report.Fact{Name: "Data", Value: data}); !slices.Contains(page.Facts, fact) { // each copy of a module reads its own
+			page.Facts = append(page.Facts, fact)
+		}
 	}
 	if m.Device != "" {
 		page.Facts = append(page.Facts, report.Fact{Name: "Device", Value: m.Device})

@@ -36,7 +36,7 @@ func (w *walk) resolve(n *node, keys []string, expr hcl.Expression, path string)
 				if source == nil || seen[source] {
 					continue
 				}
-				own, holds := w.copyHolding(source, keys[:len(m.repeats)], path)
+				own, holds := w.copyHolding(source, keys[:len(m.repeats)], reference, path)
 				switch seen[source] = true; {
 				case source.schema == localsSchema:
 					trace(source, own, source.expr)
@@ -45,7 +45,7 @@ func (w *walk) resolve(n *node, keys []string, expr hcl.Expression, path string)
 					dir = filepath.Dir(source.module.path)
 					trace(source, own, source.body.Attributes["value"].Expr)
 				case source.schema == variableSchema && source.expr != nil:
-					if given, _ := lang.Evaluate(source.expr, w.scope(source, own)); !given.IsNull() {
+					if given, _ := lang.Evaluate(source.expr, w.withModuleKey(source, own, w.scope(source, own))); !given.IsNull() {
 						dir = filepath.Dir(m.caller.path)
 						trace(source, own, source.expr)
 					}
@@ -60,12 +60,19 @@ func (w *walk) resolve(n *node, keys []string, expr hcl.Expression, path string)
 }
 
 // copyHolding completes keys, which may lack the last, to name a copy of n whose value starts the path.
-func (w *walk) copyHolding(n *node, keys []string, path string) (_ []string, found bool) {
+// That is the copy which the reference names, if it does.
+func (w *walk) copyHolding(n *node, keys []string, reference hcl.Traversal, path string) (_ []string, found bool) {
 	value := w.valueAt(n, keys)
 	if len(keys) == len(n.module.repeats) {
 		return keys, startsPath(value, path)
 	}
-	for _, key := range slices.Sorted(maps.Keys(value.AsValueMap())) {
+	var candidates []string
+	if key, named := moduleKey(reference); named && value.Type().HasAttribute(key) {
+		candidates = []string{key}
+	} else {
+		candidates = slices.Sorted(maps.Keys(value.AsValueMap()))
+	}
+	for _, key := range candidates {
 		if startsPath(value.GetAttr(key), path) {
 			return append(slices.Clip(keys), key), true
 		}

@@ -29,9 +29,13 @@ func (w *walk) scope(n *node, keys []string) *hcl.EvalContext {
 		}
 		byRoot.set(moduleSchema.Type, m.name, cty.ObjectVal(values))
 	}
-	scope := lang.NewScope(byRoot.objects())
-	if len(seen) < len(keys) {
-		return withEach(scope, keys[len(seen)], w.valueAt(n.module.forEach, seen).GetAttr(keys[len(seen)]))
+	return lang.NewScope(byRoot.objects())
+}
+
+// withModuleKey adds "each" for a variable that a module block with for_each sets.
+func (w *walk) withModuleKey(n *node, keys []string, scope *hcl.EvalContext) *hcl.EvalContext {
+	if last := len(n.sees().repeats); last < len(keys) {
+		return withEach(scope, keys[last], w.valueAt(n.module.forEach, keys))
 	}
 	return scope
 }

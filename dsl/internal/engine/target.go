@@ -22,7 +22,7 @@ func (s *Spec) Target(addresses []string) error {
 	}
 	for _, n := range s.nodes {
 		free := !n.schema.Builds() || n.schema.Type == "check"
-		kept[n] = kept[n] || free && !slices.ContainsFunc(n.needs, func(needed *node) bool { return !kept[needed] })
+		kept[n] = kept[n] || free && !slices.ContainsFunc(n.follows(), func(needed *node) bool { return !kept[needed] })
 	}
 	s.nodes, s.targets = slices.DeleteFunc(s.nodes, func(n *node) bool { return !kept[n] }), addresses
 	return nil

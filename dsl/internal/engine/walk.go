@@ -49,7 +49,7 @@ func (s *Spec) check(ctx context.Context, session *step.Session) (*walk, error) 
 	w := &walk{Spec: s, session: session, states: map[*node]*state{}}
 	var all hcl.Diagnostics
 	for _, n := range s.nodes {
-		if slices.ContainsFunc(n.needs, func(needed *node) bool { return w.states[needed] == nil }) {
+		if slices.ContainsFunc(n.follows(), func(needed *node) bool { return w.states[needed] == nil }) {
 			continue
 		}
 		pending := n.schema.Costly || slices.ContainsFunc(n.needs, func(needed *node) bool { return w.states[needed].pending })
@@ -87,27 +87,31 @@ func (w *walk) run(ctx context.Context) error {
 func (w *walk) evaluate(ctx context.Context, n *node, pending bool) (err error) {
 	w.session.Serve(store.User{Spec: filepath.Base(w.path), Step: n.address()})
 	st := &state{pending: pending}
-	if st.value, err = w.evaluateCopies(ctx, n, st, nil); err == nil {
+	st.value, err = w.evaluateCopies(ctx, n, st, nil, nil)
+	if err = cmp.Or(w.session.SpoolErr(), err); err == nil {
 		w.states[n] = st
 	}
 	return err
 }
 
 // evaluateCopies evaluates a node for each key of the modules around it, given the first of those keys.
-func (w *walk) evaluateCopies(ctx context.Context, n *node, st *state, keys []string) (_ cty.Value, err error) {
+func (w *walk) evaluateCopies(ctx context.Context, n *node, st *state, keys []string, scope *hcl.EvalContext) (_ cty.Value, err error) {
+	if len(keys) == len(n.sees().repeats) {
+		scope = w.scope(n, keys) // once for all the copies of a module's variable
+	}
 	if len(keys) == len(n.module.repeats) {
-		return w.evaluateCopy(ctx, n, st, keys)
+		return w.evaluateCopy(ctx, n, st, keys, w.withModuleKey(n, keys, scope))
 	}
 	values := w.valueAt(n.module.repeats[len(keys)], keys).AsValueMap()
 	for _, key := range slices.Sorted(maps.Keys(values)) {
-		if values[key], err = w.evaluateCopies(ctx, n, st, append(slices.Clip(keys), key)); err != nil {
+		if values[key], err = w.evaluateCopies(ctx, n, st, append(slices.Clip(keys), key), scope); err != nil {
 			return cty.NilVal, err
 		}
 	}
 	return cty.ObjectVal(values), nil
 }
 
-func (w *walk) evaluateCopy(ctx context.Context, n *node, st *state, keys []string) (value cty.Value, err error) {
+func (w *walk) evaluateCopy(ctx context.Context, n *node, st *state, keys []string, scope *hcl.EvalContext) (value cty.Value, err error) {
 	if err := ctx.Err(); err != nil {
 		return value, err
 	}
@@ -115,7 +119,7 @@ func (w *walk) evaluateCopy(ctx context.Context, n *node, st *state, keys []stri
 		Context:     ctx,
 		Session:     w.session,
 		Address:     addressOf(n, keys),
-		Scope:       w.scope(n, keys),
+		Scope:       scope,
 		Pending:     st.pending,
 		Shard:       w.shard,
 		DefaultSeed: w.seed,
@@ -151,7 +155,7 @@ func (w *walk) evaluateCopy(ctx context.Context, n *node, st *state, keys []stri
 	default:
 		value, err = st.expand(n, call, keys)
 	}
-	if err = cmp.Or(w.session.SpoolErr(), err); err == nil && call.Failed() {
+	if err == nil && call.Failed() {
 		err = call.Diagnostics
 	}
 	return value, err

@@ -95,9 +95,13 @@ func indented(v any) []byte {
 
 // removeStale deletes the files of steps that the spec no longer has.
 func removeStale(dir string, before, now []string) {
+	kept := map[string]bool{}
+	for _, name := range now {
+		kept[name] = true
+	}
 	for _, name := range before {
 		ours := slices.Contains([]string{tablesFolder, tensorsFolder, plotsFolder, probesFolder}, path.Dir(name))
-		if ours && filepath.IsLocal(name) && !slices.Contains(now, name) {
+		if ours && filepath.IsLocal(name) && !kept[name] {
 			os.Remove(filepath.Join(dir, name))
 		}
 	}

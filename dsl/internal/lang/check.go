@@ -135,7 +135,7 @@ func (c *checker) force(ctx *hcl.EvalContext, exprs ...hclsyntax.Expression) (di
 // explain follows steps through a type, and words the first that is missing.
 func (c *checker) explain(t cty.Type, steps hcl.Traversal, isRow bool) {
 	for i, step := range steps {
-		name, named := stepName(step)
+		name, named := StepName(step)
 		switch {
 		case !named || !t.IsObjectType():
 			t = elementType(t)
@@ -154,8 +154,8 @@ func (c *checker) explain(t cty.Type, steps hcl.Traversal, isRow bool) {
 	}
 }
 
-// stepName returns the name in .name or ["name"].
-func stepName(step hcl.Traverser) (string, bool) {
+// StepName returns the name in .name or ["name"].
+func StepName(step hcl.Traverser) (string, bool) {
 	switch step := step.(type) {
 	case hcl.TraverseAttr:
 		return step.Name, true

@@ -84,7 +84,7 @@ func unknownRecord(t table.Type) cty.Value {
 // follow returns the leading steps that name fields, and the type they reach.
 func follow(t table.Type, steps hcl.Traversal) (path []string, _ table.Type) {
 	for _, step := range steps {
-		name, _ := stepName(step)
+		name, _ := StepName(step)
 		field, ok := t.Field(name)
 		if !ok {
 			break
