@@ -22,7 +22,7 @@ const (
 	consoleRows  = 20
 )
 
-// Console prints the value of each line of in, from the cache. It gives a line's error to failed and goes on.
+// Console prints the value of each line of in, from the cache. It gives a line's error to failed and goes on, or returns it if that is nil.
 func (s *Spec) Console(ctx context.Context, options step.Options, in io.Reader, out io.Writer, prompt func(), failed func(error)) (err error) {
 	options.CacheOnly = true
 	session := step.NewSession(options)
@@ -39,6 +39,8 @@ func (s *Spec) Console(ctx context.Context, options step.Options, in io.Reader, 
 		}
 		if value, err := w.valueOf(ctx, []byte(lines.Text())); ctx.Err() != nil {
 			return ctx.Err()
+		} else if err != nil && failed == nil {
+			return err
 		} else if err != nil {
 			failed(err)
 		} else if err := show(out, value); err != nil {
