@@ -87,3 +87,26 @@ func TestHeatmap(t *testing.T) {
 		mentions(t, err, c.want)
 	}
 }
+
+func TestAHeatmapSortsAColumnOfWholeNumbers(t *testing.T) {
+	l := newLab(t)
+	l.write("d.csv", "layer\n10\n2\n7\n")
+	r := l.apply(l.spec(`
+dataset "d" { source = "d.csv" }
+table "falling" {
+  over    = dataset.d
+  sort_by = -row.layer
+}
+plot "p" {
+  over  = table.falling
+  kind  = "heatmap"
+  x     = row.layer
+  y     = "all"
+  value = row.layer
+}`))
+	var names []string
+	for _, match := range regexp.MustCompile(`>([^<\s]+)</text>`).FindAllSubmatch(r.file("plots/p.svg"), 3) {
+		names = append(names, string(match[1]))
+	}
+	equal(t, "the columns", names, []string{"2", "7", "10"})
+}

@@ -45,10 +45,16 @@ func addGrid(a *step.Args, figure *plot.Figure, over *table.Table, columns map[s
 
 // gridAxis returns an axis and each row's place on it, or -1. Numbers are sorted, and text keeps the order of the rows.
 func gridAxis(a *step.Args, name string, over *table.Table, columns map[string][]any) (axis plot.GridAxis, places []int, _ error) {
+	given := table.Map(columns[name], func(key any) any {
+		if whole, ok := key.(int64); ok {
+			return float64(whole)
+		}
+		return key
+	})
 	var keys []any
 	placeOf := map[any]int{}
 	numeric := true
-	for _, key := range columns[name] {
+	for _, key := range given {
 		if _, seen := placeOf[key]; !seen && key != nil {
 			_, isNumber := key.(float64)
 			placeOf[key], keys, numeric = 0, append(keys, key), numeric && isNumber
@@ -64,7 +70,7 @@ func gridAxis(a *step.Args, name string, over *table.Table, columns map[string][
 	axis.Numeric = numeric && ticks == nil
 	for place, key := range keys {
 		text := table.Text(key)
-		if number, ok := key.(float64); ok {
+		if number, ok := key.(float64); ok && number != math.Trunc(number) {
 			text = strconv.FormatFloat(number, 'g', 6, 64)
 		}
 		placeOf[key], axis.Names = place, append(axis.Names, text)
@@ -72,7 +78,7 @@ func gridAxis(a *step.Args, name string, over *table.Table, columns map[string][
 
 	named := make([]bool, len(keys))
 	places = slices.Repeat([]int{-1}, over.Len())
-	for row, key := range columns[name] {
+	for row, key := range given {
 		if key == nil {
 			continue
 		}
