@@ -276,3 +276,29 @@ func TestFilesOfRemovedStepsAreRemoved(t *testing.T) {
 	}
 	equal(t, "files", names, []string{"notes.txt", "table.new@___a~HASH.parquet", "table.new@a.parquet"})
 }
+
+func TestNullIsTheSameAsLeavingOut(t *testing.T) {
+	l := newLab(t)
+	l.writeLines("qa.jsonl", questions(10))
+	const spec = `
+model "lm" { source = "MODELS/llama" }
+dataset "qa" { source = "qa.jsonl" }
+split "cv" {
+  over        = dataset.qa
+  validation  = 0.25
+  inner_folds = null
+}
+score "s" {
+  over         = dataset.qa
+  model        = model.lm
+  prompt       = row.question
+  continuation = " a"
+  intervention {
+    add      = null
+    multiply = 0.5
+    zero     = null
+  }
+}`
+	without := regexp.MustCompile(`.*= null\n`).ReplaceAllString(spec, "")
+	equal(t, "results", l.apply(l.spec(spec)).results(), l.apply(l.spec(without)).results())
+}

@@ -101,7 +101,7 @@ func buildDirection(a *step.Args) (step.Result, error) {
 
 func refuseAttributes(a *step.Args, with string, names []string) {
 	for _, name := range names {
-		if a.Expr(name) != nil && a.Has(name) {
+		if a.IsSet(name) {
 			a.Errorf(name, "Invalid direction", "%q cannot be used with %s.", name, with)
 		}
 	}

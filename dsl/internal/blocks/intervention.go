@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"maps"
 	"math"
 	"slices"
 
@@ -59,13 +60,15 @@ type rowEdit struct {
 func readIntervention(b *step.Args, model *step.Model, over *table.Table) *intervention {
 	v := &intervention{place: readPlace(b, model, over), scale: b.Setting("scale", over), where: b.Setting("where", over)}
 	given := 0
-	for name := range operations {
-		if b.Expr(name) != nil {
+	for _, name := range slices.Sorted(maps.Keys(operations)) {
+		if b.IsSet(name) {
 			v.operation, given = name, given+1
+		} else if b.Expr(name) != nil && v.operation == "" {
+			v.operation = name // if all are null, nothing is edited
 		}
 	}
 	switch {
-	case given != 1:
+	case given > 1 || v.operation == "":
 		b.Errorf("", "Invalid intervention", `Give exactly one of "add", "replace", "project_out", "multiply" and "zero".`)
 		return v
 	case !v.takesVector() && b.Has("scale"):

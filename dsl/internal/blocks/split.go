@@ -50,7 +50,7 @@ func buildSplit(a *step.Args) (step.Result, error) {
 	group := a.Row("group", over)
 	f := &folds{address: a.Address, outer: a.Int("folds"), inner: a.Int("inner_folds"), rows: map[string]int{}, groups: map[string]int{}}
 	if a.Has("validation") {
-		if f.inner = 1; a.Expr("inner_folds") != nil {
+		if f.inner = 1; a.IsSet("inner_folds") {
 			a.Errorf("validation", "Invalid split", "Give at most one of \"inner_folds\" and \"validation\".")
 		}
 	}

@@ -143,13 +143,18 @@ func (a *Args) Value(name string) cty.Value { return a.values[a.body.Schema.Attr
 // Has reports whether an attribute is not null, or may not be.
 func (a *Args) Has(name string) bool {
 	if a.body.Schema.Attribute(name).PerRow {
-		if a.Expr(name) == nil {
-			return false
-		}
-		v, diags := a.Expr(name).Value(a.Scope)
-		return usesRow(a.Expr(name)) || diags.HasErrors() || !v.IsNull()
+		return a.IsSet(name)
 	}
 	return !a.Value(name).IsNull()
+}
+
+// IsSet is Has for what the spec says, without the default.
+func (a *Args) IsSet(name string) bool {
+	if a.Expr(name) == nil {
+		return false
+	}
+	v, diags := a.Expr(name).Value(a.Scope)
+	return usesRow(a.Expr(name)) || diags.HasErrors() || !v.IsNull()
 }
 
 // Known reports whether the values of all the attributes are known.
