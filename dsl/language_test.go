@@ -302,3 +302,20 @@ score "s" {
 	without := regexp.MustCompile(`.*= null\n`).ReplaceAllString(spec, "")
 	equal(t, "results", l.apply(l.spec(spec)).results(), l.apply(l.spec(without)).results())
 }
+
+func TestASweepKeepsAColumnOfAnyName(t *testing.T) {
+	l := newLab(t)
+	l.write("d.csv", "source row\nseven\n")
+	r := l.apply(l.spec(`
+model "lm" { source = "MODELS/llama" }
+dataset "d" { source = "d.csv" }
+generate "g" {
+  over       = dataset.d
+  cross      = { k = [1, 2] }
+  model      = model.lm
+  prompt     = "a"
+  max_tokens = 1
+}
+output "kept" { value = rows(generate.g)[*]["source row"] }`))
+	equal(t, "the column", r.outputs["kept"], []any{"seven", "seven"})
+}

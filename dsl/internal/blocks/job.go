@@ -22,20 +22,18 @@ var sweepAttribute = step.Attribute{
 // sweptInput is input for a step with a cross. For each row it also returns the
 // id of the row that it repeats.
 func sweptInput(a *step.Args) (over *table.Table, sources []any, err error) {
-	const sourceColumn = "source row"
-	if over = input(a); !a.Settled("cross") {
-		over = over.Outline()
+	before := input(a)
+	if !a.Settled("cross") {
+		before = before.Outline()
 	}
-	over, err = crossTable(a, over.With(&table.Column{Name: sourceColumn, Values: over.Columns[0].Values}))
+	over, rows, err := crossRows(a, before)
 	if err != nil || a.Failed() {
 		return nil, nil, err
 	}
 	if over.Column(a.Name) != nil {
 		a.Errorf("cross", "Name collides with a column", "This step adds a column named %q, so its cross cannot.", a.Name)
 	}
-	sources = over.Column(sourceColumn).Values
-	over.Columns = slices.DeleteFunc(over.Columns, func(c *table.Column) bool { return c.Name == sourceColumn })
-	return over, sources, nil
+	return over, pick(before.Columns[0].Values, rows), nil
 }
 
 // A job is what one step asks of a model: a Request for each of its Work's keys.

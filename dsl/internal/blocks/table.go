@@ -93,19 +93,25 @@ func selectColumns(a *step.Args, t *table.Table) (*table.Table, error) {
 }
 
 func crossTable(a *step.Args, t *table.Table) (*table.Table, error) {
+	t, _, err := crossRows(a, t)
+	return t, err
+}
+
+// crossRows also returns, for each row that it makes, the row of t that it repeats.
+func crossRows(a *step.Args, t *table.Table) (_ *table.Table, sources []int, _ error) {
 	exprs := a.RowObject("cross", t, lang.ListOf(lang.Any))
 	for _, e := range exprs {
 		checkNewColumn(a, t, e)
 	}
 	if a.Failed() {
-		return nil, nil
+		return nil, nil, nil
 	}
 	lists := make([]*table.Column, len(exprs))
 	sizes := slices.Repeat([]float64{1}, t.Len())
 	for i, e := range exprs {
 		var err error
 		if lists[i], err = e.Column(); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for row, v := range lists[i].Values {
 			items, _ := v.([]any)
@@ -118,11 +124,10 @@ func crossTable(a *step.Args, t *table.Table) (*table.Table, error) {
 	}
 	if len(exprs) > 0 && total > step.MaxCrossedRows {
 		a.Errorf("cross", "Too many rows", "This would make %.0f rows, and the limit is %d.", total, step.MaxCrossedRows)
-		return nil, nil
+		return nil, nil, nil
 	}
 
-	// sources maps each row so far to the row of the input that it repeats.
-	sources := slices.DeleteFunc(t.Rows(), func(row int) bool { return sizes[row] == 0 })
+	sources = slices.DeleteFunc(t.Rows(), func(row int) bool { return sizes[row] == 0 })
 	t = t.Select(sources)
 	for _, list := range lists {
 		column := &table.Column{Name: list.Name}
@@ -142,7 +147,7 @@ func crossTable(a *step.Args, t *table.Table) (*table.Table, error) {
 		}
 		t, sources = t.Select(rows).WithIDs(ids).With(column), next
 	}
-	return t, nil
+	return t, sources, nil
 }
 
 func deriveColumns(a *step.Args, t *table.Table) (*table.Table, error) {
