@@ -236,3 +236,26 @@ func TestClassifyNamesLabelsAsTheConfigDoes(t *testing.T) {
 		equal(t, "shares sum to 1", total > 1-1e-12 && total < 1+1e-12, true)
 	}
 }
+
+func TestARandomDirectionDoesNotDependOnTheCache(t *testing.T) {
+	l := newLab(t)
+	spec := l.spec(`
+variable "name" {}
+model "lm" { source = "MODELS/llama" }
+table "t" {}
+score "s" {
+  over   = table.t
+  model  = model.lm
+  prompt = "a"
+  capture "state" { token = "last_prompt" }
+}
+direction "d" {
+  kind     = "random"
+  over     = score.s
+  features = { (var.name) = row.s.state }
+}`)
+	l.apply(spec, "name=old")
+	renamed := l.apply(spec, "name=new")
+	l.CacheDir = t.TempDir()
+	equal(t, "results", renamed.results(), l.apply(spec, "name=new").results())
+}

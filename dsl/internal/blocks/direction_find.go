@@ -3,6 +3,7 @@ package blocks
 import (
 	"slices"
 
+	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
 	"lmx/internal/direction"
 	"lmx/internal/probe"
@@ -47,7 +48,7 @@ func (f *finder) findAll() (ids []string, records []map[string]any, err error) {
 	switch f.kind {
 	case "random":
 		f.seed = f.Stream()
-		settings = append(settings, f.seed)
+		settings = append(settings, f.seed, table.Map(f.features, func(e *lang.RowExpr) string { return e.Name }))
 	case "probe":
 		settings = append(settings, probeVersion, f.probe.options)
 	}
