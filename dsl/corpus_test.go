@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"lmx/dsl"
 	"lmx/internal/table"
 )
 
@@ -158,4 +159,15 @@ func TestSimplicialOutputsFollowFromTheSets(t *testing.T) {
 func TestSimplicialWithNothingHeldOut(t *testing.T) {
 	r := newLab(t).apply("../experiments/simplicial.hcl", "model="+modelsDir+"/llama", "limit=1", "simplices=2")
 	equal(t, "outputs", []any{r.outputs["coverage"], r.outputs["heaps_beta"], r.outputs["near"]}, []any{nil, nil, nil})
+}
+
+func TestAPlanDoesNotTakeACensus(t *testing.T) {
+	l, spec := corpusLab(t)
+	l.apply(spec)
+	spec = l.spec(candidatesSpec + `
+census "all" { sets = candidates.next }`)
+	state := func() string { return must(dsl.Plan(t.Context(), spec, l.Options))[1].State }
+	equal(t, "before the run", state(), "to run")
+	l.apply(spec)
+	equal(t, "after it", state(), "cached")
 }

@@ -125,8 +125,11 @@ func (c *candidateSets) saver(ctx context.Context, test *candidateSets) func(io.
 }
 
 // remembered returns what compute makes of some sets, through the store.
-func remembered[T any](sets *candidateSets, settings []any, compute func() (T, error)) (*T, error) {
+func remembered[T any](a *step.Args, sets *candidateSets, settings []any, compute func() (T, error)) (*T, error) {
 	record, err := sets.cache.Memo(store.KeyOf(settings, sets.identity()), func() (store.Record, error) {
+		if a.Session.Rehearsing() {
+			return nil, &step.Uncached{}
+		}
 		result, err := compute()
 		if err != nil {
 			return nil, err

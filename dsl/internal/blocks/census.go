@@ -40,7 +40,7 @@ type counted struct {
 }
 
 func (c *candidateSets) census(a *step.Args) (*counted, error) {
-	return remembered(c, []any{censusVersion, c.vocabulary()}, func() (counted, error) {
+	return remembered(a, c, []any{censusVersion, c.vocabulary()}, func() (counted, error) {
 		census := simplex.NewCensus(c.vocabulary())
 		err := c.each(a.Context, census.Add)
 		return counted{census.Sizes[:], census.Tokens, census.Growth(), census.Ranks()}, err

@@ -69,7 +69,7 @@ func buildCoverage(a *step.Args) (step.Result, error) {
 	var rows, overlaps [][]any
 	if a.Ready() {
 		means, largest := grown.sizes(stops)
-		found, err := remembered(sets, []any{coverageVersion, grown.key, stops}, func() (covered, error) { return grown.cover(a, sets, stops, largest) })
+		found, err := remembered(a, sets, []any{coverageVersion, grown.key, stops}, func() (covered, error) { return grown.cover(a, sets, stops, largest) })
 		if err != nil {
 			return step.Result{}, err
 		}

@@ -41,7 +41,7 @@ func buildFaces(a *step.Args) (step.Result, error) {
 	if !a.Ready() {
 		return step.Result{Table: keyedTable(a, 2, facesFields, nil)}, nil
 	}
-	found, err := remembered(sets, []any{facesVersion, ids, stops}, func() (lists [][]simplex.Face, err error) {
+	found, err := remembered(a, sets, []any{facesVersion, ids, stops}, func() (lists [][]simplex.Face, err error) {
 		faces, read := simplex.NewFaces(ids), 0
 		err = sets.each(a.Context, func(set simplex.Set) {
 			if len(lists) < len(stops) {

@@ -53,7 +53,7 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 		wanted[key] = true
 	}
 
-	rehearsed := c.Session.spending != nil && !work.Prepares
+	rehearsed := c.Session.Rehearsing() && !work.Prepares
 	if spent := c.Session.spending; rehearsed {
 		spent.Missing, spent.Total, spent.Unit = spent.Missing+len(missing), spent.Total+len(wanted), work.Unit
 	}
@@ -62,7 +62,7 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 	}
 
 	var task *progress.Task
-	if len(missing) > 0 && !work.Quiet && c.Session.spending == nil {
+	if len(missing) > 0 && !work.Quiet && !c.Session.Rehearsing() {
 		name := cmp.Or(work.Name, c.Address)
 		if c.Part != nil {
 			name = fmt.Sprintf("%s, part %d of %d", name, c.Part.Number+1, c.Part.Count)

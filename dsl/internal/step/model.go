@@ -66,7 +66,7 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.session.spending != nil && m.DownloadBytes() > 0 {
+	if m.session.Rehearsing() && m.DownloadBytes() > 0 {
 		return map[string]string{"not downloaded": m.Source}, nil
 	}
 	// A model is refused before its first download. Later its rows may be cached, and need no memory.

@@ -19,6 +19,9 @@ type Spending struct {
 // Rehearse makes models give made-up results, which never reach the disk, and other costly work fail as [Uncached].
 func (s *Session) Rehearse() { s.spending = &Spending{} }
 
+// Rehearsing reports whether Rehearse has been called.
+func (s *Session) Rehearsing() bool { return s.spending != nil }
+
 // TakeSpending returns what has been spent since it was last called.
 func (s *Session) TakeSpending() Spending {
 	spent := *s.spending

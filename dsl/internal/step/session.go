@@ -86,7 +86,7 @@ func (s *Session) Store() (_ *store.Store, err error) {
 		s.store, err = store.Open(s.CacheDir, func(text string) { s.Display.Printf("Warning: %s", text) })
 	}
 	if err == nil {
-		s.store.User, s.store.Rehearsal = s.user, s.spending != nil
+		s.store.User, s.store.Rehearsal = s.user, s.Rehearsing()
 	}
 	return s.store, err
 }

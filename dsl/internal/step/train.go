@@ -21,7 +21,7 @@ func (m *Model) TrainInCache(ctx context.Context, key store.Key, examples []runt
 	if err != nil {
 		return nil, err
 	}
-	if m.session.CacheOnly || m.session.spending != nil {
+	if m.session.CacheOnly || m.session.Rehearsing() {
 		trained, err := runtime.ReadTrained(cache.Folder(key))
 		if errors.Is(err, fs.ErrNotExist) {
 			err = &Uncached{}
