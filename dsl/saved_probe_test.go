@@ -147,8 +147,9 @@ func TestAProbeThatCannotTravelIsNotSaved(t *testing.T) {
 		{`max_tokens = 3`, "max_tokens = 3\nintervention { multiply = 0.5 }", "with an intervention"},
 		{`binarize    = "median"`, "binarize = \"median\"\nby = { half = row.n % 2 }", `no "by"`},
 		{"probe.p\n  features = row.answer.state", "probe.p\nfeatures = { other = row.answer.state }", `These are named ["other"]`},
+		{`max_tokens = 3`, "max_tokens = 3\nguide {\nmodel = model.critic\nlabel = \"neutral\"\nweight = 1\n}", "with a guide"},
 	} {
-		_, err := l.try(l.spec(strings.Replace(savingSpec, c[0], c[1], 1)))
+		_, err := l.try(l.spec(strings.Replace(savingSpec, c[0], c[1], 1) + "\n" + `model "critic" { source = "MODELS/deberta-v3" }`))
 		mentions(t, err, c[2])
 	}
 }

@@ -15,7 +15,7 @@ import (
 var saveBlock = &step.Schema{
 	Type: "save",
 	Doc: "Fits the probe once more, to all rows, and writes it to `probes/NAME.safetensors` among the results, for `ask` and `lmx ask`. " +
-		"Its layer is the best on validation rows over all folds. The features must be captured by one `generate` with no intervention, " +
+		"Its layer is the best on validation rows over all folds. The features must be captured by one `generate` with no intervention or guide, " +
 		"at `last_prompt` or `last_generated`. The probe can have no `by` and no classes.",
 	Attributes: []step.Attribute{
 		{Name: "question", Type: lang.String, PerRow: true, Required: true, Doc: "The only part of the prompt that differs between rows. The rest is saved."},
@@ -113,6 +113,8 @@ func (at generatedAt) whyNotPortable(first generatedAt) string {
 		return "must all come from one capture of one generate block"
 	case len(at.hooks.interventions) > 0:
 		return "come from a generation with an intervention, which the file cannot hold"
+	case at.guide != nil:
+		return "come from a generation with a guide, which the file cannot hold"
 	case at.capture.rows[at.row].Site == runtime.AttentionWeights:
 		return "are attention weights, whose width depends on the prompt"
 	case at.capture.span.At(at.row) != nil || at.capture.rows[at.row].Position != first.capture.rows[first.row].Position ||
