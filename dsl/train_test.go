@@ -66,7 +66,10 @@ output "steps" { value = [train.writer.steps, train.critic.steps, train.critic.b
 output "loss" { value = train.writer.validation_loss }
 report { title = "Pets" }
 `)
+	var log strings.Builder
+	l.Progress = &log
 	first := l.apply(spec)
+	equal(t, "a fresh run speaks of cached steps", strings.Contains(log.String(), "cached"), false)
 	for _, row := range first.rows("classify.heard") {
 		equal(t, "what "+row["text"].(string)+" says", []any{strings.TrimSpace(at(row, "said.text").(string)), at(row, "heard.label")}, []any{row["sound"], row["sound"]})
 	}
