@@ -90,23 +90,28 @@ func TestHeatmap(t *testing.T) {
 
 func TestAHeatmapSortsAColumnOfWholeNumbers(t *testing.T) {
 	l := newLab(t)
-	l.write("d.csv", "layer\n10\n2\n7\n")
 	r := l.apply(l.spec(`
-dataset "d" { source = "d.csv" }
+table "t" { cross = { n = range(9) } }
+split "cv" {
+  over  = table.t
+  folds = 3
+}
 table "falling" {
-  over    = dataset.d
-  sort_by = -row.layer
+  over     = split.cv
+  sort_by  = -row.cv.fold
+  limit    = 1
+  limit_by = row.cv.fold
 }
 plot "p" {
   over  = table.falling
   kind  = "heatmap"
-  x     = row.layer
+  x     = row.cv.fold
   y     = "all"
-  value = row.layer
+  value = row.n
 }`))
 	var names []string
 	for _, match := range regexp.MustCompile(`>([^<\s]+)</text>`).FindAllSubmatch(r.file("plots/p.svg"), 3) {
 		names = append(names, string(match[1]))
 	}
-	equal(t, "the columns", names, []string{"2", "7", "10"})
+	equal(t, "the columns", names, []string{"0", "1", "2"})
 }
