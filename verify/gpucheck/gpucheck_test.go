@@ -7,12 +7,14 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"lmx/kernels"
 	"lmx/kernels/conformance"
 	"lmx/kernels/cuda/driver"
+	"lmx/kernels/ptx"
 	"lmx/safetensors"
 )
 
@@ -65,6 +67,33 @@ func TestAKernelThatTheSelfTestReplacesIsAFailure(t *testing.T) {
 	var out strings.Builder
 	gpu := &flawedDriver{Driver: driver.Simulated(), entry: "matmul_fma_f32_64x64", instruction: "add.rn.f32", mistake: "sub.rn.f32"}
 	if err := tinySuite(gpu, &out).run(); err == nil || !strings.Contains(out.String(), "FAILED f32, kernel matmul_fma_f32_64x64 failed its self-test") {
+		t.Errorf("got %v:\n%s", err, &out)
+	}
+}
+
+// A realCard is a simulator that does not say so. It has no room for the self-test's timing, which would take it hours.
+type realCard struct{ driver.Driver }
+
+func (c realCard) Properties() driver.Properties {
+	p := c.Driver.Properties()
+	p.Simulated = false
+	return p
+}
+
+func (c realCard) Alloc(bytes int) (uint64, error) {
+	if bytes > 4<<20 {
+		return 0, errors.New("a forced kernel was timed")
+	}
+	return c.Driver.Alloc(bytes)
+}
+
+func TestAKernelForHopperCanBeForced(t *testing.T) {
+	var out strings.Builder
+	s := &suite{gpu: realCard{driver.SimulatedHopper()}, compute: kernels.BF16, runs: 1, out: &out, launched: map[string]bool{}}
+	const name = "matmul_wgmma_bf16_32x64x1"
+	choices := ptx.MatMuls(s.compute, ptx.SM90)
+	k := choices[slices.IndexFunc(choices, func(k ptx.MatMul) bool { return k.Name() == name })]
+	if err := force(s, k, choices, conformance.Cases(s.compute, conformance.Tiny)); err != nil || s.failures > 0 || !s.launched[name] {
 		t.Errorf("got %v:\n%s", err, &out)
 	}
 }

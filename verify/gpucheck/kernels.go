@@ -137,22 +137,28 @@ func forceEach[K ptx.Kernel](s *suite, op string, choices []K) error {
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for _, k := range choices {
-		withheld := map[string]bool{}
-		for _, other := range choices[:len(choices)-1] {
-			withheld[other.Name()] = other.Name() != k.Name()
-		}
-		group.Go(func() error {
-			device, w, err := s.open(withheld, true)
-			if err == nil {
-				err = s.check(k.Name(), device, w, cases)
-			}
-			if err == nil && !w.launched[k.Name()] {
-				s.fail("no case launched " + k.Name())
-			}
-			return err
-		})
+		group.Go(func() error { return force(s, k, choices, cases) })
 	}
 	return group.Wait()
+}
+
+func force[K ptx.Kernel](s *suite, k K, choices []K, cases []conformance.Case) error {
+	withheld := map[string]bool{}
+	for _, other := range choices[:len(choices)-1] {
+		withheld[other.Name()] = other.Name() != k.Name()
+	}
+	// The self-test drops a kernel for Hopper unless it can compare its bits with this one's.
+	if _, hopper := any(k).(ptx.MatMulWGMMA); hopper {
+		delete(withheld, ptx.MatMuls(s.compute, ptx.SM80)[0].Name())
+	}
+	device, w, err := s.open(withheld, true)
+	if err == nil {
+		err = s.check(k.Name(), device, w, cases)
+	}
+	if err == nil && !w.launched[k.Name()] {
+		s.fail("no case launched " + k.Name())
+	}
+	return err
 }
 
 // open returns a device without the withheld kernels. Any other that its self-test drops is a failure.
