@@ -42,8 +42,7 @@ func (d *device) runTraining(op kernels.Op) error {
 		k := ptx.SumRows{Warps: warpsIf(op.Members.Rows > ptx.ManyWarps*op.Groups.Rows)}
 		return d.launch(k, grid{op.Groups.Rows, ceilDiv(op.Src.Cols, 32), 1}, op.Dst, op.Src, pointer(op.Groups), op.Members, op.Src.Cols, op.Scale, op.Accumulate)
 	case *kernels.Clear:
-		k := ptx.Clear{Width: accessWidth(op.X)}
-		return d.launch(k, elementGrid(k, k.Width, op.X.Rows, op.X.Cols), op.X, op.X.Cols)
+		return d.clear(op.X)
 	case *kernels.Dropout:
 		k := ptx.Dropout{Width: accessWidth(op.Out, op.X)}
 		return d.launch(k, elementGrid(k, k.Width, op.X.Rows, op.X.Cols), op.Out, op.X, op.X.Cols, int(op.Mask.Seed), int(op.Mask.Threshold()), op.Scale*op.Mask.Gain())
@@ -67,6 +66,19 @@ func (d *device) runTraining(op kernels.Op) error {
 			op.GradientScale, op.MeanGain, op.SquareGain, op.Shrink, op.Rate, op.Epsilon)
 	}
 	return errors.New("no GPU kernel computes this op")
+}
+
+// clear goes in runs of columns, because a pass's captures are one row, which can be longer than a grid's y covers.
+func (d *device) clear(x kernels.Tensor) error {
+	most := largestGrid[1] * ptx.Clear{}.Threads()
+	for first := 0; first < x.Cols; first += most {
+		run := x.SliceCols(first, min(most, x.Cols-first))
+		k := ptx.Clear{Width: accessWidth(run)}
+		if err := d.launch(k, elementGrid(k, k.Width, run.Rows, run.Cols), run, run.Cols); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func warpsIf(many bool) int {

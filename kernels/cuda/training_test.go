@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"bytes"
 	"slices"
 	"testing"
 
@@ -40,5 +41,15 @@ func TestAProductWaitsForItsPackedWeight(t *testing.T) {
 	b.run(&kernels.Product{Out: square(), A: square(), B: square()})
 	if launches := d.queue.launches; b.err != nil || len(launches) != 3 || !launches[1].Overlaps || launches[2].Overlaps {
 		t.Errorf("%v: %+v", b.err, launches)
+	}
+}
+
+func TestClearTakesARowLongerThanAGrid(t *testing.T) {
+	const cols = 1<<23 + 1 // more than 65,535 blocks of 128 threads
+	b, data := newBench(t, driver.Simulated()), bytes.Repeat([]byte{7}, 4*(cols+1))
+	x := b.tensor(kernels.F32, cols+1, data)
+	b.run(&kernels.Clear{X: x.SliceCols(0, cols)})
+	if err := b.device.Download(data, x); err != nil || !bytes.Equal(data, append(make([]byte, 4*cols), 7, 7, 7, 7)) {
+		t.Errorf("%d bytes of %d are 0: %v", bytes.Count(data, []byte{0}), 4*cols, err)
 	}
 }
