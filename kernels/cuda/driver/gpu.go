@@ -142,6 +142,7 @@ func (g *gpu) Close() error {
 	err := g.do(func() {
 		// The primary context lives on if anyone else holds it, so free what is ours. After a fault each step fails,
 		// and only the release matters.
+		first = guard(g.stream.Synchronize) // a run that was cut short may have left work queued
 		for address := range g.allocations {
 			first = cmp.Or(first, guard(cu.DevicePtr(address).Free))
 		}

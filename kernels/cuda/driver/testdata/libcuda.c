@@ -1,10 +1,11 @@
 // A stand-in for libcuda.so.1, strict where the real one is: it wants cuInit first, a context current on the calling
-// thread, copies inside an allocation, and an opt-in to more than 48 KiB of shared memory.
+// thread, copies inside an allocation, and an opt-in to more than 48 KiB of shared memory. It also refuses to free memory
+// after a launch that nobody has waited for.
 //
 // Device memory is host memory. There are two kernels. record(u64 out, u32 a, f32 b, u64 c) writes ten u64 to out: its
 // grid, threads, shared bytes and whether it overlaps, then a, the bits of b, c, and the number of modules compiled so
-// far. fault breaks the context. A graph holds one launch. STANDIN_INIT, STANDIN_VERSION and STANDIN_MAJOR set cuInit's result, the driver's version and the
-// compute capability of device 0.
+// far. fault breaks the context. A graph holds one launch. STANDIN_INIT, STANDIN_VERSION and STANDIN_MAJOR set cuInit's
+// result, the driver's version and the compute capability of device 0.
 #include <cuda.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -15,6 +16,7 @@ enum { DEVICES = 2, MEMORY = 64 << 20, SLOTS = 64, DEFAULT_SHARED = 48 << 10, MA
 
 struct CUctx_st {
 	int references, objects; // modules, streams, graphs and pinned memory
+	int busy;
 	CUresult fault;
 	size_t used;
 	struct { CUdeviceptr start; size_t bytes; } allocations[SLOTS];
@@ -128,7 +130,7 @@ static CUresult destroy(void *object) {
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags) { return create(stream, sizeof **stream); }
 CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
-CUresult cuStreamSynchronize(CUstream stream) { IN_CONTEXT; return CUDA_SUCCESS; }
+CUresult cuStreamSynchronize(CUstream stream) { IN_CONTEXT; current->busy = 0; return CUDA_SUCCESS; }
 CUresult cuMemHostAlloc(void **memory, size_t bytes, unsigned flags) { return create(memory, bytes); }
 CUresult cuMemFreeHost(void *memory) { return destroy(memory); }
 
@@ -152,6 +154,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t bytes) {
 
 CUresult cuMemFree(CUdeviceptr address) {
 	IN_CONTEXT;
+	REQUIRE(!current->busy, CUDA_ERROR_ILLEGAL_ADDRESS);
 	for (int i = 0; i < SLOTS; i++) {
 		if (current->allocations[i].start != address || !current->allocations[i].bytes) continue;
 		free((void *)address);
@@ -225,6 +228,8 @@ CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute attribute,
 }
 
 CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+	IN_CONTEXT;
+	current->busy = 1;
 	return cuMemcpyHtoDAsync(graph->out, graph->seen, sizeof graph->seen, stream);
 }
 
