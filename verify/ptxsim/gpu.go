@@ -92,21 +92,6 @@ func (g *GPU) Download(dst []byte, address uint64) error {
 	})
 }
 
-// Copy copies within the device. Bytes that are uninitialised in the source become so in the destination.
-func (g *GPU) Copy(dst, src uint64, bytes int) error {
-	return g.withRange("copy", dst, bytes, func(to *allocation, offset int) error {
-		from := g.allocationNear(src)
-		if !from.holds(src, bytes) {
-			return fmt.Errorf("ptxsim: copy: %s", from.describeOverrun(src, bytes))
-		}
-		start := int(src - from.base)
-		copy(to.data[offset:offset+bytes], from.data[start:])
-		copy(to.written[offset:offset+bytes], from.written[start:])
-		to.complete = to.complete && from.complete
-		return nil
-	})
-}
-
 func (g *GPU) withRange(verb string, address uint64, bytes int, use func(a *allocation, offset int) error) error {
 	if bytes == 0 {
 		return nil

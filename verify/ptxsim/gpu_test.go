@@ -19,15 +19,9 @@ func TestMemory(t *testing.T) {
 	expectEqual(t, download[byte](d, a+2, 4), []byte{1, 2, 0, 0})
 	expectError(t, d.Download(make([]byte, 5), a+2), "byte 6 of an allocation of 10 bytes is uninitialised")
 
-	d.check(d.Zero(b, 10))
-	d.check(d.Copy(b, a+2, 5))
-	expectEqual(t, download[byte](d, b, 4), []byte{1, 2, 0, 0})
-	expectError(t, d.Download(make([]byte, 5), b), "byte 4 of an allocation of 10 bytes is uninitialised")
-
 	expectError(t, d.Upload(a+8, []byte{1, 2, 3}), "3 bytes at offset 8 are outside")
 	expectError(t, d.Zero(a-1, 1), "offset -1")
 	expectError(t, d.Zero(a, -1), "-1 bytes")
-	expectError(t, d.Copy(b, a+1, 10), "10 bytes at offset 1 are outside")
 	expectError(t, d.Free(a+1), "no live allocation starts there")
 	d.check(d.Free(a))
 	d.alloc(10)

@@ -92,12 +92,6 @@ func Compile(ptx, entry string) (k *Kernel, err error) {
 	return k, nil
 }
 
-// StaticSharedBytes returns the size of the shared variables that the kernel uses, without dynamic ones.
-func (k *Kernel) StaticSharedBytes() int { return k.staticShared }
-
-// Parameters returns the number of arguments that a launch needs.
-func (k *Kernel) Parameters() int { return k.parameters }
-
 func (k *Kernel) newRegister(name string, written laneMask) register {
 	k.registers = append(k.registers, name)
 	k.writtenAtStart = append(k.writtenAtStart, written)

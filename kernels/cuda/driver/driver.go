@@ -76,7 +76,6 @@ type Properties struct {
 	ComputeCapability int // as in sm_80: ten times the major version, plus the minor
 	Multiprocessors   int
 	FreeMemory        int  // bytes
-	MaxSharedBytes    int  // the most shared memory that one block can ask for
 	Hopper            bool // the card and its driver run sm_90a, and overlap launches
 	Simulated         bool
 }

@@ -78,7 +78,7 @@ func open(t *testing.T, ordinal int) Driver {
 func testProperties(t *testing.T) {
 	d := open(t, 1)
 	alloc(t, d, 1000)
-	want := Properties{"Stand-in 1", 86, 132, standInMemory - 1000, 227 << 10, false, false}
+	want := Properties{"Stand-in 1", 86, 132, standInMemory - 1000, false, false}
 	if got := d.Properties(); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

@@ -54,6 +54,5 @@ func propertiesOf(device cu.Device) Properties {
 		Name:              device.Name(),
 		ComputeCapability: 10*major + minor,
 		Multiprocessors:   device.Attribute(cu.MULTIPROCESSOR_COUNT),
-		MaxSharedBytes:    device.Attribute(deviceMaxSharedBytes),
 	}
 }

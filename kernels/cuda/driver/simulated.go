@@ -14,7 +14,6 @@ var simulatedProperties = Properties{
 	ComputeCapability: 80,
 	Multiprocessors:   4,
 	FreeMemory:        2<<30 - 1,
-	MaxSharedBytes:    163 << 10,
 	Simulated:         true,
 }
 
@@ -26,7 +25,7 @@ func Simulated() *Simulator {
 // SimulatedHopper is Simulated for an sm_90a.
 func SimulatedHopper() *Simulator {
 	s := Simulated()
-	s.properties.ComputeCapability, s.properties.MaxSharedBytes, s.properties.Hopper = 90, 227<<10, true
+	s.properties.ComputeCapability, s.properties.Hopper = 90, true
 	return s
 }
 

@@ -35,7 +35,8 @@ func TestSimulatedLaunch(t *testing.T) {
 	d := Simulated()
 	f, err := d.Compile(countPTX, "count")
 	check(t, err)
-	out, most := alloc(t, d, 3), d.Properties().MaxSharedBytes
+	const most = 163 << 10 // an A100's shared memory
+	out := alloc(t, d, 3)
 	launch := func(blocks, shared int, first uint64) []Launch {
 		return []Launch{{Function: f, Grid: [3]int{blocks, 1, 1}, Threads: 1, SharedBytes: shared, Args: []uint64{out, first}}}
 	}

@@ -100,8 +100,7 @@ import (
 )
 
 const (
-	deviceMaxSharedBytes cu.DeviceAttribute   = C.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
-	functionSharedLimit  cu.FunctionAttribute = C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+	functionSharedLimit cu.FunctionAttribute = C.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 
 	jitLogBytes      = 16 << 10
 	maxMaps, maxArgs = C.MAX_MAPS, C.MAX_ARGS
