@@ -57,16 +57,10 @@ func (d *device) attentionWeights(op *kernels.AttentionWeights) error {
 	var c checker
 	j := d.newAttention(&c, &op.Attention)
 	j.weights = &op.Weights
-	c.require(j.maxKeys <= j.op.MaxKeys, "a MaxKeys that covers every sequence")
-	c.tensor("Chosen", &op.Chosen, kernels.I32, chosen, 2)
-	c.floats("Weights", &op.Weights, chosen, j.op.Heads*j.op.MaxKeys)
+	c.chosen(j.op, &op.Chosen, &op.Weights, j.maxKeys)
 	for i := 0; i < chosen && c.err == nil; i++ {
 		entry := intRow(&op.Chosen, i)
-		if c.index("a chosen sequence", int(entry[0]), 0, j.op.Sequences.Rows); c.err == nil {
-			s := sequenceAt(j.op, int(entry[0]))
-			c.index("a chosen query", int(entry[1]), 0, s.queries)
-			j.bands = append(j.bands, band{s, int(entry[1]), 1})
-		}
+		j.bands = append(j.bands, band{sequenceAt(j.op, int(entry[0])), int(entry[1]), 1})
 	}
 	return d.runAttention(c)
 }

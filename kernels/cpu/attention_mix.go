@@ -14,15 +14,7 @@ func (d *device) attentionMix(op *kernels.AttentionMix) error {
 	// What is not read need not be there, so operands of the same shape stand in.
 	a.Q, a.Keys, a.Relative = a.Out, a.Values, kernels.Relative{}
 	maxKeys, _ := c.attention(&a)
-	c.require(maxKeys <= a.MaxKeys, "a MaxKeys that covers every sequence")
-	c.tensor("Chosen", &op.Chosen, kernels.I32, chosen, 2)
-	c.floats("Weights", &op.Weights, chosen, a.Heads*a.MaxKeys)
-	for i := 0; i < chosen && c.err == nil; i++ {
-		entry := intRow(&op.Chosen, i)
-		if c.index("a chosen sequence", int(entry[0]), 0, a.Sequences.Rows); c.err == nil {
-			c.index("a chosen query", int(entry[1]), 0, sequenceAt(&a, int(entry[0])).queries)
-		}
-	}
+	c.chosen(&a, &op.Chosen, &op.Weights, maxKeys)
 	return d.eachRow(c, op, chosen, 2*maxKeys*a.Out.Cols, mixRow)
 }
 

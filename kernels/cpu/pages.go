@@ -73,3 +73,16 @@ func (c *checker) attention(op *kernels.Attention) (maxKeys, reach int) {
 	}
 	return maxKeys, reach
 }
+
+// chosen checks the queries and the weights of an AttentionWeights or an AttentionMix.
+func (c *checker) chosen(op *kernels.Attention, chosen, weights *kernels.Tensor, maxKeys int) {
+	c.require(maxKeys <= op.MaxKeys, "a MaxKeys that covers every sequence")
+	c.tensor("Chosen", chosen, kernels.I32, chosen.Rows, 2)
+	c.floats("Weights", weights, chosen.Rows, op.Heads*op.MaxKeys)
+	for i := 0; i < chosen.Rows && c.err == nil; i++ {
+		entry := intRow(chosen, i)
+		if c.index("a chosen sequence", int(entry[0]), 0, op.Sequences.Rows); c.err == nil {
+			c.index("a chosen query", int(entry[1]), 0, sequenceAt(op, int(entry[0])).queries)
+		}
+	}
+}

@@ -85,18 +85,18 @@ func checkHeadDim(headDim int) error {
 }
 
 // sight is how many keys a query sees on each side of its own.
-func sight(op *kernels.Attention) (behind, ahead int) {
+func sight(causal bool, window int) (behind, ahead int) {
 	switch {
-	case !op.Causal:
+	case !causal:
 		return unlimited, unlimited
-	case op.Window == 0:
+	case window == 0:
 		return unlimited, 0
 	}
-	return min(op.Window-1, unlimited), 0
+	return min(window-1, unlimited), 0
 }
 
 func scoreArguments(op *kernels.Attention, out kernels.Tensor) []any {
-	behind, ahead := sight(op)
+	behind, ahead := sight(op.Causal, op.Window)
 	return []any{out, op.Q, op.Keys, op.Pages, pointer(op.Sequences), op.Heads / op.KVHeads, op.HeadDim, op.Scale, op.SoftCap, behind, ahead}
 }
 

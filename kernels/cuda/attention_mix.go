@@ -11,10 +11,7 @@ func (d *device) attentionMix(op *kernels.AttentionMix) error {
 		return err
 	}
 	// An edit may give weight to keys behind a window, but never to those ahead.
-	behind, ahead := unlimited, unlimited
-	if a.Causal {
-		ahead = 0
-	}
+	behind, ahead := sight(a.Causal, 0)
 	k := ptx.AttentionMix{T: d.compute}
 	return d.launch(k, grid{op.Chosen.Rows, a.Heads, ceilDiv(a.HeadDim, k.Threads())},
 		a.Out, op.Weights, a.Values, a.Pages, pointer(a.Sequences), pointer(op.Chosen),

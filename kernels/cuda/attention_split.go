@@ -49,7 +49,7 @@ func (d *device) attendInSegments(k ptx.Attention, op *kernels.Attention) error 
 	if err := d.attend(k, op, s); err != nil {
 		return err
 	}
-	behind, _ := sight(op)
+	behind, _ := sight(op.Causal, op.Window)
 	return d.launch(ptx.AttentionMerge{T: d.compute}, grid{op.Sequences.Rows, op.Heads, 1},
 		op.Out, pointer(s.partials), s.segments, pointer(op.Sequences), op.HeadDim, behind)
 }

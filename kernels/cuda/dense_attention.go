@@ -8,9 +8,6 @@ import (
 	"lmx/kernels/ptx"
 )
 
-// anyDistance is beyond every sequence's length.
-const anyDistance = 1 << 30
-
 func denseTeams(op *kernels.DenseAttention) (ptx.Teams, error) {
 	if err := checkHeadDim(op.HeadDim); err != nil {
 		return ptx.Teams{}, err
@@ -20,12 +17,7 @@ func denseTeams(op *kernels.DenseAttention) (ptx.Teams, error) {
 
 // denseArguments adds to a kernel's own those that all three take.
 func denseArguments(op *kernels.DenseAttention, own ...any) []any {
-	behind, ahead := anyDistance, anyDistance
-	if op.Causal {
-		if ahead = 0; op.Window > 0 {
-			behind = op.Window - 1
-		}
-	}
+	behind, ahead := sight(op.Causal, op.Window)
 	return append(own, op.Q, op.K, op.V, op.LogSums, pointer(op.Spans), op.Heads, op.Heads/op.KVHeads, op.HeadDim, op.Scale, op.SoftCap,
 		behind, ahead, int(op.Mask.Seed), int(op.Mask.Threshold()), op.Mask.Gain())
 }

@@ -44,12 +44,9 @@ func norm(op *kernels.Norm) {
 		for first := 0; first < op.X.Cols; first += width {
 			x := getRow(op.X.SliceCols(first, width), i)
 			if op.Center {
-				mean := 0.0
-				for _, value := range x {
-					mean += value / float64(width)
-				}
+				center := mean(x)
 				for c := range x {
-					x[c] -= mean
+					x[c] -= center
 				}
 			}
 			deviation := math.Sqrt(dot(x, x)/float64(width) + float64(op.Epsilon))

@@ -49,11 +49,18 @@ func (s isa) gate(x, y vector) vector { return s.div(x, s.add(s.exp(y), splat(1)
 
 func (s isa) negate(x vector) vector { return s.apply(asm.VXORPS, x, splatBits(signBit)) }
 
-// gelu is max(x, 0) − |x|·Φ(−|x|), with Φ from Abramowitz and Stegun's 7.1.26, good to 1e-7.
-func (s isa) gelu(x vector) vector {
-	size := s.apply(asm.VANDPS, x, splatBits(signBit-1))
+func (s isa) abs(x vector) vector { return s.apply(asm.VANDPS, x, splatBits(signBit-1)) }
+
+// tailRatio is Φ(−size)/exp(−size²/2), by Abramowitz and Stegun's 7.1.26, which makes Φ good to 1e-7.
+func (s isa) tailRatio(size vector) vector {
 	t := s.div(s.load(splat(1)), s.polynomial(size, 0.3275911/math.Sqrt2, 1))
-	tail := s.mul(t, s.polynomial(t, 1.061405429/2, -1.453152027/2, 1.421413741/2, -0.284496736/2, 0.254829592/2))
+	return s.mul(t, s.polynomial(t, 1.061405429/2, -1.453152027/2, 1.421413741/2, -0.284496736/2, 0.254829592/2))
+}
+
+// gelu is max(x, 0) − |x|·Φ(−|x|).
+func (s isa) gelu(x vector) vector {
+	size := s.abs(x)
+	tail := s.tailRatio(size)
 	tail = s.mul(tail, s.exp(s.mul(s.mul(x, x), splat(-0.5))))
 	result := s.max(x, splat(0))
 	asm.VFNMADD231PS(size, tail, result)
@@ -68,9 +75,6 @@ func (s isa) tanhHalf(x vector) vector {
 }
 
 func (s isa) activations() {
-	plain := func(f func(vector) vector) func() func(vector) vector {
-		return func() func(vector) vector { return f }
-	}
 	s.activation("silu", plain(func(x vector) vector { return s.gate(x, s.negate(x)) }))
 	s.activation("gelu", plain(s.gelu))
 	s.activation("geluTanh", plain(func(x vector) vector {
@@ -100,4 +104,9 @@ func (s isa) activation(name string, prepare func() func(vector) vector) {
 			c.write(dst, y)
 		})
 	})
+}
+
+// plain is the prepare of a function that needs nothing before the loop.
+func plain(f func(vector) vector) func() func(vector) vector {
+	return func() func(vector) vector { return f }
 }

@@ -31,8 +31,6 @@ func (s isa) where(a vector, predicate op.U8, b op.Op, value vector) vector {
 	return result
 }
 
-func (s isa) abs(x vector) vector { return s.apply(asm.VANDPS, x, splatBits(signBit-1)) }
-
 // gateSlope is the derivative of x / (1 + eᵞ), given −x times that of y.
 func (s isa) gateSlope(y, stretch vector) vector {
 	// Beyond this bound the sigmoid would be subnormal, and slow.
@@ -41,11 +39,10 @@ func (s isa) gateSlope(y, stretch vector) vector {
 	return s.mul(sigmoid, s.add(s.mul(s.mul(power, sigmoid), stretch), splat(1)))
 }
 
-// geluSlope is Φ(x) + x·φ(x), with Φ as in gelu. It is ½ + an odd function.
+// geluSlope is Φ(x) + x·φ(x), which is ½ + an odd function.
 func (s isa) geluSlope(x vector) vector {
 	size := s.min(s.load(splat(11)), s.abs(x))
-	t := s.div(s.load(splat(1)), s.polynomial(size, 0.3275911/math.Sqrt2, 1))
-	tail := s.mul(t, s.polynomial(t, 1.061405429/2, -1.453152027/2, 1.421413741/2, -0.284496736/2, 0.254829592/2))
+	tail := s.tailRatio(size)
 	odd := s.sub(s.mul(size, splat(1/(math.Sqrt2*math.SqrtPi))), tail)
 	odd = s.add(s.mul(odd, s.exp(s.mul(s.mul(size, size), splat(-0.5)))), splat(0.5))
 	return s.add(s.apply(asm.VXORPS, odd, s.apply(asm.VANDPS, x, splatBits(signBit))), splat(0.5))
@@ -53,9 +50,6 @@ func (s isa) geluSlope(x vector) vector {
 
 // slopes emits the activations' derivatives.
 func (s isa) slopes() {
-	plain := func(f func(vector) vector) func() func(vector) vector {
-		return func() func(vector) vector { return f }
-	}
 	s.activation("siluSlope", plain(func(x vector) vector { return s.gateSlope(s.negate(x), x) }))
 	s.activation("geluSlope", plain(s.geluSlope))
 	s.activation("geluTanhSlope", plain(func(x vector) vector {
