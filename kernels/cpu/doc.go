@@ -10,6 +10,8 @@
 // multiply-adds in input order, whatever tile or thread it falls to. For that, weights are packed
 // in panels of outputs, and a page's keys are stored transposed. Sums along a row, as in norms
 // and softmax, are ordered by position within that row alone.
+//
+// The package is not part of the public API.
 package cpu
 
 //go:generate go run ./generate -out routines_amd64.s

@@ -25,7 +25,7 @@ type device struct {
 	matMuls    []ptx.MatMul
 	attentions []ptx.Attention
 
-	int8MatMuls []ptx.MatMulInt8
+	int8MatMuls []ptx.MatMulInt8 // none can be replaced: one that fails the self-test refuses the device
 
 	functions map[ptx.Kernel]function
 	queue     queue

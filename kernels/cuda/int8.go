@@ -66,7 +66,7 @@ func (d *device) multiplyInt8(op *kernels.MatMul) error {
 	if err := d.requireCompute(op.X); err != nil {
 		return err
 	}
-	tokens, k := op.X.Rows, ptx.MatMul(ptx.Int8MatMulFMA(d.compute))
+	tokens, k := op.X.Rows, ptx.Int8MatMulFMA(d.compute)
 	if aligned(8, op.X) {
 		// The large tile waits for more than two of the smaller's worth of tokens, to keep the card occupied.
 		for i, tile := range d.int8MatMuls {

@@ -27,7 +27,7 @@ func Attentions(t kernels.DType) []Attention {
 		if t != kernels.F32 && dim <= 128 {
 			tensor = append(tensor, AttentionMMA{T: t, Dim: dim})
 		}
-		scalar = append(scalar, AttentionFMA{T: t, Dim: dim})
+		scalar = append(scalar, attentionFMA{T: t, Dim: dim})
 	}
 	return append(tensor, scalar...)
 }
@@ -99,17 +99,17 @@ type AttentionMerge struct {
 func (AttentionMerge) file() string   { return "attention_merge.ptx" }
 func (k AttentionMerge) Name() string { return fmt.Sprintf("attention_merge_%v", k.T) }
 
-// AttentionFMA is attention_fma.ptx.
-type AttentionFMA struct {
+// attentionFMA is attention_fma.ptx.
+type attentionFMA struct {
 	fourWarps
 	T   kernels.DType
 	Dim int
 }
 
-func (AttentionFMA) file() string      { return "attention_fma.ptx" }
-func (k AttentionFMA) Name() string    { return fmt.Sprintf("attention_fma_%v_%d", k.T, k.Dim) }
-func (k AttentionFMA) MaxHeadDim() int { return k.Dim }
-func (k AttentionFMA) Rows() int       { return k.Threads() / 32 }
+func (attentionFMA) file() string      { return "attention_fma.ptx" }
+func (k attentionFMA) Name() string    { return fmt.Sprintf("attention_fma_%v_%d", k.T, k.Dim) }
+func (k attentionFMA) MaxHeadDim() int { return k.Dim }
+func (k attentionFMA) Rows() int       { return k.Threads() / 32 }
 
 // AttentionWeights is attention_weights.ptx.
 type AttentionWeights struct {
@@ -120,3 +120,13 @@ type AttentionWeights struct {
 func (AttentionWeights) file() string   { return "attention_weights.ptx" }
 func (k AttentionWeights) Name() string { return fmt.Sprintf("attention_weights_%v", k.T) }
 func (AttentionWeights) Threads() int   { return 32 }
+
+// AttentionMix is attention_mix.ptx.
+type AttentionMix struct {
+	staticShared
+	T kernels.DType
+}
+
+func (AttentionMix) file() string   { return "attention_mix.ptx" }
+func (k AttentionMix) Name() string { return fmt.Sprintf("attention_mix_%v", k.T) }
+func (AttentionMix) Threads() int   { return 64 }

@@ -40,8 +40,8 @@ func (g gating) suffix() string { return strings.TrimSuffix("_"+g.Formula(), "_"
 // memory that the smallest cards allow a block.
 func MatMuls(t kernels.DType, target Target) []MatMul {
 	scalar := []MatMul{
-		MatMulFMA{T: t, Across: 16, Down: 16, Each: 4},
-		MatMulFMA{T: t, Across: 32, Down: 4, Each: 1},
+		matMulFMA{T: t, Across: 16, Down: 16, Each: 4},
+		matMulFMA{T: t, Across: 32, Down: 4, Each: 1},
 	}
 	if t == kernels.F32 {
 		return scalar
@@ -145,8 +145,8 @@ func tokenPairs(tokens int) (offsets []int) {
 	return offsets
 }
 
-// MatMulFMA is matmul_fma.ptx.
-type MatMulFMA struct {
+// matMulFMA is matmul_fma.ptx.
+type matMulFMA struct {
 	staticShared
 	scaling
 	gating       // never gated
@@ -155,15 +155,15 @@ type MatMulFMA struct {
 	Each         int // a thread sums Each × Each results
 }
 
-func (MatMulFMA) file() string { return "matmul_fma.ptx" }
-func (k MatMulFMA) Name() string {
+func (matMulFMA) file() string { return "matmul_fma.ptx" }
+func (k matMulFMA) Name() string {
 	return fmt.Sprintf("matmul_fma_%s%v_%dx%d", k.prefix(), k.T, k.Outputs(), k.Tokens())
 }
-func (k MatMulFMA) Threads() int         { return k.Across * k.Down }
-func (k MatMulFMA) Outputs() int         { return k.Across * k.Each }
-func (k MatMulFMA) Tokens() int          { return k.Down * k.Each }
-func (k MatMulFMA) OutputOffsets() []int { return multiples(k.Across, k.Each) }
-func (k MatMulFMA) TokenOffsets() []int  { return multiples(k.Down, k.Each) }
+func (k matMulFMA) Threads() int         { return k.Across * k.Down }
+func (k matMulFMA) Outputs() int         { return k.Across * k.Each }
+func (k matMulFMA) Tokens() int          { return k.Down * k.Each }
+func (k matMulFMA) OutputOffsets() []int { return multiples(k.Across, k.Each) }
+func (k matMulFMA) TokenOffsets() []int  { return multiples(k.Down, k.Each) }
 
 func multiples(step, count int) []int {
 	values := make([]int, count)

@@ -33,8 +33,8 @@ func Int8MatMuls(t kernels.DType) []MatMulInt8 {
 }
 
 // Int8MatMulFMA is the product of int8 weights that takes any operands.
-func Int8MatMulFMA(t kernels.DType) MatMulFMA {
-	return MatMulFMA{T: t, Across: 16, Down: 16, Each: 4, scaling: scaling{Int8: true}}
+func Int8MatMulFMA(t kernels.DType) MatMul {
+	return matMulFMA{T: t, Across: 16, Down: 16, Each: 4, scaling: scaling{Int8: true}}
 }
 
 // MatMulInt8 is matmul_int8.ptx.

@@ -22,5 +22,5 @@
 // The tests run PTX compiled by Triton, so that the simulator and hand-written kernels cannot share a misreading of
 // the ISA. To add an instruction, write a function from a decoder to an execution and list it in its family's table.
 //
-// This package is not part of lmx's stable API.
+// The package is not part of the public API.
 package ptxsim

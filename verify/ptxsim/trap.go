@@ -32,7 +32,7 @@ func (t *Trap) Error() string {
 		t.Kernel, t.Line, t.Block, t.Thread, t.Kind, t.Detail, t.Instruction)
 }
 
-// trap abandons the block. block.run recovers the panic.
+// trap abandons the block. cluster.run recovers the panic.
 func (w *warp) trap(lane int, kind TrapKind, format string, args ...any) {
 	b := w.block
 	in := &b.kernel.code[w.pc]

@@ -1,5 +1,7 @@
 // Generate writes the assembly routines of package cpu. Each routine is described once, for any
 // vector width. What it computes is defined by its twin in routines_go.go.
+//
+// It is not part of the public API.
 package main
 
 import (
