@@ -15,8 +15,8 @@ import (
 //go:embed references/*.safetensors
 var builtin embed.FS
 
-// FindReference returns the reference that goes with a model: reference.safetensors in its folder,
-// or the one that lmx carries for a few published models.
+// FindReference returns the reference that goes with a model, given its folder or its Hugging Face name:
+// reference.safetensors in the folder, or the one that lmx carries for a few published models.
 func FindReference(source string) (*Reference, error) {
 	beside := filepath.Join(source, "reference.safetensors")
 	if _, err := os.Stat(beside); err == nil {

@@ -16,7 +16,7 @@ const (
 	relativeTolerance = 1e-4
 )
 
-// A Precision sets how close is close enough.
+// A Precision sets how close is close enough: Full for a device that computes in f32, and Half for bf16 or f16.
 type Precision int
 
 const (
@@ -29,16 +29,19 @@ const (
 
 // A Check is one comparison.
 type Check struct {
-	Name   string // "one pass", "token by token" or "greedy text"
+	// Name is "one pass", "token by token" or "greedy text".
+	Name string
+	// Passed says whether the model was as close as the Precision asks.
 	Passed bool
-	// LargestError is the largest difference in any logit.
+	// LargestError is the largest difference in any logit. It is 0 for "greedy text", which compares tokens.
 	LargestError float64
 	// Detail gives the figures, and after a failure the first layer that diverges.
 	Detail string
 }
 
 // Compare runs a model on a reference's input in one pass and, if it has a decoder, token by token.
-// It returns an error only if the two cannot be compared.
+// In Full precision it also compares the greedy text, if the reference has one. A difference fails its Check;
+// an error means that the two could not be compared.
 func Compare(ctx context.Context, model *runtime.Model, reference *Reference, precision Precision) ([]Check, error) {
 	if precision == Half && reference.halfLogits.shape == nil {
 		return nil, errors.New(`the reference has no "half_logits", which set the tolerance in half precision; verify in f32, or make it again`)
@@ -75,7 +78,10 @@ func Compare(ctx context.Context, model *runtime.Model, reference *Reference, pr
 		return checks, nil
 	}
 	check, err := reference.compareGreedy(ctx, model)
-	return append(checks, check), err
+	if err != nil {
+		return nil, err
+	}
+	return append(checks, check), nil
 }
 
 func (r *Reference) compare(output runtime.Output, stacks []stack, precision Precision) (Check, error) {
@@ -83,7 +89,7 @@ func (r *Reference) compare(output runtime.Output, stacks []stack, precision Pre
 	if err != nil {
 		return Check{}, err
 	}
-	check := Check{Passed: true}
+	var check Check
 	var halfError, worstShare float64
 	for i, want := range r.logits.values {
 		difference := distance(logits[i], want)
