@@ -11,18 +11,12 @@ import (
 	"github.com/edsrzf/mmap-go"
 )
 
-// File is a set of memory-mapped tensors, from one file or from several shards.
-// All its methods but Close are safe for concurrent use.
+// File is the tensors of one file. All its methods but Close are safe for concurrent use.
 type File struct {
-	tensors  map[string]mappedTensor
+	tensors  map[string]Tensor
+	starts   map[string]int // in bytes from the start of the file
 	metadata map[string]string
-	mappings []mmap.MMap
-}
-
-type mappedTensor struct {
-	Tensor
-	mapping mmap.MMap
-	start   int
+	mapping  mmap.MMap // nil after Parse
 }
 
 // Open maps one file and checks its header against its size. If there is no such file, the error wraps fs.ErrNotExist.
@@ -31,7 +25,7 @@ func Open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := parse(mapping)
+	f, err := parse(mapping)
 	if err != nil {
 		defer mapping.Unmap() //nolint:errcheck // the damage is the error to report
 		if bytes.HasPrefix(mapping, []byte("version https://git-lfs")) {
@@ -39,9 +33,15 @@ func Open(path string) (*File, error) {
 		}
 		return nil, damaged(path, err)
 	}
-	f := &File{map[string]mappedTensor{}, c.metadata, []mmap.MMap{mapping}}
-	for name, t := range c.tensors {
-		f.tensors[name] = mappedTensor{t, mapping, c.starts[name]}
+	f.mapping = mapping
+	return f, nil
+}
+
+// Parse reads a file that is already in memory. The tensors' Data are views of data.
+func Parse(data []byte) (*File, error) {
+	f, err := parse(data)
+	if err != nil {
+		return nil, damaged("the data", err)
 	}
 	return f, nil
 }
@@ -80,27 +80,26 @@ func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.tensors)) }
 func (f *File) Tensor(name string) (Tensor, bool) {
 	t, ok := f.tensors[name]
 	t.Shape = slices.Clone(t.Shape)
-	return t.Tensor, ok
+	return t, ok
 }
 
-// Metadata returns the header's free-form strings. Where shards disagree, the first by name wins.
+// Metadata returns the header's free-form strings.
 func (f *File) Metadata() map[string]string { return maps.Clone(f.metadata) }
 
 // Release drops the named tensor's pages from resident memory, where the system allows it. Call it once the tensor
 // has been copied elsewhere. Its Data stays valid, and is read from the file again if it is touched.
 func (f *File) Release(name string) {
-	if t := f.tensors[name]; len(t.Data) > 0 && t.mapping != nil {
-		pageStart := t.start - t.start%os.Getpagesize()
-		dropPages(t.mapping[pageStart : t.start+len(t.Data)])
+	if start, size := f.starts[name], len(f.tensors[name].Data); size > 0 && f.mapping != nil {
+		dropPages(f.mapping[start-start%os.Getpagesize() : start+size])
 	}
 }
 
 // Close unmaps the file. No tensor's Data may be used afterwards.
 func (f *File) Close() error {
-	var err error
-	for _, mapping := range f.mappings {
-		err = errors.Join(err, mapping.Unmap())
+	mapping := f.mapping
+	f.tensors, f.mapping = nil, nil
+	if mapping == nil {
+		return nil
 	}
-	f.tensors, f.mappings = nil, nil
-	return err
+	return mapping.Unmap()
 }

@@ -24,14 +24,8 @@ type entry struct {
 	Offsets []int `json:"data_offsets"`
 }
 
-// contents is a checked file: its tensors tile the bytes after the header exactly.
-type contents struct {
-	tensors  map[string]Tensor
-	starts   map[string]int // from the start of the file
-	metadata map[string]string
-}
-
-func parse(file []byte) (*contents, error) {
+// parse checks that the tensors tile the bytes after the header exactly.
+func parse(file []byte) (*File, error) {
 	header, err := cutHeader(file)
 	if err != nil {
 		return nil, err
@@ -58,16 +52,16 @@ func parse(file []byte) (*contents, error) {
 	if end < len(data) {
 		return nil, fmt.Errorf("it has %d stray bytes after its last tensor", len(data)-end)
 	}
-	c := &contents{map[string]Tensor{}, map[string]int{}, metadata}
+	f := &File{tensors: map[string]Tensor{}, starts: map[string]int{}, metadata: metadata}
 	for _, name := range names {
 		e := entries[name]
 		t := Tensor{e.DType, e.Shape, data[e.Offsets[0]:e.Offsets[1]:e.Offsets[1]]}
 		if err := t.check(); err != nil {
 			return nil, fmt.Errorf("tensor %q: %w", name, err)
 		}
-		c.tensors[name], c.starts[name] = t, base+e.Offsets[0]
+		f.tensors[name], f.starts[name] = t, base+e.Offsets[0]
 	}
-	return c, nil
+	return f, nil
 }
 
 func cutHeader(file []byte) ([]byte, error) {

@@ -63,8 +63,8 @@ func TestWriteRoundTrips(t *testing.T) {
 	equal(t, all(copied), all(original))
 	equal(t, copied.Metadata(), original.Metadata())
 	for name, tensor := range copied.tensors {
-		if tensor.start%tensor.DType.Size() != 0 {
-			t.Errorf("%s starts at byte %d", name, tensor.start)
+		if start := copied.starts[name]; start%tensor.DType.Size() != 0 {
+			t.Errorf("%s starts at byte %d", name, start)
 		}
 	}
 	equal(t, len(open(t, save(t, t.TempDir(), "none", encode(t, nil, nil))).Names()), 0)
@@ -139,44 +139,6 @@ func TestOpenRefuses(t *testing.T) {
 	wantError(t, err, "not a regular file")
 	if _, err := Open("absent"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v, want fs.ErrNotExist", err)
-	}
-}
-
-func TestShards(t *testing.T) {
-	dir := t.TempDir()
-	a, b := FromInt64s([]int{1}, []int64{1}), FromFloat32s([]int{2}, []float32{2, 3})
-	save(t, dir, "1", encode(t, map[string]Tensor{"a": a, "unlisted": a}, map[string]string{"k": "first"}))
-	save(t, dir, "2", encode(t, map[string]Tensor{"b": b, "c": a}, map[string]string{"k": "second"}))
-	index := func(weightMap string) string {
-		return save(t, dir, "index.json", []byte(`{"weight_map":`+weightMap+`}`))
-	}
-	var asked []string
-	shard := func(name string) (string, error) {
-		asked = append(asked, name)
-		return filepath.Join(dir, name), nil
-	}
-
-	for _, shard := range []func(string) (string, error){shard, nil} {
-		f, err := OpenShards(index(`{"b":"2","a":"1","c":"2"}`), shard)
-		check(t, err)
-		equal(t, all(f), map[string]Tensor{"a": a, "b": b, "c": a})
-		equal(t, f.Metadata(), map[string]string{"k": "first"})
-		check(t, f.Close())
-	}
-	for _, name := range []string{"../1", "/1", "sub/../../1", ""} {
-		_, err := OpenShards(index(`{"a":"1","b":"`+name+`"}`), shard)
-		wantError(t, err, "index.json", "inside the index's folder")
-	}
-	equal(t, asked, []string{"1", "2"})
-
-	for weightMap, want := range map[string]string{
-		`{"a":"1","z":"2"}`: `lacks the tensor "z"`,
-		`{"a":"3"}`:         `shard "3"`,
-		`{}`:                "weight_map",
-		`{"a":`:             "save it again",
-	} {
-		_, err := OpenShards(index(weightMap), shard)
-		wantError(t, err, "index.json", want)
 	}
 }
 

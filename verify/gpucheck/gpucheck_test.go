@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"io"
 	"math"
@@ -143,7 +144,14 @@ func TestWeights(t *testing.T) {
 	if err := weightsCommand([]string{"-shape", "tiny", dir}, io.Discard); err == nil {
 		t.Error("an existing folder was overwritten")
 	}
-	file, err := safetensors.OpenShards(filepath.Join(dir, "model.safetensors.index.json"), nil)
+	var index struct {
+		Shards map[string]string `json:"weight_map"`
+	}
+	data, err := os.ReadFile(filepath.Join(dir, "model.safetensors.index.json"))
+	if err := errors.Join(err, json.Unmarshal(data, &index)); err != nil {
+		t.Fatal(err)
+	}
+	file, err := safetensors.Open(filepath.Join(dir, index.Shards["lm_head.weight"]))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,9 +1,9 @@
 package weights
 
 import (
+	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"testing"
 
 	"lmx/runtime/internal/pickle"
@@ -28,16 +28,21 @@ func TestSaveShardsAndReordersViews(t *testing.T) {
 	if err := source.Save(t.Context(), folder, changed, 16); err != nil {
 		t.Fatal(err)
 	}
-	file, err := safetensors.OpenShards(filepath.Join(folder, "model.safetensors.index.json"), nil)
+	paths, err := Locate(func(name string) (string, error) {
+		_, err := os.Stat(filepath.Join(folder, name))
+		return filepath.Join(folder, name), err
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
+	saved, err := Open(paths)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer saved.Close()
 	got := map[string][]float32{}
-	for _, name := range file.Names() {
-		tensor, _ := file.Tensor(name)
-		values, _ := tensor.Float32s()
-		got[name] = slices.Clone(values)
+	for name, tensor := range saved.tensors {
+		got[name], _ = tensor.contiguous().Float32s()
 	}
 	want := map[string][]float32{"added": {7}, "plain": {1, 2}, "replaced": {8}, "transposed": {1, 3, 5, 2, 4, 6}, "widened": {9, 9, 9}}
 	if !reflect.DeepEqual(got, want) {
@@ -45,5 +50,17 @@ func TestSaveShardsAndReordersViews(t *testing.T) {
 	}
 	if shards, _ := filepath.Glob(filepath.Join(folder, "model-*-of-00003.safetensors")); len(shards) != 3 {
 		t.Errorf("got the shards %v, want 3", shards)
+	}
+}
+
+func TestAShardOutsideTheFolderIsRefused(t *testing.T) {
+	index := filepath.Join(t.TempDir(), "index.json")
+	for _, name := range []string{"../1", "/1", "sub/../../1", ""} {
+		if err := os.WriteFile(index, []byte(`{"weight_map": {"w": "`+name+`"}}`), 0o666); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := locateShards(index, func(name string) (string, error) { return name, nil }); err == nil {
+			t.Errorf("the shard %q was accepted", name)
+		}
 	}
 }
