@@ -1,4 +1,3 @@
-// Package hooks describes, as data, which activations a forward pass hands out and which it changes.
 package hooks
 
 // A Site is a place in a transformer. Sites have the same names in every family.

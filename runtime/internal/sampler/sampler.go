@@ -1,4 +1,3 @@
-// Package sampler chooses next tokens from logits on a device: temperature, then top-k, then top-p.
 package sampler
 
 import (

@@ -1,0 +1,2 @@
+// Package hooks describes, as data, which activations a forward pass hands out and which it changes.
+package hooks
