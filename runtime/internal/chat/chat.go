@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/ardanlabs/jinja"
@@ -25,38 +24,37 @@ type Template struct {
 	compiled *jinja.Template
 	values   map[string]jinja.Value // special tokens, and the template's literal text
 	origin   string                 // the file that holds the template
-	paths    []string
 }
 
 // Load reads chat_template.jinja, or else the template in tokenizer_config.json. The files function opens a
 // checkpoint's file by name; a missing one gives an error that wraps fs.ErrNotExist.
 func Load(files func(name string) (string, error)) (*Template, error) {
-	t := new(Template)
 	config := map[string]json.RawMessage{}
 	parseConfig := func(data []byte) error { return json.Unmarshal(data, &config) }
 	var source string
-	err := t.readIfPresent(files, "tokenizer_config.json", parseConfig)
-	if err == nil {
-		err = t.readIfPresent(files, "chat_template.jinja", func(data []byte) error { source = string(data); return nil })
+	configPath, err := readIfPresent(files, "tokenizer_config.json", parseConfig)
+	if err != nil {
+		return nil, err
 	}
+	origin, err := readIfPresent(files, "chat_template.jinja", func(data []byte) error { source = string(data); return nil })
 	if err != nil {
 		return nil, err
 	}
 	if source == "" && config["chat_template"] != nil {
-		t.paths = t.paths[:1]
+		origin = configPath
 		if source, err = defaultTemplate(config["chat_template"]); err != nil {
-			return nil, fmt.Errorf("%s: %w", t.paths[0], err)
+			return nil, fmt.Errorf("%s: %w", origin, err)
 		}
 	}
 	if source == "" {
 		return nil, ErrNoTemplate
 	}
-	t.origin = t.paths[len(t.paths)-1]
 	if config["added_tokens_decoder"] == nil { // older checkpoints keep their special tokens apart
-		if err := t.readIfPresent(files, "special_tokens_map.json", parseConfig); err != nil {
+		if _, err := readIfPresent(files, "special_tokens_map.json", parseConfig); err != nil {
 			return nil, err
 		}
 	}
+	t := &Template{origin: origin}
 	if err := t.compile(source); err != nil {
 		return nil, fmt.Errorf("%s: the chat template cannot be read: %w", t.origin, err)
 	}
@@ -64,22 +62,20 @@ func Load(files func(name string) (string, error)) (*Template, error) {
 	return t, nil
 }
 
-func (t *Template) readIfPresent(files func(string) (string, error), name string, parse func([]byte) error) error {
-	path, err := files(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+func readIfPresent(files func(string) (string, error), name string, parse func([]byte) error) (path string, err error) {
+	if path, err = files(name); errors.Is(err, fs.ErrNotExist) {
+		return "", nil
 	} else if err != nil {
-		return err
+		return "", err
 	}
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return err
+		return "", err
 	}
-	t.paths = append(t.paths, path)
 	if err := parse(bytes.TrimPrefix(data, []byte("\uFEFF"))); err != nil {
-		return fmt.Errorf("%s: %w; the file may be damaged, so get it again", path, err)
+		return "", fmt.Errorf("%s: %w; the file may be damaged, so get it again", path, err)
 	}
-	return nil
+	return path, nil
 }
 
 // defaultTemplate reads a template, or a list of named ones.
@@ -153,6 +149,3 @@ func (t *Template) render(values map[string]jinja.Value) (_ string, err error) {
 	defer recoverInto(&err)
 	return t.compiled.RenderValues(values)
 }
-
-// Paths lists the files that Load read.
-func (t *Template) Paths() []string { return slices.Clone(t.paths) }

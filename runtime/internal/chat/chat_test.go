@@ -98,8 +98,8 @@ func TestWhereTheTemplateComesFrom(t *testing.T) {
 		"<side> <e": {config: `{"chat_template": "{{ bos_token }} {{ eos_token }}", "eos_token": "<e"}`, tokens: `{"bos_token": "<side>"}`},
 	} {
 		template := must(loadFiles(t, files))
-		if got := must(template.Render(nil, false)); got != want || len(template.Paths()) != len(files) {
-			t.Errorf("got %q from %v, want %q", got, template.Paths(), want)
+		if got := must(template.Render(nil, false)); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 	for _, files := range []map[string]string{{}, {config: `{}`}, {config: `{"chat_template": null}`}} {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -23,11 +24,6 @@ func Read(path string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data)
-}
-
-// Parse reads data, which errors will call path.
-func Parse(path string, data []byte) (*Config, error) {
 	c := &Config{path: path, err: new(error)}
 	if err := json.Unmarshal(data, &c.fields); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -55,14 +51,7 @@ func (c *Config) Has(key string) bool { return c.fields[key] != nil && !c.IsNull
 func (c *Config) IsNull(key string) bool { return string(c.fields[key]) == "null" }
 
 // Keys lists the settings in alphabetical order.
-func (c *Config) Keys() []string {
-	keys := make([]string, 0, len(c.fields))
-	for key := range c.fields {
-		keys = append(keys, key)
-	}
-	slices.Sort(keys)
-	return keys
-}
+func (c *Config) Keys() []string { return slices.Sorted(maps.Keys(c.fields)) }
 
 func get[V any](c *Config, key, want string, fallback V) V {
 	if !c.Has(key) {

@@ -32,7 +32,7 @@ type Norm struct {
 // Operand returns x normalised, in the type that matrix products read.
 func (n *Norm) Operand(p *Pass, x kernels.Tensor) kernels.Tensor {
 	if n == nil {
-		return p.Operand(x)
+		return p.operand(x)
 	}
 	out := p.Temp(p.compute, x.Rows, x.Cols)
 	n.into(p, out, x)

@@ -97,10 +97,10 @@ func (m *Model) Lens(p *Pass, point hooks.Point, x kernels.Tensor) kernels.Tenso
 	switch block := &stack.Blocks[point.Layer]; point.Site {
 	case hooks.Head:
 		// The bias belongs to no head.
-		x = (&Linear{Weight: block.Attention.Out.Weight}).Apply(p, p.Operand(x), kernels.F32)
+		x = (&Linear{Weight: block.Attention.Out.Weight}).Apply(p, p.operand(x), kernels.F32)
 		block.AttentionNorms.Output.inPlace(p, x)
 	case hooks.MLPHidden:
-		x = block.MLP.Down.Apply(p, p.Operand(x), kernels.F32)
+		x = block.MLP.Down.Apply(p, p.operand(x), kernels.F32)
 		block.MLPNorms.Output.inPlace(p, x)
 	}
 	p.Leave(x)

@@ -162,8 +162,8 @@ func (p *Pass) retire(a *arena) {
 	a.memory = kernels.Tensor{}
 }
 
-// Operand returns x in the type that matrix products read.
-func (p *Pass) Operand(x kernels.Tensor) kernels.Tensor {
+// operand returns x in the type that matrix products read.
+func (p *Pass) operand(x kernels.Tensor) kernels.Tensor {
 	if x.DType == p.compute {
 		return x
 	}

@@ -79,7 +79,7 @@ func (s *Stack) Forward(b *Batch, cache []KV, entry Entry) kernels.Tensor {
 
 // Remember records, in the encoder's batch, what this decoder's cross-attention will read of its states.
 func (s *Stack) Remember(b *Batch, cache []KV, states kernels.Tensor) {
-	states = b.Operand(states)
+	states = b.operand(states)
 	for layer := range s.Blocks {
 		s.Blocks[layer].Cross.remember(b, s.Heads, cache[layer], states)
 	}

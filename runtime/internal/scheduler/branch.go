@@ -73,17 +73,17 @@ func (b *branch) fork(pool *kvcache.Pool) *branch {
 
 func (b *branch) take(choice sampler.Choice) {
 	if slices.Contains(b.EndTokens, choice.Token) {
-		b.finish = FinishEOS
+		b.finish = finishEOS
 	} else {
 		b.tokens, b.choices = append(b.tokens, choice.Token), append(b.choices, choice)
 		if b.answer.push(choice.Token, b.Stops) {
-			b.finish = FinishStop
+			b.finish = finishStop
 		} else if len(b.choices) == b.MaxTokens {
-			b.finish = FinishLength
+			b.finish = finishLength
 		}
 	}
-	if b.finish != "" && b.finish != FinishStop && b.answer.flush(b.Stops) {
-		b.finish = FinishStop
+	if b.finish != "" && b.finish != finishStop && b.answer.flush(b.Stops) {
+		b.finish = finishStop
 	}
 
 	kept := len(b.answer.starts)

@@ -26,9 +26,9 @@ type Request struct {
 
 // Why a sample ended.
 const (
-	FinishStop   = "stop"
-	FinishEOS    = "eos"
-	FinishLength = "length"
+	finishStop   = "stop"
+	finishEOS    = "eos"
+	finishLength = "length"
 )
 
 // A Sample is one answer. Its tokens are those that give any of its text: not an end token, nor those of a stop.

@@ -38,7 +38,7 @@ func (t *Tokenizer) Decode(ids []int32, skipSpecial bool) string {
 }
 
 func (t *Tokenizer) hasText(id int32, skipSpecial bool) bool {
-	return t.Token(id) != "" && (!skipSpecial || !t.special[id])
+	return t.token(id) != "" && (!skipSpecial || !t.special[id])
 }
 
 // appendValid replaces each broken character by one U+FFFD, or with byte fallback by one for each byte.

@@ -9,13 +9,10 @@ import (
 	"os"
 )
 
-// Files opens a checkpoint's file by name (it may download it). A missing one gives an error that wraps
-// fs.ErrNotExist.
-type Files func(name string) (path string, err error)
-
 // Load reads a checkpoint's tokenizer: tokenizer.json if there is one, and otherwise the older files that
 // transformers would convert. If the checkpoint has no tokenizer, the error wraps fs.ErrNotExist.
-func Load(files Files) (*Tokenizer, error) {
+// The files function gives the path of a file by name, and an error that wraps fs.ErrNotExist for a missing one.
+func Load(files func(name string) (string, error)) (*Tokenizer, error) {
 	source := &checkpoint{files: files}
 	s := new(spec)
 	err := source.readJSON("tokenizer.json", s)
@@ -29,13 +26,12 @@ func Load(files Files) (*Tokenizer, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", source.last(), err)
 	}
-	t.paths = source.paths
 	return t, nil
 }
 
 // checkpoint reads files, remembers which, and puts their names in errors.
 type checkpoint struct {
-	files Files
+	files func(name string) (string, error)
 	paths []string
 }
 

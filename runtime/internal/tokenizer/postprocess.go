@@ -66,7 +66,7 @@ func newPostProcessor(spec *component, t *Tokenizer) (p postProcessor, err error
 		}
 	}
 	for _, s := range slices.Concat(p.single, p.pair) {
-		if s.id < 0 || int(s.id) >= t.Size() {
+		if s.id < 0 || int(s.id) >= t.size() {
 			return p, fmt.Errorf("the post-processor's token %d is outside the vocabulary", s.id)
 		}
 	}
@@ -82,7 +82,7 @@ func templateSlots(items []templateItem, specials map[string]templateIDs, inputs
 		case item.SpecialToken != nil:
 			special, ok := specials[item.SpecialToken.ID]
 			if !ok {
-				id, known := t.TokenID(item.SpecialToken.ID)
+				id, known := t.tokenID(item.SpecialToken.ID)
 				if !known {
 					return nil, fmt.Errorf("the post-processor does not define %q", item.SpecialToken.ID)
 				}

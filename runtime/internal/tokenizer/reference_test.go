@@ -27,7 +27,7 @@ type referenceCase struct {
 	}
 }
 
-func inFolder(dir string) Files {
+func inFolder(dir string) func(string) (string, error) {
 	return func(name string) (string, error) {
 		path := filepath.Join(dir, name)
 		_, err := os.Stat(path)

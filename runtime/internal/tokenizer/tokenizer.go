@@ -21,7 +21,6 @@ type Tokenizer struct {
 	decoder                   decoder
 
 	encoders sync.Pool
-	paths    []string
 
 	rewriting       sync.Once
 	rewrittenTokens []string
@@ -75,7 +74,7 @@ func (t *Tokenizer) addToken(token addedToken) {
 		return
 	}
 	var known bool
-	if token.id, known = t.TokenID(token.Content); !known {
+	if token.id, known = t.tokenID(token.Content); !known {
 		token.id = int32(len(t.tokens))
 		t.tokens = append(t.tokens, token.Content)
 	}
@@ -91,11 +90,11 @@ func (t *Tokenizer) addToken(token addedToken) {
 	}
 }
 
-// Size is one more than the highest id. A model's embedding may have more rows.
-func (t *Tokenizer) Size() int { return len(t.tokens) }
+// size is one more than the highest id. A model's embedding may have more rows.
+func (t *Tokenizer) size() int { return len(t.tokens) }
 
-// TokenID looks a token up as the vocabulary spells it, such as "Ġthe" or "</s>".
-func (t *Tokenizer) TokenID(token string) (int32, bool) {
+// tokenID looks a token up as the vocabulary spells it, such as "Ġthe" or "</s>".
+func (t *Tokenizer) tokenID(token string) (int32, bool) {
 	if id, ok := t.addedIDs[token]; ok {
 		return id, true
 	}
@@ -103,13 +102,10 @@ func (t *Tokenizer) TokenID(token string) (int32, bool) {
 	return id, ok
 }
 
-// Token spells id as the vocabulary does, or returns "" if there is no such token.
-func (t *Tokenizer) Token(id int32) string {
+// token spells id as the vocabulary does, or returns "" if there is no such token.
+func (t *Tokenizer) token(id int32) string {
 	if id < 0 || int(id) >= len(t.tokens) {
 		return ""
 	}
 	return t.tokens[id]
 }
-
-// Paths lists the files that Load read.
-func (t *Tokenizer) Paths() []string { return slices.Clone(t.paths) }

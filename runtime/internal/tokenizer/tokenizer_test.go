@@ -3,7 +3,6 @@ package tokenizer
 import (
 	"math/rand/v2"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -72,7 +71,7 @@ func TestIgnoreMergesTakesWholeWords(t *testing.T) {
 func TestOneBOSAsTextAndAsChat(t *testing.T) {
 	for _, name := range []string{"llama2", "llama3", "mistral", "old-llama"} {
 		tok := fixture(t, name)
-		bos, _ := tok.TokenID("<s>")
+		bos, _ := tok.tokenID("<s>")
 		for _, ids := range [][]int32{tok.Encode("Hi", true).IDs, tok.Encode("<s>[INST] Hi [/INST]", false).IDs} {
 			if ids[0] != bos || slices.Contains(ids[1:], bos) {
 				t.Errorf("%s: %v does not have BOS %d once, at its start", name, ids, bos)
@@ -163,20 +162,12 @@ func TestStreamHoldsBackPartOfACharacter(t *testing.T) {
 }
 
 func TestLookups(t *testing.T) {
-	dir := fixtureFolder(t, "old-alpaca")
-	tok := load(t, dir)
-	if id, ok := tok.TokenID("[PAD]"); id != 800 || !ok || tok.Token(801) != "<more>" || tok.Size() != 802 {
-		t.Errorf("[PAD] is %d, token 801 is %q, and the size is %d", id, tok.Token(801), tok.Size())
+	tok := fixture(t, "old-alpaca")
+	if id, ok := tok.tokenID("[PAD]"); id != 800 || !ok || tok.token(801) != "<more>" || tok.size() != 802 {
+		t.Errorf("[PAD] is %d, token 801 is %q, and the size is %d", id, tok.token(801), tok.size())
 	}
-	if _, ok := tok.TokenID("no such token"); ok || tok.Decode([]int32{-1, 802}, false) != "" {
+	if _, ok := tok.tokenID("no such token"); ok || tok.Decode([]int32{-1, 802}, false) != "" {
 		t.Error("something outside the vocabulary was found")
-	}
-	var want []string
-	for _, name := range []string{"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json", "tokenizer.model"} {
-		want = append(want, filepath.Join(dir, name))
-	}
-	if !slices.Equal(tok.Paths(), want) {
-		t.Errorf("Paths: got %v, want %v", tok.Paths(), want)
 	}
 }
 
@@ -202,7 +193,7 @@ func exercise(t *testing.T, tok *Tokenizer, s string) {
 	length := utf8.RuneCountInString(s)
 	e := tok.EncodePair(s, s)
 	for i, id := range e.IDs {
-		if id < 0 || int(id) >= tok.Size() || e.Offsets[i][0] < 0 || e.Offsets[i][0] > e.Offsets[i][1] || e.Offsets[i][1] > length {
+		if id < 0 || int(id) >= tok.size() || e.Offsets[i][0] < 0 || e.Offsets[i][0] > e.Offsets[i][1] || e.Offsets[i][1] > length {
 			t.Fatalf("%q: token %d has id %d and offsets %v", s, i, id, e.Offsets[i])
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"lmx/kernels"
-	"lmx/runtime/internal/pickle"
 	"lmx/safetensors"
 )
 
@@ -49,16 +48,4 @@ func (l *Loader) Release(name string) {
 	if t, ok := l.find(name); ok {
 		t.release()
 	}
-}
-
-// Has reports whether a tensor is stored under exactly this name.
-func (s *Source) Has(name string) bool {
-	_, ok := s.tensors[name]
-	return ok
-}
-
-// Put adds a matrix or a vector that is not in the files, or hides the one that is.
-func (s *Source) Put(name string, t safetensors.Tensor) {
-	strides := []int{t.Shape[len(t.Shape)-1], 1}[2-len(t.Shape):]
-	s.tensors[name] = stored{pickle.Tensor{DType: t.DType, Shape: t.Shape, Strides: strides, Data: t.Data}, s.folder, func() {}}
 }

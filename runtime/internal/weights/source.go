@@ -103,14 +103,17 @@ func (s *Source) addSafetensors(path string) error {
 	s.closers = append(s.closers, file.Close)
 	for _, name := range file.Names() {
 		t, _ := file.Tensor(name)
-		strides, step := make([]int, len(t.Shape)), 1
-		for axis, size := range slices.Backward(t.Shape) {
-			strides[axis], step = step, step*size
-		}
-		view := pickle.Tensor{DType: t.DType, Shape: t.Shape, Strides: strides, Data: t.Data}
-		s.tensors[name] = stored{view, path, func() { file.Release(name) }}
+		s.tensors[name] = stored{rowMajor(t), path, func() { file.Release(name) }}
 	}
 	return nil
+}
+
+func rowMajor(t safetensors.Tensor) pickle.Tensor {
+	strides, step := make([]int, len(t.Shape)), 1
+	for axis, size := range slices.Backward(t.Shape) {
+		strides[axis], step = step, step*size
+	}
+	return pickle.Tensor{DType: t.DType, Shape: t.Shape, Strides: strides, Data: t.Data}
 }
 
 func (s *Source) addPickle(path string) error {
@@ -124,6 +127,17 @@ func (s *Source) addPickle(path string) error {
 		s.tensors[name] = stored{view, path, func() { file.Release(name) }}
 	}
 	return nil
+}
+
+// Has reports whether a tensor is stored under exactly this name.
+func (s *Source) Has(name string) bool {
+	_, ok := s.tensors[name]
+	return ok
+}
+
+// Put adds a tensor that is not in the files, or hides the one that is.
+func (s *Source) Put(name string, t safetensors.Tensor) {
+	s.tensors[name] = stored{rowMajor(t), s.folder, func() {}}
 }
 
 // Width is the type that most of the weights are stored in.
