@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"errors"
-	"math"
 	"slices"
 
 	"lmx/runtime/internal/nn"
@@ -37,7 +36,7 @@ func (m *Model) Classify(ctx context.Context, requests []ClassifyRequest, done f
 	}
 	defer m.countTokens()
 	return m.runner.Evaluate(ctx, sequences, 0, func(index int, e scheduler.Evaluation) error {
-		if slices.ContainsFunc(e.Logits, func(x float32) bool { return math.IsNaN(float64(x - x)) }) {
+		if slices.ContainsFunc(e.Logits, func(x float32) bool { return !finite(x) }) {
 			return sampler.ErrNotFinite
 		}
 		return done(index, Classification{e.Logits, activations(e.Captures)})

@@ -47,16 +47,6 @@ type Edit struct {
 	From *Activations
 }
 
-// CheckEdit reports what can be known to be wrong with an edit before there is a prompt. An edit
-// that has no vector yet is checked for the rest.
-func (c *Checkpoint) CheckEdit(edit Edit) error {
-	placed, err := edit.where().place(c.outline)
-	if err != nil {
-		return err
-	}
-	return edit.check(placed)
-}
-
 func (e *Edit) where() Capture {
 	return Capture{Site: e.Site, Layers: e.Layers, Heads: e.Heads, Position: e.Position, Offset: e.Offset, Encoder: e.Encoder}
 }

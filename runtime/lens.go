@@ -27,10 +27,13 @@ func (m *Model) Lens(site Site, captured Activations, targets []int32, top int) 
 	if hooks.Site(site).Layered() {
 		edit.Layers = captured.Layers
 	}
-	if err := errors.Join(m.needs(nn.Generation, "be read by a logit lens"), m.checkTop(top), m.checkpoint.CheckEdit(edit)); err != nil {
+	if err := errors.Join(m.needs(nn.Generation, "be read by a logit lens"), m.checkTop(top)); err != nil {
 		return nil, err
 	}
 	placed, err := edit.where().place(m.net)
+	if err == nil {
+		err = edit.check(placed)
+	}
 	if err != nil {
 		return nil, err
 	}
