@@ -4,24 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"slices"
 
 	"lmx/runtime/internal/bake"
 	"lmx/runtime/internal/hooks"
-	"lmx/runtime/internal/weights"
 )
 
 // bakedShardBytes bounds how much of the weights is in memory while they are copied.
 const bakedShardBytes = 2 << 30
-
-// companionFiles go with the weights: those of every kind of tokenizer, and the settings for generation.
-var companionFiles = []string{
-	"generation_config.json", "chat_template.jinja", "tokenizer.json", "tokenizer_config.json",
-	"special_tokens_map.json", "added_tokens.json", "tokenizer.model", "vocab.json", "merges.txt",
-}
 
 // CheckBake reports, from the config alone, why Bake would refuse this model.
 func (c *Checkpoint) CheckBake() error {
@@ -53,14 +44,14 @@ func (c *Checkpoint) Bake(ctx context.Context, dir string, edits []Edit) error {
 		return err
 	}
 	return createFolder(dir, func(folder string) error {
-		if err := c.copyFile(ctx, folder, "config.json", plan.Config); err != nil {
+		if err := c.rewriteFile(ctx, folder, "config.json", plan.Config); err != nil {
 			return err
 		}
-		for _, name := range companionFiles {
+		for _, name := range slices.Concat(companionFiles, vocabularyFiles) {
 			if _, err := c.repo.File(ctx, name); errors.Is(err, fs.ErrNotExist) {
 				continue
 			}
-			if err := c.copyFile(ctx, folder, name, func(data []byte) ([]byte, error) { return data, nil }); err != nil {
+			if err := c.copyFile(ctx, folder, name); err != nil {
 				return err
 			}
 		}
@@ -90,11 +81,7 @@ func (c *Checkpoint) resolveShifts(edits []Edit) (shifts []hooks.Edit, err error
 }
 
 func (c *Checkpoint) bakeWeights(ctx context.Context, folder string, plan *bake.Plan, shifts []hooks.Edit) error {
-	paths, err := c.weightPaths(ctx)
-	if err != nil {
-		return err
-	}
-	source, err := weights.Open(paths)
+	source, err := c.openWeights(ctx)
 	if err != nil {
 		return err
 	}
@@ -104,66 +91,4 @@ func (c *Checkpoint) bakeWeights(ctx context.Context, folder string, plan *bake.
 		return err
 	}
 	return source.Save(ctx, folder, biases, bakedShardBytes)
-}
-
-func (c *Checkpoint) copyFile(ctx context.Context, folder, name string, change func([]byte) ([]byte, error)) error {
-	path, err := c.repo.File(ctx, name)
-	if err != nil {
-		return err
-	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	if data, err = change(data); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	return weights.WriteFile(ctx, filepath.Join(folder, name), func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	})
-}
-
-// createFolder fills a hidden folder on dir's file system, and then moves it into place.
-func createFolder(dir string, fill func(folder string) error) error {
-	dir, err := filepath.Abs(dir)
-	if err != nil {
-		return err
-	}
-	entries, err := os.ReadDir(dir)
-	exists := err == nil
-	if !exists && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	} else if len(entries) > 0 {
-		return fmt.Errorf("%s is not empty; remove it, or bake into another folder", dir)
-	}
-	ancestor := filepath.Dir(dir)
-	for ; ancestor != filepath.Dir(ancestor); ancestor = filepath.Dir(ancestor) {
-		if _, err := os.Stat(ancestor); err == nil {
-			break
-		}
-	}
-	staging, err := os.MkdirTemp(ancestor, ".lmx-bake-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(staging)
-
-	// A folder inside it has the user's usual permissions, which a temporary one has not.
-	folder := filepath.Join(staging, "checkpoint")
-	if err := os.Mkdir(folder, 0o777); err != nil {
-		return err
-	}
-	if err := fill(folder); err != nil {
-		return err
-	}
-	if exists {
-		err = os.Remove(dir)
-	} else {
-		err = os.MkdirAll(filepath.Dir(dir), 0o777)
-	}
-	if err != nil {
-		return err
-	}
-	return os.Rename(folder, dir)
 }

@@ -145,6 +145,18 @@ func TestBakeCopiesTheTokenizerAndAddsToAnEarlierBake(t *testing.T) {
 	}
 }
 
+// Some GPT-2 checkpoints have BERT's tokenizer, or T5's.
+func TestBakeCopiesAVocabularyOfAnyKind(t *testing.T) {
+	folder, baked := variant(t, "gpt2", "config.json", nil), t.TempDir()
+	check(t, os.Remove(filepath.Join(folder, "tokenizer.json")))
+	check(t, os.WriteFile(filepath.Join(folder, "tokenizer_config.json"), []byte(`{"tokenizer_class": "BertTokenizer"}`), 0o644))
+	check(t, os.WriteFile(filepath.Join(folder, "vocab.txt"), []byte("[UNK]\n[CLS]\n[SEP]\nlight\n"), 0o644))
+	check(t, openCheckpoint(t, folder).Bake(t.Context(), baked, nil))
+	if got := must(openCheckpoint(t, baked).Tokenizer(t.Context()))(t).Encode("light").IDs; !slices.Equal(got, []int32{1, 3, 2}) {
+		t.Errorf("got the ids %v", got)
+	}
+}
+
 func TestBakeRefusesFamiliesFromTheConfig(t *testing.T) {
 	for name, want := range map[string]string{
 		"phi3": `family "phi3"`, "bert": `family "bert"`, "t5": `family "t5"`, "bart": `family "bart"`,

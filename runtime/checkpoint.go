@@ -3,7 +3,6 @@ package runtime
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"slices"
 	"sync"
@@ -91,39 +90,6 @@ func isEncoderDecoder(m *nn.Model) bool { return m.Encoder != nil && m.Decoder !
 
 // Revision is the Hugging Face commit, or "" for a folder.
 func (c *Checkpoint) Revision() string { return c.repo.Revision() }
-
-func filesOf(ctx context.Context, repo *hub.Repo) func(name string) (string, error) {
-	return func(name string) (string, error) { return repo.File(ctx, name) }
-}
-
-// Files returns the path of every file that can affect results, and downloads those it must.
-func (c *Checkpoint) Files(ctx context.Context) ([]string, error) {
-	names := []string{
-		"config.json", "generation_config.json", "chat_template.jinja",
-		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-	}
-	if _, err := c.repo.File(ctx, "tokenizer.json"); errors.Is(err, fs.ErrNotExist) {
-		names = append(names, "tokenizer.model", "spm.model", "spiece.model", "sentencepiece.bpe.model", "vocab.json", "merges.txt", "vocab.txt")
-	}
-	var paths []string
-	for _, name := range names {
-		if path, err := c.repo.File(ctx, name); err == nil {
-			paths = append(paths, path)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-	}
-	weightPaths, err := c.weightPaths(ctx)
-	return append(paths, weightPaths...), err
-}
-
-func (c *Checkpoint) weightPaths(ctx context.Context) ([]string, error) {
-	paths, err := weights.Locate(filesOf(ctx, c.repo))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", c.source, err)
-	}
-	return paths, nil
-}
 
 // readSpecialTokens takes the special token ids, and nothing else, from generation_config.json.
 func (c *Checkpoint) readSpecialTokens(ctx context.Context, model *nn.Model) error {

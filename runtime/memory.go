@@ -65,3 +65,11 @@ func (c *Checkpoint) free(device *Device) int64 {
 
 // cacheBytes leaves the rest for activations and for other models.
 func (c *Checkpoint) cacheBytes(device *Device) int64 { return c.free(device) / 5 * 3 }
+
+// storedType goes by the config. One that does not say how its weights are stored is from when all were f32.
+func (c *Checkpoint) storedType() kernels.DType {
+	if name := c.config.String("dtype", c.config.String("torch_dtype", "")); name == "bfloat16" || name == "float16" {
+		return kernels.BF16
+	}
+	return kernels.F32
+}

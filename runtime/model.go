@@ -28,11 +28,7 @@ func (c *Checkpoint) Load(ctx context.Context, device *Device) (*Model, error) {
 	if device.dry != nil {
 		return c.loadStandIn(device)
 	}
-	paths, err := c.weightPaths(ctx)
-	if err != nil {
-		return nil, err
-	}
-	source, err := weights.Open(paths)
+	source, err := c.openWeights(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -19,7 +19,6 @@ import (
 
 	"lmx/kernels"
 	"lmx/runtime/internal/train"
-	"lmx/runtime/internal/weights"
 )
 
 // The most tokens in a pass of training. They set the order of sums, so they are not an option.
@@ -193,11 +192,7 @@ type trainingRun struct {
 
 // with loads the model as it was last saved, for as long as use runs.
 func (r *trainingRun) with(ctx context.Context, use func(*train.Trainer) error) error {
-	paths, err := r.checkpoint.weightPaths(ctx)
-	if err != nil {
-		return err
-	}
-	source, err := weights.Open(paths)
+	source, err := r.checkpoint.openWeights(ctx)
 	if err != nil {
 		return err
 	}
@@ -222,7 +217,7 @@ func (r *trainingRun) export(ctx context.Context, trainer *train.Trainer, name s
 			if slices.Contains(weightPaths, path) {
 				continue
 			}
-			if err := r.checkpoint.copyFile(ctx, folder, filepath.Base(path), func(data []byte) ([]byte, error) { return data, nil }); err != nil {
+			if err := r.checkpoint.copyFile(ctx, folder, filepath.Base(path)); err != nil {
 				return err
 			}
 		}

@@ -1,0 +1,144 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"lmx/internal/hub"
+	"lmx/runtime/internal/weights"
+)
+
+// What a checkpoint may have beside its config and its weights. The vocabularies are read only where there is no tokenizer.json.
+var (
+	companionFiles = []string{
+		"generation_config.json", "chat_template.jinja",
+		"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+	}
+	vocabularyFiles = []string{"tokenizer.model", "spm.model", "spiece.model", "sentencepiece.bpe.model", "vocab.json", "merges.txt", "vocab.txt"}
+)
+
+func filesOf(ctx context.Context, repo *hub.Repo) func(name string) (string, error) {
+	return func(name string) (string, error) { return repo.File(ctx, name) }
+}
+
+// Files returns the path of every file that can affect results, and downloads those it must.
+func (c *Checkpoint) Files(ctx context.Context) ([]string, error) {
+	names := append([]string{"config.json"}, companionFiles...)
+	if _, err := c.repo.File(ctx, "tokenizer.json"); errors.Is(err, fs.ErrNotExist) {
+		names = append(names, vocabularyFiles...)
+	}
+	var paths []string
+	for _, name := range names {
+		if path, err := c.repo.File(ctx, name); err == nil {
+			paths = append(paths, path)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	weightPaths, err := c.weightPaths(ctx)
+	return append(paths, weightPaths...), err
+}
+
+func (c *Checkpoint) weightPaths(ctx context.Context) ([]string, error) {
+	paths, err := weights.Locate(filesOf(ctx, c.repo))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", c.source, err)
+	}
+	return paths, nil
+}
+
+func (c *Checkpoint) openWeights(ctx context.Context) (*weights.Source, error) {
+	paths, err := c.weightPaths(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return weights.Open(paths)
+}
+
+// DownloadBytes is about how much of its weights has still to be fetched: all of them, or 0 if they are here.
+func (c *Checkpoint) DownloadBytes() int64 {
+	if c.Revision() == "" {
+		return 0
+	}
+	_, err := weights.Locate(func(name string) (string, error) {
+		if path, ok := c.repo.Cached(name); ok {
+			return path, nil
+		}
+		return "", fs.ErrNotExist
+	})
+	if err == nil {
+		return 0
+	}
+	return c.sizes.MatrixElements * int64(c.storedType().Size())
+}
+
+func (c *Checkpoint) copyFile(ctx context.Context, folder, name string) error {
+	return c.rewriteFile(ctx, folder, name, func(data []byte) ([]byte, error) { return data, nil })
+}
+
+func (c *Checkpoint) rewriteFile(ctx context.Context, folder, name string, change func([]byte) ([]byte, error)) error {
+	path, err := c.repo.File(ctx, name)
+	if err != nil {
+		return err
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if data, err = change(data); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return weights.WriteFile(ctx, filepath.Join(folder, name), func(w io.Writer) error {
+		_, err := w.Write(data)
+		return err
+	})
+}
+
+// createFolder fills a hidden folder on dir's file system, and then moves it into place.
+func createFolder(dir string, fill func(folder string) error) error {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	exists := err == nil
+	if !exists && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	} else if len(entries) > 0 {
+		return fmt.Errorf("%s is not empty; remove it, or bake into another folder", dir)
+	}
+	ancestor := filepath.Dir(dir)
+	for ; ancestor != filepath.Dir(ancestor); ancestor = filepath.Dir(ancestor) {
+		if _, err := os.Stat(ancestor); err == nil {
+			break
+		}
+	}
+	staging, err := os.MkdirTemp(ancestor, ".lmx-bake-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(staging)
+
+	// A folder inside it has the user's usual permissions, which a temporary one has not.
+	folder := filepath.Join(staging, "checkpoint")
+	if err := os.Mkdir(folder, 0o777); err != nil {
+		return err
+	}
+	if err := fill(folder); err != nil {
+		return err
+	}
+	if exists {
+		err = os.Remove(dir)
+	} else {
+		err = os.MkdirAll(filepath.Dir(dir), 0o777)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(folder, dir)
+}
