@@ -28,6 +28,7 @@ type Checkpoint struct {
 	config  *config.Config
 	outline *nn.Model // shapes without weights
 	sizes   weights.Loader
+	preview bool // of a training's result: the repo has the weights from before it
 
 	mutex     sync.Mutex
 	tokenizer *Tokenizer

@@ -53,6 +53,9 @@ func (c *Checkpoint) weightPaths(ctx context.Context) ([]string, error) {
 }
 
 func (c *Checkpoint) openWeights(ctx context.Context) (*weights.Source, error) {
+	if c.preview {
+		return nil, fmt.Errorf("a preview of training %s has no weights; open the checkpoint that Train writes", c.source)
+	}
 	paths, err := c.weightPaths(ctx)
 	if err != nil {
 		return nil, err

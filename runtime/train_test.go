@@ -224,3 +224,9 @@ func TestBadTrainingIsRefused(t *testing.T) {
 		wantError(t, err, want)
 	}
 }
+
+func TestAPreviewDoesNotLoadTheUntrainedWeights(t *testing.T) {
+	preview := must(openCheckpoint(t, fixtures+"gpt2").PreviewTraining(runtime.Training{}))(t)
+	_, err := preview.Load(t.Context(), openDevice(t, runtime.DeviceOptions{Name: "cpu"}))
+	wantError(t, err, "has no weights")
+}

@@ -129,11 +129,11 @@ func (c *Checkpoint) planTraining(t *Training) (plan *train.Plan, err error) {
 }
 
 // PreviewTraining reports, from the config alone, why Train would refuse some settings. Otherwise it
-// returns a stand-in for the result, with its Info and its tokenizer, but not to be loaded.
+// returns a stand-in for the result, which has its Info and its tokenizer, and no weights.
 func (c *Checkpoint) PreviewTraining(t Training) (*Checkpoint, error) {
 	plan, err := c.planTraining(&t)
 	if err != nil {
 		return nil, err
 	}
-	return &Checkpoint{source: c.source, repo: c.repo, config: plan.Config, outline: plan.Outline, sizes: plan.Sizes}, nil
+	return &Checkpoint{source: c.source, repo: c.repo, config: plan.Config, outline: plan.Outline, sizes: plan.Sizes, preview: true}, nil
 }
