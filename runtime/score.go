@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"unicode/utf8"
 
 	"lmx/kernels"
 	"lmx/runtime/internal/nn"
@@ -15,8 +14,8 @@ import (
 // A ScoreRequest asks how likely a continuation of a prompt is.
 type ScoreRequest struct {
 	Prompt Input
-	// Continuation is tokenized together with the prompt, as the model would meet it, and a token
-	// that spans the join is the continuation's. After an empty prompt with no start token, its
+	// Continuation is tokenized together with the prompt's Text, as the model would meet it, and a
+	// token that spans the join is the continuation's. After an empty prompt with no start token, its
 	// first token is only context. It may be empty, to capture the prompt and no more.
 	Continuation string
 	// ContinuationIDs, in place of Continuation, follow the prompt's tokens as they are.
@@ -59,7 +58,7 @@ func (m *Model) Score(ctx context.Context, requests []ScoreRequest, done func(in
 	if err := m.needs(nn.Generation, "score continuations"); err != nil {
 		return err
 	}
-	joined := map[join]scheduler.ScoreRequest{} // a sweep asks for one text many times
+	joined := joins{} // a sweep asks for one text many times
 	prepared, err := prepareAll(requests, func(r *ScoreRequest) (scheduler.ScoreRequest, error) { return m.prepareScore(r, joined) })
 	if err != nil {
 		return err
@@ -101,29 +100,12 @@ func (m *Model) checkTop(top int) error {
 	return nil
 }
 
-// A join is all that decides how a prompt and a continuation are tokenized.
-type join struct {
-	prompt, continuation string
-	templated            bool
-}
-
-func (m *Model) prepareScore(r *ScoreRequest, joined map[join]scheduler.ScoreRequest) (prepared scheduler.ScoreRequest, err error) {
-	switch key := (join{r.Prompt.Text, r.Continuation, r.Prompt.templated}); {
-	case r.MaxTokens < 0:
+func (m *Model) prepareScore(r *ScoreRequest, joined joins) (prepared scheduler.ScoreRequest, err error) {
+	if r.MaxTokens < 0 {
 		return prepared, fmt.Errorf("the most tokens to score is %d; use 1 or more, or 0 for all", r.MaxTokens)
-	case r.Continuation == "":
-		prepared = m.follow(r.Prompt.IDs, r.ContinuationIDs)
-	case r.ContinuationIDs != nil:
-		return prepared, errors.New("a continuation is text or ids, not both")
-	case r.Prompt.tokenizer == nil:
-		return prepared, errors.New("a continuation as text needs a prompt that came from the Tokenizer")
-	case joined[key].Tokens != nil:
-		prepared = joined[key]
-	default:
-		if prepared, err = m.join(r.Prompt, r.Continuation); err != nil {
-			return prepared, err
-		}
-		joined[key] = prepared
+	}
+	if prepared, err = m.layOut(r.Prompt, r.Continuation, r.ContinuationIDs, joined); err != nil {
+		return prepared, err
 	}
 	if r.MaxTokens > 0 && r.MaxTokens < len(prepared.Tokens)-prepared.Prompt {
 		prepared.Tokens = prepared.Tokens[:prepared.Prompt+r.MaxTokens]
@@ -145,39 +127,4 @@ func (m *Model) prepareScore(r *ScoreRequest, joined map[join]scheduler.ScoreReq
 		return prepared, err
 	}
 	return prepared, m.runner.CheckScore(&prepared)
-}
-
-// follow puts a continuation after a prompt, or in an encoder-decoder after the start token.
-func (m *Model) follow(prompt, continuation []int32) scheduler.ScoreRequest {
-	if m.net.Encoder != nil {
-		return scheduler.ScoreRequest{Source: prompt, Tokens: append([]int32{m.net.DecoderStart}, continuation...), Prompt: 1}
-	}
-	return scheduler.ScoreRequest{Tokens: slices.Concat(prompt, continuation), Prompt: len(prompt)}
-}
-
-func (m *Model) join(prompt Input, continuation string) (scheduler.ScoreRequest, error) {
-	if m.net.Encoder != nil {
-		// The decoder was trained to write the special tokens that open a text, but not asked to end it here.
-		whole := prompt.tokenizer.Encode(continuation, true)
-		return m.follow(prompt.IDs, whole.IDs[:endOfText(whole.Offsets)]), nil
-	}
-	whole := prompt.tokenizer.Encode(prompt.Text+continuation, !prompt.templated)
-	boundary, end := utf8.RuneCountInString(prompt.Text), endOfText(whole.Offsets)
-	first := slices.IndexFunc(whole.Offsets, func(offsets [2]int) bool { return offsets[1] > boundary })
-	switch {
-	case first < 0:
-		return scheduler.ScoreRequest{}, fmt.Errorf("the continuation %q has no tokens", continuation)
-	case first == 0 && prompt.Text != "":
-		return scheduler.ScoreRequest{}, fmt.Errorf("the prompt %q and its continuation begin as one token, so nothing comes before it to predict it; lengthen the prompt", prompt.Text)
-	}
-	first = max(first, 1)
-	return m.follow(whole.IDs[:first], whole.IDs[first:end]), nil
-}
-
-// endOfText is how many tokens there are without the special ones that follow the text.
-func endOfText(offsets [][2]int) int {
-	for len(offsets) > 0 && offsets[len(offsets)-1][1] == 0 {
-		offsets = offsets[:len(offsets)-1]
-	}
-	return len(offsets)
 }

@@ -192,6 +192,19 @@ func TestATokenThatSpansTheJoinIsTheContinuations(t *testing.T) {
 	}
 }
 
+func TestAPairIsScoredAsItselfOrRefused(t *testing.T) {
+	r := openFixture(t, "flan-t5")
+	first := runtime.ScoreRequest{Prompt: r.tokenizer().EncodePair("the light", "the sea"), Continuation: "the keeper"}
+	second := runtime.ScoreRequest{Prompt: r.tokenizer().EncodePair("a storm", "a boat"), Continuation: "the keeper"}
+	if got, alone := r.score(first, second)[1], r.score(second)[0]; !reflect.DeepEqual(got, alone) {
+		t.Errorf("after another pair it has %v, and alone %v", got.LogProbs, alone.LogProbs)
+	}
+
+	r = openFixture(t, "llama")
+	first.Prompt = r.tokenizer().EncodePair("the light", "the sea")
+	wantError(t, r.Score(t.Context(), []runtime.ScoreRequest{first}, func(int, runtime.Score) error { return nil }), "a pair")
+}
+
 func TestEditedGenerationHasTheSameBitsInAnyBatch(t *testing.T) {
 	seedRapid(t, 40)
 	shared := open(t, fixtures+deep, runtime.DeviceOptions{BatchTokens: 30})

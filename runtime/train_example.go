@@ -72,18 +72,9 @@ func (c *Checkpoint) endToken(ctx context.Context, ends []int32) ([]int32, error
 }
 
 func (m *Model) continued(e *Example, end []int32, most int) (s autograd.Sequence, err error) {
-	var r scheduler.ScoreRequest
-	switch {
-	case e.Continuation == "":
-		r = m.follow(e.Input.IDs, e.ContinuationIDs)
-	case e.ContinuationIDs != nil:
-		return s, errors.New("a continuation is text or ids, not both")
-	case e.Input.tokenizer == nil:
-		return s, errors.New("a continuation as text needs a prompt that came from the Tokenizer")
-	default:
-		if r, err = m.join(e.Input, e.Continuation); err != nil {
-			return s, err
-		}
+	r, err := m.layOut(e.Input, e.Continuation, e.ContinuationIDs, nil)
+	if err != nil {
+		return s, err
 	}
 	prompt := r.Tokens[:r.Prompt]
 	if m.net.Encoder != nil {
