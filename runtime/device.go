@@ -84,6 +84,7 @@ type Device struct {
 	dry         *dry.Device // the backend, in a rehearsal
 	info        kernels.Info
 	reason      string
+	isCPU       bool
 	weightType  kernels.DType // 0 keeps weights as stored
 	int8        bool
 	batchTokens int
@@ -124,7 +125,9 @@ func openCPU(options DeviceOptions) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newDevice(backend, options, weightType, cpuBatchTokens), nil
+	d := newDevice(backend, options, weightType, cpuBatchTokens)
+	d.isCPU = true
+	return d, nil
 }
 
 func openGPUs(ordinals []int, simulated bool, options DeviceOptions) (*Device, error) {

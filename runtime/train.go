@@ -12,7 +12,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -137,7 +136,7 @@ func (c *Checkpoint) newJob(ctx context.Context, device *Device, examples []Exam
 			WeightDecay: o.WeightDecay, ClipNorm: o.ClipNorm, Beta1: o.Beta1, Beta2: o.Beta2, Epsilon: o.Epsilon,
 		},
 	}
-	if strings.HasPrefix(device.Name(), "cpu") {
+	if device.isCPU {
 		job.PassTokens = cpuPassTokens
 	}
 	sequences, err := c.sequences(ctx, plan.Outline, examples, t)
