@@ -53,7 +53,7 @@ type Capture struct {
 	Gradient bool `json:",omitempty"`
 }
 
-// Activations are what a Capture saw.
+// Activations are what a Capture saw. The samples of a request may share their slices, so copy one before changing it.
 type Activations struct {
 	Tokens []int // positions in the sequence
 	Layers []int // counted from 0; just 0 for a site that occurs once
@@ -61,7 +61,7 @@ type Activations struct {
 	// Shape is [tokens, layers, width], or [tokens, layers, heads, width] at Head and
 	// AttentionWeights. The width of attention weights is the most keys that any of the tokens sees.
 	Shape []int
-	// Values may be shared between the samples of a request, so copy them before changing them.
+	// Values are in row-major order.
 	Values []float32
 }
 

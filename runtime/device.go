@@ -32,10 +32,11 @@ type DeviceOptions struct {
 	BatchTokens int
 }
 
-// Default batches: enough rows to keep the arithmetic busy, and on the CPU few enough to stay in its caches.
 const (
+	// Default batches: enough rows to keep the arithmetic busy, and on the CPU few enough to stay in its caches.
 	cpuBatchTokens = 256
 	gpuBatchTokens = 4096
+
 	maxBatchTokens = 1 << 20
 	maxThreads     = 1 << 12
 )

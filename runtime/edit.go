@@ -36,7 +36,7 @@ type Edit struct {
 	Encoder       bool
 
 	Action Action
-	Scale  float64
+	Scale  float64 // has no default: at 0, Add and ProjectOut do nothing, and Multiply and Replace give zeros
 
 	// Vector is v for every layer, head and token. It is as wide as the site, or as one head. At
 	// AttentionWeights it needs an element for every key, and the weights are not normalised again.

@@ -7,7 +7,8 @@ import (
 	"unicode/utf8"
 )
 
-// A Position picks tokens of a sequence: by name, by number, or as a span of the prompt.
+// A Position picks tokens of a sequence: by name, by number, or as a span of the prompt. See [Token] and
+// [Input.Span]. The zero Position picks none, and is refused.
 type Position struct {
 	name       string
 	first, end int // without a name: a run of the prompt's tokens, counted from its end if first is negative
@@ -77,6 +78,7 @@ func ParsePosition(name string) (Position, error) {
 	return Position{}, fmt.Errorf("unknown position %q; use %s", name, strings.Join(PositionNames(), ", "))
 }
 
+// String is the position's name, or the numbers of its tokens.
 func (p Position) String() string {
 	if p.name == "" && p.end == p.first+1 {
 		return fmt.Sprintf("token %d", p.first)

@@ -8,6 +8,7 @@ import (
 
 // Rehearse turns the device into a stand-in that computes nothing. Its models load no weights, and give made-up results
 // whose answers run to their longest. Its Stats count the tokens, time and memory that the real device would need.
+// Call it before loading any model. It cannot be undone.
 func (d *Device) Rehearse() error {
 	standIn, err := dry.Like(d.backend, max(2, d.batchTokens/4))
 	if err != nil {

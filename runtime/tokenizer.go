@@ -30,7 +30,7 @@ type Input struct {
 	templated bool // Text has its special tokens written out
 }
 
-// A Message is one turn of a chat.
+// A Message is one turn of a chat. Role is usually "system", "user" or "assistant".
 type Message struct{ Role, Content string }
 
 // Tokenizer loads the checkpoint's tokenizer, once.

@@ -77,6 +77,9 @@ func (e *DivergedError) Error() string {
 // from its last saved state, and ends with the same bits as if it had never stopped; it also saves its
 // state when ctx ends. On one CPU, the result does not depend on the number of threads.
 //
+// A folder from another config, device, examples or settings is refused. The weights are not compared, so
+// give each checkpoint a folder of its own.
+//
 // An example that is at fault gives a *RequestError, and a loss that is not finite a *DivergedError.
 func (c *Checkpoint) Train(ctx context.Context, device *Device, dir string, examples []Example, t Training) (*Trained, error) {
 	job, err := c.newJob(ctx, device, examples, &t)
