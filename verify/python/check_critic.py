@@ -21,10 +21,10 @@ TOLERANCE = 1e-3
 
 class Run:
     def __init__(self, folder: Path) -> None:
-        manifest = json.loads((folder / "manifest.json").read_text())
+        manifest = json.loads((folder / "manifest.json").read_text(encoding="utf-8"))
         self.folder, self.settings = folder, manifest["variables"]
         self.steps = {step["step"]: step for step in manifest["steps"]}
-        self.quality = json.loads((folder / "outputs.json").read_text())["quality"]
+        self.quality = json.loads((folder / "outputs.json").read_text(encoding="utf-8"))["quality"]
         self.outputs = pd.read_parquet(folder / self.steps["table.scores"]["table"])
 
     def load(self, step: str, kind: Any) -> tuple[Any, Any]:

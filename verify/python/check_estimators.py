@@ -66,13 +66,13 @@ class Run:
 
 def check_samples(run: Run) -> None:
     found: dict[str, list[float]] = {}
-    for row, states in zip(
-        run.aligned("generate.samples"), run.states("generate.samples", "samples.middle"), strict=True
+    for scored, row, states in zip(
+        run.rows, run.aligned("generate.samples"), run.states("generate.samples", "samples.middle"), strict=True
     ):
         likelihoods = np.array([np.mean(s["sampling_log_probs"] or [0]) for s in row["samples"]])
         found.setdefault("naive_entropy", []).append(-likelihoods.mean())
         found.setdefault("eigenscore", []).append(estimators.eigenscore(states))
-        clusters = next(r for r in run.rows if r["row_id"] == row["row_id"])["meanings"]["clusters"]
+        clusters = scored["meanings"]["clusters"]
         masses = np.bincount(clusters, weights=special.softmax(likelihoods))
         found.setdefault("semantic_entropy", []).append(stats.entropy(masses))
         found.setdefault("discrete_semantic_entropy", []).append(stats.entropy(np.bincount(clusters)))

@@ -8,6 +8,7 @@ intervals, plots and report.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import tempfile
