@@ -114,8 +114,35 @@ func (s *Spool) Part(n int) (*Table, error) {
 		if c.Values = values[c.Name]; c.Values == nil {
 			c.Values = make([]any, len(values[IDColumn]))
 		}
+		restoreEmptyLists(c.Values)
 	}
 	return part, nil
+}
+
+// restoreEmptyLists works in place. gob reads an empty list as a nil one, whose JSON, and so whose ContentID, is null's.
+func restoreEmptyLists(v any) any {
+	switch v := v.(type) {
+	case map[string]any:
+		for name, field := range v {
+			v[name] = restoreEmptyLists(field)
+		}
+	case []any:
+		for i, item := range v {
+			v[i] = restoreEmptyLists(item)
+		}
+		if v == nil {
+			return []any{}
+		}
+	case []int32:
+		if v == nil {
+			return []int32{}
+		}
+	case []float32:
+		if v == nil {
+			return []float32{}
+		}
+	}
+	return v
 }
 
 // Count returns the number of parts.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -112,6 +113,17 @@ func TestParquetKeepsAnyNesting(t *testing.T) {
 		want := randomTable(seed, int(seed*seed%150), 4)
 		got := must(ReadParquet(save(t, want.WriteParquet)))
 		equal(t, fmt.Sprint("seed ", seed), string(written(got.WriteJSONL)), string(written(want.WriteJSONL)))
+	}
+}
+
+func TestASpoolKeepsAnyNesting(t *testing.T) {
+	for seed := range uint64(20) {
+		want, spool := randomTable(seed, 30, 4), NewSpool(t.TempDir())
+		for rows := range slices.Chunk(want.Rows(), 12) {
+			equal(t, "adding", spool.Add(want.Select(rows)), nil)
+		}
+		equal(t, fmt.Sprint("seed ", seed), string(written(spool.Whole().WriteJSONL)), string(written(want.WriteJSONL)))
+		equal(t, "closing", spool.Close(), nil)
 	}
 }
 
