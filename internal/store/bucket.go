@@ -72,15 +72,25 @@ func (b *Bucket) load(path string) error {
 	if err != nil {
 		return err
 	}
-	var chunk []byte
 	if info.Size() < mapBytes {
-		chunk, err = io.ReadAll(file)
-	} else if chunk, err = mmap.Map(file, mmap.RDONLY, 0); err == nil {
-		b.mappings = append(b.mappings, chunk)
+		chunk, err := io.ReadAll(file)
+		if err != nil {
+			return err
+		}
+		return b.add(chunk)
 	}
+	chunk, err := mmap.Map(file, mmap.RDONLY, 0)
 	if err != nil {
 		return err
 	}
+	if err := b.add(chunk); err != nil {
+		return errors.Join(err, chunk.Unmap()) // Windows cannot delete a file that is mapped
+	}
+	b.mappings = append(b.mappings, chunk)
+	return nil
+}
+
+func (b *Bucket) add(chunk []byte) error {
 	records, err := parseChunk(chunk)
 	maps.Copy(b.records, records)
 	return err

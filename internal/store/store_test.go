@@ -85,6 +85,20 @@ func TestAnyDamageToAChunkIsFound(t *testing.T) {
 	}
 }
 
+func TestADamagedChunkIsUnmappedAndDeleted(t *testing.T) {
+	dir := t.TempDir()
+	check(t, open(t, dir).Visit(KeyOf("b"), func(b *Bucket) error { return b.Put(KeyOf(1), Record{make([]byte, 2*mapBytes)}) }))
+	path := must(filepath.Glob(filepath.Join(dir, "*", "*", "*.chunk")))[0]
+	check(t, os.Truncate(path, mapBytes+1))
+	warning := ""
+	check(t, must(Open(dir, func(text string) { warning = text })).Visit(KeyOf("b"), func(b *Bucket) error {
+		if _, err := os.Stat(path); err == nil || len(b.mappings) > 0 || !strings.Contains(warning, "is damaged") {
+			t.Errorf("looking for it: %v; %d mappings; warning %q", err, len(b.mappings), warning)
+		}
+		return nil
+	}))
+}
+
 func TestAFailedWriteKeepsTheOldFile(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "file")
 	check(t, os.WriteFile(path, []byte("old"), 0o666))
