@@ -12,8 +12,8 @@ func Discrete(clusters []int) float64 {
 }
 
 // Weighted returns the entropy of the clusters when sample i weighs exp(scores[i]), normalised over all
-// samples. A score is usually a [SequenceScore]. Repeated samples count every time. If every score is
-// -Inf, the samples weigh the same.
+// samples. A score is usually the mean of an answer's log-probabilities. Repeated samples count every time.
+// If every score is -Inf, the samples weigh the same.
 func Weighted(clusters []int, scores []float64) float64 {
 	if len(clusters) != len(scores) {
 		panic("entropy: clusters and scores differ in length")
@@ -42,26 +42,4 @@ func Weighted(clusters []int, scores []float64) float64 {
 		}
 	}
 	return entropy
-}
-
-// Naive returns the entropy estimate that ignores meaning: the mean of the negated scores, and 0 for none.
-func Naive(scores []float64) float64 {
-	return 0 - mean(scores) // unlike -mean, never a negative zero
-}
-
-// SequenceScore returns an answer's length-normalised log-likelihood: the mean of its tokens'
-// log-probabilities. An answer of no tokens scores 0, the logarithm of an empty product.
-func SequenceScore(tokenLogProbs []float64) float64 {
-	return mean(tokenLogProbs)
-}
-
-func mean(values []float64) float64 {
-	if len(values) == 0 {
-		return 0
-	}
-	var sum float64
-	for _, v := range values {
-		sum += v
-	}
-	return sum / float64(len(values))
 }

@@ -26,13 +26,12 @@ func expect(t *testing.T, name string, got, want float64) {
 
 func TestEntropiesMatchSciPy(t *testing.T) {
 	for _, c := range load[struct {
-		Clusters                  []int
-		Scores                    []float64
-		Discrete, Weighted, Naive float64
+		Clusters           []int
+		Scores             []float64
+		Discrete, Weighted float64
 	}](t, "entropies.json") {
 		expect(t, "discrete", Discrete(c.Clusters), c.Discrete)
 		expect(t, "weighted", Weighted(c.Clusters, c.Scores), c.Weighted)
-		expect(t, "naive", Naive(c.Scores), c.Naive)
 	}
 }
 
@@ -47,9 +46,6 @@ func TestEntropiesByHand(t *testing.T) {
 	expect(t, "scores that underflow", Weighted([]int{0, 1}, []float64{-2000, -2000}), math.Ln2)
 	expect(t, "identical samples", Weighted([]int{0, 0, 0}, []float64{-1, -2, -3}), 0)
 	expect(t, "no samples", Discrete(nil), 0)
-	expect(t, "naive, no samples", Naive(nil), 0)
-	expect(t, "an empty answer", SequenceScore(nil), 0)
-	expect(t, "a sequence", SequenceScore([]float64{-1, -2}), -1.5)
 }
 
 func TestEqualPartitionsTieExactly(t *testing.T) {

@@ -37,8 +37,11 @@ func BestSplit(entropies []float64) float64 {
 }
 
 func squaredDeviations(values []float64) float64 {
-	centre := mean(values)
-	var sum float64
+	var total, sum float64
+	for _, v := range values {
+		total += v
+	}
+	centre := total / float64(len(values))
 	for _, v := range values {
 		sum += (v - centre) * (v - centre)
 	}

@@ -7,15 +7,8 @@ import (
 	"slices"
 )
 
-// A OneClassError reports that AUROC is undefined because the labels lack a class.
-type OneClassError struct{ Positives, Negatives int }
-
-func (e *OneClassError) Error() string {
-	return fmt.Sprintf("AUROC needs both classes, but the labels are %d true and %d false", e.Positives, e.Negatives)
-}
-
 // AUROC returns the probability that a row labelled true scores higher than one labelled false, with a
-// tie counting half. If a class is missing, the error is a [*OneClassError].
+// tie counting half. It is undefined if a class is missing.
 func AUROC(scores []float64, labels []bool) (float64, error) {
 	r, err := newRanking(scores, labels)
 	if err == nil {
@@ -64,7 +57,7 @@ func (r *ranking) checkClasses() error {
 		positives += positive
 	}
 	if positives == 0 || positives == len(r.order) {
-		return &OneClassError{Positives: positives, Negatives: len(r.order) - positives}
+		return fmt.Errorf("AUROC needs both classes, but the labels are %d true and %d false", positives, len(r.order)-positives)
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 const bleuOrders = 4
@@ -28,8 +27,7 @@ var wordRules = []struct {
 
 // words13a splits a text as sacreBLEU does by default.
 func words13a(text string) []string {
-	isSpace := func(r rune) bool { return unicode.IsSpace(r) || 0x1c <= r && r <= 0x1f } // as in Python
-	text = strings.TrimRightFunc(text, isSpace)
+	text = strings.TrimRightFunc(text, isPythonSpace)
 	for _, pair := range [][2]string{{"<skipped>", ""}, {"-\n", ""}, {"\n", " "}, {"&quot;", `"`}, {"&amp;", "&"}, {"&lt;", "<"}, {"&gt;", ">"}} {
 		text = strings.ReplaceAll(text, pair[0], pair[1])
 	}
@@ -37,7 +35,7 @@ func words13a(text string) []string {
 	for _, rule := range wordRules {
 		text = rule.pattern.ReplaceAllString(text, rule.replacement)
 	}
-	return strings.FieldsFunc(text, isSpace)
+	return strings.FieldsFunc(text, isPythonSpace)
 }
 
 type ngram struct {
@@ -96,7 +94,7 @@ func (c BLEUCounts) BLEU() float64 {
 // bleuStatistic takes the rows' BLEUCounts, end to end.
 func bleuStatistic(numbers []float64) (statistic, error) {
 	if len(numbers) == 0 {
-		return nil, ErrNoRows
+		return nil, errNoRows
 	}
 	if slices.Min(numbers) < 0 {
 		return nil, errors.New("a count for BLEU is below 0")

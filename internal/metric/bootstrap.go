@@ -11,6 +11,9 @@ import (
 // An Estimate is a statistic of all the rows, with the ends of its confidence interval.
 type Estimate struct{ Value, Low, High float64 }
 
+// MaxResamples is the most resamples that a [Bootstrap] takes.
+const MaxResamples = 1_000_000
+
 // A Bootstrap makes percentile intervals by resampling rows with replacement. The resamples depend only
 // on the seed and the number of rows, so statistics of the same rows are paired.
 type Bootstrap struct {
@@ -101,31 +104,15 @@ func (s Sample) statistic(scores []float64) (statistic, error) {
 	case s.Coverages == nil:
 		return r.area, r.checkClasses()
 	case len(scores) == 0:
-		return nil, ErrNoRows
+		return nil, errNoRows
 	}
 	return func(counts []int) (float64, bool) { return r.rejectionAccuracy(s.Coverages, counts), true }, nil
 }
 
-// MaxResamples is the most resamples that a [Bootstrap] takes.
-const MaxResamples = 1_000_000
-
-// AUROC is [AUROC] with an interval.
-func (b Bootstrap) AUROC(scores []float64, labels []bool) (Estimate, error) {
-	return b.Estimate(Sample{Scores: scores, Labels: append([]bool{}, labels...)})
-}
-
-// Mean is [Mean] with an interval.
-func (b Bootstrap) Mean(values []float64) (Estimate, error) {
-	return b.Estimate(Sample{Scores: values})
-}
-
-// Accuracy is [Accuracy] with an interval.
-func (b Bootstrap) Accuracy(correct []bool) (Estimate, error) { return b.Mean(indicators(correct)) }
-
 // Ratio is the sum of parts over the sum of wholes, which must be above 0. A part is drawn with its whole.
 func (b Bootstrap) Ratio(parts, wholes []float64) (Estimate, error) {
 	if len(parts) == 0 {
-		return Estimate{}, ErrNoRows
+		return Estimate{}, errNoRows
 	}
 	return b.estimate(len(parts), func(counts []int) (float64, bool) {
 		part, whole := 0.0, 0.0

@@ -21,14 +21,14 @@ type ChangedWord struct {
 	Change Change
 }
 
-// MaxDiffWords is the most words in a text that [DiffWords] takes.
-const MaxDiffWords = 10_000
+// maxDiffWords bounds the table of DiffWords, which has an entry for each pair of words.
+const maxDiffWords = 10_000
 
 // DiffWords lists the words, between white space, of two texts in reading order. It keeps as many as can be kept.
 func DiffWords(before, after string) (diff []ChangedWord, err error) {
 	a, b := strings.Fields(before), strings.Fields(after)
-	if most := max(len(a), len(b)); most > MaxDiffWords {
-		return nil, fmt.Errorf("a text has %d words, and the limit is %d; compare it in parts", most, MaxDiffWords)
+	if most := max(len(a), len(b)); most > maxDiffWords {
+		return nil, fmt.Errorf("a text has %d words, and the limit is %d; compare it in parts", most, maxDiffWords)
 	}
 	common := make([][]uint16, len(a)+1) // how many words a[i:] and b[j:] can keep
 	for i := len(a); i >= 0; i-- {

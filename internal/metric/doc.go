@@ -1,3 +1,4 @@
-// Package metric scores predictions: AUROC, means and accuracies with bootstrap intervals, and SQuAD's
-// token F1 and exact match. A value that is undefined is an error that says why, never NaN.
+// Package metric scores predictions and texts. [Bootstrap] gives intervals for AUROC, means, rejection accuracy,
+// macro averages and BLEU. A text is compared with others by SQuAD's F1 and exact match, ROUGE-L, METEOR,
+// BERTScore, or a diff of their words. A statistic that is undefined is an error that says why, never NaN.
 package metric

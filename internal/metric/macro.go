@@ -15,7 +15,7 @@ const (
 
 func (m Macro) statistic(predictions []float64, labels []bool) (statistic, error) {
 	if len(predictions) == 0 {
-		return nil, ErrNoRows
+		return nil, errNoRows
 	}
 	for _, p := range predictions {
 		if p != 0 && p != 1 {

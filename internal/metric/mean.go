@@ -6,13 +6,12 @@ import (
 	"math"
 )
 
-// ErrNoRows reports that a mean is undefined because there is nothing to average.
-var ErrNoRows = errors.New("there are no rows to average")
+var errNoRows = errors.New("there are no rows to average")
 
 // Mean returns the mean of values, which must be finite.
 func Mean(values []float64) (float64, error) {
 	if len(values) == 0 {
-		return 0, ErrNoRows
+		return 0, errNoRows
 	}
 	for i, v := range values {
 		if math.IsNaN(v) || math.IsInf(v, 0) {

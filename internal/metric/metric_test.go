@@ -34,9 +34,9 @@ func TestEstimatesMatchScikitLearnAndSciPy(t *testing.T) {
 		Labels          []bool
 		AUROC, Accuracy Estimate
 	}](t, "auroc.json") {
-		got, err := b.AUROC(c.Scores, c.Labels)
+		got, err := b.Estimate(Sample{Scores: c.Scores, Labels: c.Labels})
 		check("AUROC", got, err, c.AUROC, 0.004)
-		got, err = b.Accuracy(c.Labels)
+		got, err = b.Estimate(Sample{Scores: indicators(c.Labels)})
 		check("accuracy", got, err, c.Accuracy, 1.001/float64(len(c.Labels)))
 	}
 }
@@ -76,25 +76,22 @@ func TestResampledAUROCCountsPairs(t *testing.T) {
 }
 
 func TestBootstrapFollowsItsSettings(t *testing.T) {
-	values := []float64{1, 4, 2, 8, 5.5, 7, 3.3}
-	first, _ := Bootstrap{Seed: 1}.Mean(values)
-	again, _ := Bootstrap{Seed: 1}.Mean(values)
-	other, _ := Bootstrap{Seed: 2}.Mean(values)
-	narrow, _ := Bootstrap{Seed: 1, Level: 0.5}.Mean(values)
+	values := Sample{Scores: []float64{1, 4, 2, 8, 5.5, 7, 3.3}}
+	first, _ := Bootstrap{Seed: 1}.Estimate(values)
+	again, _ := Bootstrap{Seed: 1}.Estimate(values)
+	other, _ := Bootstrap{Seed: 2}.Estimate(values)
+	narrow, _ := Bootstrap{Seed: 1, Level: 0.5}.Estimate(values)
 	if first != again || first == other || narrow.Low <= first.Low || narrow.High >= first.High {
 		t.Errorf("seed 1: %v then %v; seed 2: %v; level 0.5: %v", first, again, other, narrow)
 	}
-	if got, err := (Bootstrap{}).AUROC([]float64{0, 1}, []bool{false, true}); got != (Estimate{1, 1, 1}) || err != nil {
+	if got, err := (Bootstrap{}).Estimate(Sample{Scores: []float64{0, 1}, Labels: []bool{false, true}}); got != (Estimate{1, 1, 1}) || err != nil {
 		t.Errorf("two rows: %v (error: %v)", got, err)
 	}
 }
 
 func TestUndefinedValuesAreExplained(t *testing.T) {
 	failure := func(_ any, err error) error { return err }
-	oneClass := failure(Bootstrap{}.AUROC([]float64{1, 2, 3}, []bool{true, true, true}))
-	if got, ok := errors.AsType[*OneClassError](oneClass); !ok || *got != (OneClassError{Positives: 3}) {
-		t.Errorf("got %v", oneClass)
-	}
+	oneClass := failure(Bootstrap{}.Estimate(Sample{Scores: []float64{1, 2, 3}, Labels: []bool{true, true, true}}))
 	for want, err := range map[string]error{
 		"3 true and 0 false":       oneClass,
 		"0 true and 0 false":       failure(AUROC(nil, nil)),
@@ -102,8 +99,8 @@ func TestUndefinedValuesAreExplained(t *testing.T) {
 		"1 scores for 2 labels":    failure(AUROC([]float64{1}, []bool{true, false})),
 		"no rows":                  failure(Accuracy(nil)),
 		"row 1 is +Inf":            failure(Mean([]float64{math.Inf(1)})),
-		"such as 0.95, not 95":     failure(Bootstrap{Level: 95}.Mean([]float64{1})),
-		"from 1 to 1000000, not -": failure(Bootstrap{Resamples: -1}.Mean([]float64{1})),
+		"such as 0.95, not 95":     failure(Bootstrap{Level: 95}.Estimate(Sample{Scores: []float64{1}})),
+		"from 1 to 1000000, not -": failure(Bootstrap{Resamples: -1}.Estimate(Sample{Scores: []float64{1}})),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
@@ -118,7 +115,7 @@ func TestAnswersScoreAsInSQuAD(t *testing.T) {
 		F1             float64
 		Exact          bool
 	}](t, "squad.json") {
-		normal, f1, exact := Normalize(c.Answer), TokenF1(c.Answer, c.Golds), ExactMatch(c.Answer, c.Golds)
+		normal, f1, exact := normalize(c.Answer), TokenF1(c.Answer, c.Golds), ExactMatch(c.Answer, c.Golds)
 		if normal != c.Normal || !(math.Abs(f1-c.F1) < 1e-15) || exact != c.Exact {
 			t.Errorf("got %q, %v, %v for %+v", normal, f1, exact, c)
 		}
@@ -134,7 +131,7 @@ func BenchmarkAUROCInterval(b *testing.B) {
 		scores[i], labels[i] = math.Sin(float64(i)), i%3 == 0
 	}
 	for b.Loop() {
-		if _, err := (Bootstrap{}).AUROC(scores, labels); err != nil {
+		if _, err := (Bootstrap{}).Estimate(Sample{Scores: scores, Labels: labels}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -32,7 +32,7 @@ func TestRejectionAccuracyMatchesNumPy(t *testing.T) {
 			t.Errorf("case %d: AURAC is %v, want %v", n, got, c.AURAC)
 		}
 	}
-	if _, err := (Bootstrap{}).Estimate(Sample{Labels: []bool{}, Coverages: []float64{1}}); !errors.Is(err, ErrNoRows) {
+	if _, err := (Bootstrap{}).Estimate(Sample{Labels: []bool{}, Coverages: []float64{1}}); !errors.Is(err, errNoRows) {
 		t.Errorf("with no rows, the error is %v", err)
 	}
 }

@@ -20,15 +20,15 @@ func TokenF1(answer string, golds []string) float64 {
 	return best
 }
 
-// ExactMatch reports whether answer equals one of the gold answers after [Normalize].
+// ExactMatch reports whether answer equals one of the gold answers after SQuAD's normalisation.
 func ExactMatch(answer string, golds []string) bool {
-	normal := Normalize(answer)
-	return slices.ContainsFunc(golds, func(gold string) bool { return Normalize(gold) == normal })
+	normal := normalize(answer)
+	return slices.ContainsFunc(golds, func(gold string) bool { return normalize(gold) == normal })
 }
 
-// Normalize applies SQuAD's normalisation: lower case, no ASCII punctuation, no English articles, and
+// normalize applies SQuAD's normalisation: lower case, no ASCII punctuation, no English articles, and
 // single spaces between words.
-func Normalize(text string) string { return strings.Join(normalWords(text), " ") }
+func normalize(text string) string { return strings.Join(normalWords(text), " ") }
 
 func wordF1(answer, gold []string) float64 {
 	if len(answer)+len(gold) == 0 {

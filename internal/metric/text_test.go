@@ -69,7 +69,7 @@ func TestADiffHoldsBothTextsAndKeepsTheMost(t *testing.T) {
 			t.Fatal(diff)
 		}
 	})
-	if _, err := DiffWords("", strings.Repeat("a ", MaxDiffWords+1)); err == nil {
+	if _, err := DiffWords("", strings.Repeat("a ", maxDiffWords+1)); err == nil {
 		t.Error("a text beyond the limit is taken")
 	}
 }

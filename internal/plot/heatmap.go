@@ -1,6 +1,7 @@
 package plot
 
 import (
+	"errors"
 	"fmt"
 	"image/color"
 	"math"
@@ -37,7 +38,7 @@ func (g *Grid) validate() error {
 	case len(g.Values) != columns*rows:
 		return fmt.Errorf("a heat map has %d values for %d columns and %d rows", len(g.Values), columns, rows)
 	case slices.ContainsFunc([]*float64{g.Min, g.Max, g.Center}, func(v *float64) bool { return v != nil && !present(*v) }):
-		return fmt.Errorf("the ends and the centre of a colour bar must be finite numbers")
+		return errors.New("the ends and the centre of a colour bar must be finite numbers")
 	case g.Min != nil && g.Max != nil && *g.Min >= *g.Max:
 		return fmt.Errorf("a colour bar cannot run from %v up to %v", *g.Min, *g.Max)
 	}

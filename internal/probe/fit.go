@@ -1,9 +1,6 @@
 package probe
 
-import (
-	"fmt"
-	"math"
-)
+import "fmt"
 
 // Options are a fit's settings. The zero value is scikit-learn's default.
 type Options struct {
@@ -29,9 +26,6 @@ func (m *Model) Logit(x []float32) float64 {
 	}
 	return logit
 }
-
-// Probability returns the probability that the label of x is true.
-func (m *Model) Probability(x []float32) float64 { return 1 / (1 + math.Exp(-m.Logit(x))) }
 
 // A OneClassError reports that a probe cannot be fitted because its training rows lack a class.
 type OneClassError struct{ Positives, Negatives int }

@@ -127,7 +127,8 @@ func TestIdenticalRowsPredictTheBaseRate(t *testing.T) {
 		labels := []bool{true, true, false, false, false, false, false, false}
 		for options, want := range map[Options]float64{{}: 0.25, {Standardize: true}: 0.25, {Balanced: true}: 0.5} {
 			for _, targets := range []int{1, 2} {
-				if got := mustFitAmong(t, targets, x, firstRows(8), labels, options).Probability(x[0]); !(math.Abs(got-want) < 1e-12) {
+				logit := mustFitAmong(t, targets, x, firstRows(8), labels, options).Logit(x[0])
+				if got := 1 / (1 + math.Exp(-logit)); !(math.Abs(got-want) < 1e-12) {
 					t.Errorf("width %d, %+v: probability %v, want %v", width, options, got, want)
 				}
 			}

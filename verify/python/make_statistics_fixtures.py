@@ -117,7 +117,6 @@ def entropy_case(rng: np.random.Generator, samples: int, meanings: int) -> Case:
         "scores": scores.tolist(),
         "discrete": stats.entropy(np.bincount(clusters)),
         "weighted": stats.entropy(np.bincount(clusters, weights=special.softmax(scores))),
-        "naive": -scores.mean(),
     }
 
 
