@@ -15,18 +15,18 @@ import (
 
 // The workloads' sizes.
 const (
-	PrefillTokens     = 512
+	prefillTokens     = 512
 	LongPrefillTokens = 2048
-	DecodeTokens      = 64
+	decodeTokens      = 64
 	Streams           = 32
-	StreamTokens      = 32
+	streamTokens      = 32
 
 	// The sampling stage is semantic entropy's: each question is a few-shot prompt and its answers.
-	Questions    = 32
-	PromptTokens = 150
-	SharedTokens = 130
-	Answers      = 11
-	AnswerTokens = 8
+	stageQuestions    = 32
+	stagePromptTokens = 150
+	stageSharedTokens = 130
+	stageAnswers      = 11
+	stageAnswerTokens = 8
 )
 
 // Works name what Run can time.
@@ -70,7 +70,8 @@ func (w *workloads) seconds(ctx context.Context, requests []runtime.GenerateRequ
 	if w.failure == nil {
 		w.failure = w.model.Generate(ctx, requests, func(int, []runtime.Generation) error { return nil })
 	}
-	return time.Since(start).Seconds()
+	// A tiny model can finish within one tick of Windows' clock, and rates divide by this.
+	return max(time.Since(start), time.Microsecond).Seconds()
 }
 
 // Run times the chosen works in each round. Tokens are new each time, so that no prompt is found in the KV cache.
@@ -91,16 +92,16 @@ func Run(ctx context.Context, device *runtime.Device, model *runtime.Model, roun
 	var best Results
 	for range rounds {
 		if slices.Contains(works, "prefill") {
-			best.PrefillTokensPerS = max(best.PrefillTokensPerS, prefill(PrefillTokens))
+			best.PrefillTokensPerS = max(best.PrefillTokensPerS, prefill(prefillTokens))
 			if device.Stats().KernelLaunches > 0 {
 				best.LongPrefillTokensPerS = max(best.LongPrefillTokensPerS, prefill(LongPrefillTokens))
 			}
 		}
 		if slices.Contains(works, "decode") {
-			best.DecodeTokensPerS = max(best.DecodeTokensPerS, decode(1, DecodeTokens))
+			best.DecodeTokensPerS = max(best.DecodeTokensPerS, decode(1, decodeTokens))
 		}
 		if slices.Contains(works, "batch") {
-			best.BatchDecodeTokensPerS = max(best.BatchDecodeTokensPerS, decode(Streams, StreamTokens))
+			best.BatchDecodeTokensPerS = max(best.BatchDecodeTokensPerS, decode(Streams, streamTokens))
 		}
 	}
 	if slices.Contains(works, "sampling") {
@@ -116,9 +117,9 @@ func Run(ctx context.Context, device *runtime.Device, model *runtime.Model, roun
 func (w *workloads) sampling(ctx context.Context, rounds int) float64 {
 	best := math.Inf(1)
 	for range rounds {
-		best = min(best, w.seconds(ctx, w.questions(w.tokens(SharedTokens), Questions, nil)))
+		best = min(best, w.seconds(ctx, w.questions(w.tokens(stageSharedTokens), stageQuestions, nil)))
 	}
-	return best / Questions
+	return best / stageQuestions
 }
 
 // directions has a random vector of about unit length for each layer's output.
@@ -161,10 +162,10 @@ func (w *workloads) streams(count, newTokens int) []runtime.GenerateRequest {
 func (w *workloads) questions(shared []int32, count int, add hook) []runtime.GenerateRequest {
 	requests := make([]runtime.GenerateRequest, count)
 	for i := range requests {
-		r := w.request(shared, PromptTokens, AnswerTokens)
+		r := w.request(shared, stagePromptTokens, stageAnswerTokens)
 		// So hot that the answers part at once. Those that agree share their work, which would flatter lmx.
 		r.Temperature = 100
-		for range Answers {
+		for range stageAnswers {
 			r.Seeds = append(r.Seeds, w.random.Uint64())
 		}
 		if add != nil {

@@ -11,7 +11,7 @@ import (
 // each a part of the sampling stage with and without it, and not in a few long ones.
 const (
 	pairQuestions = 4
-	pairsPerRound = Questions / pairQuestions
+	pairsPerRound = stageQuestions / pairQuestions
 )
 
 // A hook adds captures or edits to a request.
@@ -19,7 +19,7 @@ type hook func(*runtime.GenerateRequest)
 
 // overhead is the median share that a hook adds to a pair's time.
 func (w *workloads) overhead(ctx context.Context, rounds int, add hook) float64 {
-	shared := w.tokens(SharedTokens)
+	shared := w.tokens(stageSharedTokens)
 	seconds := func(add hook) float64 { return w.seconds(ctx, w.questions(shared, pairQuestions, add)) }
 	// These put the shared tokens in the KV cache, which has other pages for them under an edit.
 	seconds(nil)
