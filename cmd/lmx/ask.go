@@ -11,8 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"lmx/dsl"
 	"lmx/internal/progress"
@@ -43,14 +41,15 @@ func newAskCommand() *cobra.Command {
 	}
 	path := cmd.Flags().String("probe", "", "the `file` that a probe block saved")
 	cobra.CheckErr(cmd.MarkFlagRequired("probe"))
-	model := cmd.Flags().String("model", "", "where the probe's model is now (default: where it was)")
-	asJSON := cmd.Flags().Bool("json", false, "write a line of JSON for each question")
-	device := addDeviceFlags(cmd)
+	model := cmd.Flags().String("model", "", "the probe's model `M`, as a folder or a Hugging Face name (default: where it was)")
+	asJSON := cmd.Flags().Bool("json", false, "print a line of JSON for each question")
+	device, cache := addDeviceFlags(cmd), new(string)
+	addCacheFlag(cmd.Flags(), cache)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if slices.ContainsFunc(args, func(arg string) bool { return strings.TrimSpace(arg) == "" }) {
 			return wrongCall(errors.New("a question is empty"))
 		}
-		probe, err := dsl.OpenProbe(cmd.Context(), *path, *model, dsl.Options{Device: *device, Progress: cmd.ErrOrStderr()})
+		probe, err := dsl.OpenProbe(cmd.Context(), *path, *model, dsl.Options{CacheDir: *cache, Device: *device, Progress: cmd.ErrOrStderr()})
 		if err != nil {
 			return err
 		}
@@ -61,7 +60,7 @@ func newAskCommand() *cobra.Command {
 		if len(args) > 0 {
 			close(questions)
 		} else {
-			go readQuestions(cmd.InOrStdin(), questions)
+			go readQuestions(stdin(cmd), questions)
 		}
 		return errors.Join(answerAll(cmd.Context(), probe, questions, func(q question, a dsl.Answer) error {
 			return printAnswer(cmd.OutOrStdout(), q, a, *asJSON)
@@ -80,7 +79,7 @@ func newQuestion(text, place string) question {
 
 func readQuestions(in io.Reader, questions chan<- question) {
 	defer close(questions)
-	lines := bufio.NewScanner(transform.NewReader(in, unicode.BOMOverride(transform.Nop)))
+	lines := bufio.NewScanner(in)
 	lines.Buffer(nil, maxQuestionBytes)
 	place := func(line int) string { return fmt.Sprintf("line %d of standard input", line) }
 	line := 1

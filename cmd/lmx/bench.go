@@ -33,12 +33,18 @@ type sweepReport struct {
 }
 
 func newBenchCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "bench --model M", Short: "Time prefill, decoding and sampling", Args: cobra.NoArgs}
+	cmd := &cobra.Command{
+		Use:   "bench --model M",
+		Short: "Time prefill, decoding and sampling",
+		Long:  "Time a model on fixed workloads of random tokens. Each rate is the best of the rounds.",
+		Args:  cobra.NoArgs,
+	}
 	source, options := addModelFlag(cmd), addDeviceFlags(cmd)
 	asJSON := cmd.Flags().Bool("json", false, "print the results as JSON")
 	rounds := cmd.Flags().Int("rounds", 3, "how many times to run each workload")
-	works := cmd.Flags().StringSlice("only", bench.Works, "what to time")
-	sweep := cmd.Flags().Int("sweep", 0, "time only steering, and a layer × strength sweep over this many prompts")
+	works := cmd.Flags().StringSlice("only", bench.Works, "time only these `workloads`, with commas between them")
+	sweep := cmd.Flags().Int("sweep", 0, "instead, time a layer × strength sweep over this many prompts, sampling and steering")
+	cmd.MarkFlagsMutuallyExclusive("only", "sweep")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if *rounds < 1 {
 			return wrongCall(errors.New("--rounds must be at least 1"))

@@ -76,7 +76,7 @@ func newPruneCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "prune",
 		Short:   "Delete from the cache",
-		Long:    "Delete what any of the flags picks. Whatever is deleted is computed again when it is next needed, trained models included.",
+		Long:    "Delete what any of the flags picks. It is computed or downloaded again when it is next needed, trained models included.",
 		Example: "  lmx cache prune --days 30\n  lmx cache prune --keep-gib 20 --dry-run",
 		Args:    cobra.NoArgs,
 	}

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -29,7 +27,7 @@ func newConsoleCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		typed, failed := term.IsTerminal(int(os.Stdin.Fd())), false
 		console := dsl.Console{
-			In: interruptible(cmd.Context(), cmd.InOrStdin()), Out: cmd.OutOrStdout(),
+			In: stdin(cmd), Out: cmd.OutOrStdout(),
 			Prompt: func() {
 				if typed {
 					fmt.Fprint(cmd.ErrOrStderr(), "> ")
@@ -46,15 +44,4 @@ func newConsoleCommand() *cobra.Command {
 		return errors.New("not every line could be evaluated")
 	}
 	return cmd
-}
-
-// interruptible is a reader that stops waiting for the user when ctx ends.
-func interruptible(ctx context.Context, in io.Reader) io.Reader {
-	r, w := io.Pipe()
-	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
-	go func() {
-		_, err := io.Copy(w, in)
-		w.CloseWithError(err)
-	}()
-	return r
 }

@@ -12,8 +12,7 @@ import (
 
 // addRunFlags adds the flags that decide a spec's results, and where they are cached.
 func addRunFlags(cmd *cobra.Command) func() dsl.Options {
-	options, device := addVariableFlags(cmd), addDeviceFlags(cmd)
-	addCacheFlag(cmd.Flags(), &options.CacheDir)
+	options, device := addSpecFlags(cmd), addDeviceFlags(cmd)
 	return func() dsl.Options {
 		options.Device, options.Progress = *device, cmd.ErrOrStderr()
 		return *options
@@ -21,7 +20,7 @@ func addRunFlags(cmd *cobra.Command) func() dsl.Options {
 }
 
 func addCacheFlag(flags *pflag.FlagSet, dir *string) {
-	flags.StringVar(dir, "cache", "", "`folder` for computed rows (default: $LMX_CACHE, or lmx in the user's cache folder)")
+	flags.StringVar(dir, "cache", "", "`folder` for computed rows and downloaded datasets (default: $LMX_CACHE, or lmx in the user's cache folder)")
 }
 
 func addTargetFlag(cmd *cobra.Command) *[]string {
@@ -34,10 +33,12 @@ func offer(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 
-func addVariableFlags(cmd *cobra.Command) *dsl.Options {
+// addSpecFlags adds the flags that reading a spec and its datasets needs.
+func addSpecFlags(cmd *cobra.Command) *dsl.Options {
 	options := &dsl.Options{Vars: map[string]string{}}
 	cmd.Flags().Var(variableFlag(options.Vars), "var", "set a variable; may be repeated")
 	cmd.Flags().StringArrayVar(&options.VarFiles, "var-file", nil, "set variables from an HCL `file`; may be repeated")
+	addCacheFlag(cmd.Flags(), &options.CacheDir)
 	return options
 }
 

@@ -15,8 +15,9 @@ func init() { register(newInspectCommand) }
 
 func newInspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "inspect MODEL",
+		Use:   "inspect M",
 		Short: "Print a model's sizes, sites and memory needs, without loading its weights",
+		Long:  "Print the sizes, sites and memory needs of the model M, which is a folder or a Hugging Face name.\nNo weights are downloaded or loaded.",
 		Args:  cobra.ExactArgs(1),
 	}
 	options := addDeviceFlags(cmd)

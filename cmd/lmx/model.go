@@ -12,7 +12,7 @@ import (
 
 // addModelFlag adds the --model that commands about one model require.
 func addModelFlag(cmd *cobra.Command) *string {
-	source := cmd.Flags().String("model", "", "a checkpoint's folder, or its Hugging Face name")
+	source := cmd.Flags().String("model", "", "the model `M`, as a folder or a Hugging Face name")
 	cobra.CheckErr(cmd.MarkFlagRequired("model"))
 	return source
 }

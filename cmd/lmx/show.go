@@ -26,6 +26,7 @@ func newShowCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "show DIR STEP",
 		Short:   "Print a step's table from a folder of results",
+		Long:    "Print a step's table from the folder that apply wrote. STEP may be the name alone, where no other step has it.",
 		Example: "  lmx show results/sep metric.detection\n  lmx show results/sep generate.answer --format jsonl",
 		Args:    cobra.ExactArgs(2),
 	}

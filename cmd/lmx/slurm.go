@@ -18,10 +18,10 @@ func addExecutorFlags(cmd *cobra.Command) func() (*dsl.Slurm, error) {
 	slurm, flags := &dsl.Slurm{}, cmd.Flags()
 	executor := flags.String("executor", "local", "where models run: local or slurm")
 	offer(cmd, "executor", "local", "slurm")
-	flags.StringVar(&slurm.Partition, "partition", "", "Slurm's partition")
+	flags.StringVar(&slurm.Partition, "partition", "", "the Slurm partition to submit to")
 	flags.StringVar(&slurm.GPUs, "gpus", "", "GPUs for each Slurm job, such as 1 or h100:1")
 	flags.StringVar(&slurm.Time, "time", "", "each Slurm job's time limit, such as 2:00:00")
-	flags.IntVar(&slurm.Shards, "shards", 0, "the most Slurm jobs that share a step's rows (default 8)")
+	flags.IntVar(&slurm.Shards, "shards", 0, "the most Slurm jobs that share a step's rows (default: the spec's, or 8)")
 	return func() (_ *dsl.Slurm, err error) {
 		switch {
 		case *executor == "slurm":

@@ -20,8 +20,10 @@ func init() { register(newTokenizeCommand) }
 
 func newTokenizeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "tokenize --model M",
-		Short:   "Turn lines of JSON strings into token ids and offsets",
+		Use:   "tokenize --model M",
+		Short: "Turn lines of JSON strings into token ids and offsets",
+		Long: "Read a JSON string from each line of standard input, and write a line of JSON with its ids and offsets.\n" +
+			"Special tokens are added, and offsets count code points.",
 		Example: `  echo '"Hello, world"' | lmx tokenize --model openai-community/gpt2`,
 		Args:    cobra.NoArgs,
 	}
@@ -32,7 +34,7 @@ func newTokenizeCommand() *cobra.Command {
 		if display.Close(); err != nil {
 			return err
 		}
-		return tokenizeLines(tokenizer, cmd.InOrStdin(), cmd.OutOrStdout())
+		return tokenizeLines(tokenizer, stdin(cmd), cmd.OutOrStdout())
 	}
 	return cmd
 }

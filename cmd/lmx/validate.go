@@ -19,7 +19,7 @@ func newValidateCommand() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeSpec,
 	}
-	options := addVariableFlags(cmd)
+	options := addSpecFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		options.Progress = cmd.ErrOrStderr()
 		if err := dsl.Validate(cmd.Context(), args[0], *options); err != nil {

@@ -17,10 +17,13 @@ func newVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify --model M [--reference F]",
 		Short: "Compare a model's logits and states with transformers'",
-		Args:  cobra.NoArgs,
+		Long: "Run a model on a reference's tokens, in one pass and token by token, and compare its logits and states with\n" +
+			"those that transformers gave. If they differ, name the first layer that does.",
+		Args: cobra.NoArgs,
 	}
 	source, options := addModelFlag(cmd), addDeviceFlags(cmd)
-	path := cmd.Flags().String("reference", "", "a file from make_reference.py (default: reference.safetensors in the model's folder, or a built-in one)")
+	cmd.Flag("dtype").Usage = "f32, bf16 or f16 (default: f32)"
+	path := cmd.Flags().String("reference", "", "the file `F` that verify/python/make_reference.py wrote (default: reference.safetensors in the model's folder, or a built-in one)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		reference, err := openReference(*source, *path)
 		if err != nil {
