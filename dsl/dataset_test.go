@@ -12,6 +12,13 @@ import (
 	"testing"
 )
 
+// trust has downloads accept the certificate that test servers share.
+func trust(t *testing.T, server *httptest.Server) {
+	usual := http.DefaultTransport
+	t.Cleanup(func() { http.DefaultTransport = usual })
+	http.DefaultTransport = server.Client().Transport
+}
+
 func TestDatasetFromAURL(t *testing.T) {
 	const content = "word\none\ntwo\n"
 	var requests atomic.Int32
@@ -36,8 +43,7 @@ func TestDatasetFromAURL(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	defer func(usual http.RoundTripper) { http.DefaultTransport = usual }(http.DefaultTransport)
-	http.DefaultTransport = server.Client().Transport
+	trust(t, server)
 
 	l := newLab(t)
 	try := func(source, digest string) (*run, error) {
@@ -63,7 +69,7 @@ func TestDatasetFromAURL(t *testing.T) {
 	moved := server.URL + "/moved.csv?download=1"
 	equal(t, "rows", must(try(moved, right)).column("dataset.d", "word"), []any{"one", "two"})
 	before := requests.Load()
-	equal(t, "the manifest has the URL", strings.Contains(string(must(try(moved, "null")).file("manifest.json")), moved), true)
+	equal(t, "the manifest has the URL", strings.Contains(string(must(try(moved, "null")).file("manifest.json")), server.URL+"/moved.csv"), true)
 	equal(t, "requests for a cached file", requests.Load(), before)
 
 	if err := os.WriteFile(must(filepath.Glob(copies))[0], []byte("word\nthree\n"), 0o666); err != nil {

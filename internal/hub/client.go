@@ -150,6 +150,7 @@ func (c *client) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func checkRedirect(next *http.Request, via []*http.Request) error {
+	next.Header.Del("Referer") // it may have a storage address's signature
 	if next.Method == http.MethodHead && next.Response.Header.Get("X-Linked-Etag") != "" {
 		return http.ErrUseLastResponse // the Hub describes the file here; the storage behind it does not
 	}

@@ -103,7 +103,8 @@ func fetchDataset(a *step.Args, want string) (s datasetSource, err error) {
 	}
 	file := filepath.Join(a.Session.CacheDir, store.DownloadsFolder, store.KeyOf(address.String()).String()[:32],
 		unsafeFileName.ReplaceAllString(path.Base(address.Path), "_"))
-	s.name, s.paths = address.Redacted(), []string{file}
+	s.name, s.paths = download.Redact(address.String()), []string{file}
+	a.Session.Secrets = append(a.Session.Secrets, download.Secrets(address)...)
 	if s.digest, err = store.Digest(file); err == nil && (want == "" || s.digest == want) {
 		return s, nil
 	}

@@ -11,6 +11,7 @@ import (
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
+	"lmx/internal/download"
 )
 
 // ErrSpec matches an error that is a mistake in a spec or in what it was given.
@@ -70,5 +71,5 @@ func (s *Spec) render(diags hcl.Diagnostics) string {
 	if len(diags) > maxReported {
 		fmt.Fprintf(&text, "There are %d more errors.", len(diags)-maxReported)
 	}
-	return strings.TrimSpace(text.String())
+	return download.Redact(strings.TrimSpace(text.String()))
 }

@@ -90,7 +90,8 @@ func (w *walk) manifest(started time.Time) *manifest {
 		m.Modules[strings.TrimSuffix(prefix, ".")] = w.hashOf(used.path)
 	}
 	for name, in := range w.inputs {
-		m.Variables[name], _ = lang.FromCty(in.value) // a variable cannot hold a block
+		value, _ := lang.FromCty(in.value) // a variable cannot hold a block
+		m.Variables[name] = w.redactValue(value)
 	}
 	device := w.session.UsedDevice()
 	if w.cluster != nil {

@@ -40,6 +40,7 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 	for _, prefix := range slices.Sorted(maps.Keys(w.modules)) {
 		page.Source += "\n# ---- " + strings.TrimSuffix(prefix, ".") + " ----\n\n" + string(w.files[w.modules[prefix].path].Bytes)
 	}
+	page.Source = w.redact(page.Source)
 	for _, one := range w.checks() {
 		if v := one.result.Verdict; !v.Passed {
 			page.Failures = append(page.Failures, report.Fact{Name: one.address, Value: v.Message})

@@ -42,6 +42,8 @@ type Session struct {
 	Options
 	// Datasets lists what was read, for the manifest.
 	Datasets []Dataset
+	// Secrets are the credentials in their URLs, which the manifest and the report hide.
+	Secrets []string
 
 	store  *store.Store
 	device *runtime.Device

@@ -1,4 +1,3 @@
-// Package download fetches a file by its URL, and shows the progress of downloads.
 package download
 
 import (
