@@ -150,6 +150,23 @@ func TestDatasetFromHuggingFace(t *testing.T) {
 	equal(t, "the standard cache", string(must(os.ReadFile(filepath.Join(l.dir, "datasets--a--b", "snapshots", commit, "data", "test-1.csv")))), files["data/test-1.csv"])
 }
 
+func TestDecimalCommasGiveTheSameRows(t *testing.T) {
+	l := newLab(t)
+	rows := func(text, body string) []map[string]any {
+		l.write("scores.csv", text)
+		return l.apply(l.spec("dataset \"d\" {\nsource = \"scores.csv\"\n" + body + "\n}")).rows("d")
+	}
+	const typed = "column \"id\" {}\ncolumn \"score\" { type = number }"
+	for _, columns := range []string{"", typed} {
+		want := rows("id,score\n007,1.234\n012,2500\n", columns)
+		equal(t, "the clean row", []any{want[0]["id"], want[0]["score"]}, []any{"007", 1.234})
+		equal(t, "with the mark given", rows("id\tscore\n007\t1,234\n012\t2.500\n", `decimal = ","`+"\n"+columns), want)
+		equal(t, "with the mark shown", rows("id;score\n007;1,234\n012;2.500,0\n", columns), want)
+	}
+	equal(t, "a number in quotes", rows("id,score\n007,\"0,50\"\n", typed)[0]["score"], 0.5)
+	equal(t, "a list", rows("id;n\n007;3,5\n", "column \"n\" {\ntype = list(number)\nseparator = \",\"\n}")[0]["n"], []any{3.0, 5.0})
+}
+
 func TestNestedRowsAreSuggested(t *testing.T) {
 	l := newLab(t)
 	l.write("facts.json", `{"samples": [{"subject": "a"}]}`)

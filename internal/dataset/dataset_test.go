@@ -16,18 +16,12 @@ import (
 
 type object = map[string]any
 
-func read(name string, source io.Reader, columns ...string) (records []Record, err error) {
-	r, err := NewReader(source, name, Options{Columns: columns})
-	for err == nil {
-		var record Record
-		if record, err = r.Next(); err == nil {
-			records = append(records, record)
-		}
+func read(name string, source io.Reader, options Options) ([]Record, error) {
+	r, err := NewReader(source, name, options)
+	if err != nil {
+		return nil, err
 	}
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return records, err
+	return r.ReadAll()
 }
 
 func objects(records []Record) (rows []object) {
@@ -43,7 +37,7 @@ func objects(records []Record) (rows []object) {
 
 func expect(t *testing.T, name, text string, want []object, columns ...string) {
 	t.Helper()
-	records, err := read(name, strings.NewReader(text), columns...)
+	records, err := readWith(name, text, Options{Columns: columns})
 	if diff := cmp.Diff(want, objects(records)); err != nil || diff != "" {
 		t.Errorf("%s %.200q (error: %v)\n%s", name, text, err, diff)
 	}
@@ -137,6 +131,7 @@ func TestCellValues(t *testing.T) {
 	expect(t, "both cases.csv", "Answer,answer\nx,y\n", []object{{"Answer": "x", "answer": "y"}}, "answer")
 	expect(t, "one column.csv", "question\nWho; why?\nWhen?\n", []object{{"question": "Who; why?"}, {"question": "When?"}}, "question")
 	expect(t, "name as data.csv", "kind,text\nquestion,Who?\n", []object{{"kind": "question", "text": "Who?"}}, "question")
+	expect(t, "unwanted.csv", "a,b\nx,['cut\n", []object{{"a": "x", "b": "['cut"}}, "a")
 	expect(t, "late text.csv", "n\n"+strings.Repeat("1\n", sampleRows)+"007\n",
 		append(slices.Repeat([]object{{"n": 1.0}}, sampleRows), object{"n": "007"}))
 }
@@ -145,6 +140,8 @@ func TestFaultsNameFileLineAndCause(t *testing.T) {
 	for _, c := range [][2]string{
 		{"", "f.csv: the file has no header"},
 		{"a,b\n", "f.csv: the file has no rows"},
+		{"", "f.xml: the file has no rows"},
+		{`{"a": 1, }`, "f.jsonl:1: the row is not valid JSON (invalid character '}' looking for beginning of object key string): remove the comma"},
 		{"[]", "f.json: the file has no rows"},
 		{"x", `f.xlsx: cannot read the format "xlsx"`},
 		{"a,b\n1,2\n\nWho, then?,3\n", "f.csv:4: the row has 3 cells, but the header on line 1 has 2"},
@@ -167,7 +164,7 @@ func TestFaultsNameFileLineAndCause(t *testing.T) {
 		{`{"a": 1, "a": 2}`, `f.jsonl:1: two columns are named "a"`},
 	} {
 		name, _, _ := strings.Cut(c[1], ":")
-		if _, err := read(name, strings.NewReader(c[0])); err == nil || !strings.HasPrefix(err.Error(), c[1]) {
+		if _, err := readWith(name, c[0], Options{}); err == nil || !strings.HasPrefix(err.Error(), c[1]) {
 			t.Errorf("%.60q: got %v, want %s", c[0], err, c[1])
 		}
 	}
@@ -183,8 +180,8 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func TestEndlessRowIsRefused(t *testing.T) {
-	for name, start := range map[string]string{"f.csv": "a,b\n1,", "f.jsonl": "{}\n{\"a\": \""} {
-		_, err := read(name, io.MultiReader(strings.NewReader(start), endless('x')))
+	for name, start := range map[string]string{"f.csv": "a,b\n1,", "f.jsonl": "{}\n{\"a\": \"", "f.xml": "<a>\n<b>"} {
+		_, err := read(name, io.MultiReader(strings.NewReader(start), endless('x')), Options{})
 		if err == nil || !strings.HasPrefix(err.Error(), name+":2: the row is longer than the limit of 16 MiB") {
 			t.Errorf("got %v", err)
 		}
@@ -194,7 +191,7 @@ func TestEndlessRowIsRefused(t *testing.T) {
 func TestFailedReadIsNotTheEnd(t *testing.T) {
 	broken := errors.New("device unplugged")
 	for name, start := range map[string]string{"f.csv": "a,b\n1,2\n", "f.jsonl": "{\"a\": 1}\n"} {
-		if _, err := read(name, io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken))); !errors.Is(err, broken) {
+		if _, err := read(name, io.MultiReader(strings.NewReader(start), iotest.ErrReader(broken)), Options{}); !errors.Is(err, broken) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -232,8 +229,8 @@ func FuzzReader(f *testing.F) {
 	f.Add(`[{"a": [1, "\""]}]`)
 	f.Fuzz(func(t *testing.T, text string) {
 		for _, name := range []string{"f.csv", "f.json"} {
-			records, err := read(name, strings.NewReader(text), "a")
-			if _, located := errors.AsType[*Error](err); err != nil && !located {
+			records, err := readWith(name, text, Options{Columns: []string{"a"}})
+			if _, located := errors.AsType[*contentError](err); err != nil && !located {
 				t.Errorf("%s: %v", name, err)
 			}
 			for _, r := range records {

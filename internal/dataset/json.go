@@ -120,6 +120,9 @@ func (d *jsonDecoder) syntaxError(line int) error {
 	}
 	at := max(int(syntax.Offset)-1, 0)
 	remedy := ""
+	if bytes.HasSuffix(bytes.TrimSpace(d.object[:at]), []byte(",")) && strings.IndexByte("}]", d.object[at]) >= 0 {
+		remedy = ": remove the comma before the bracket"
+	}
 	for _, word := range []string{"'", "NaN", "Infinity", "None", "True", "False"} {
 		if bytes.HasPrefix(d.object[at:], []byte(word)) {
 			remedy = ": JSON has double quotes, null, true and false, and no NaN or Infinity"
@@ -151,6 +154,14 @@ func parseObject(object []byte) (keys []string, values []any, err error) {
 		keys, values = append(keys, key), append(values, plainValue(value))
 	}
 	return keys, values, nil
+}
+
+// parseValue returns the value of some valid JSON.
+func parseValue(text []byte) (value any, err error) {
+	parser := json.NewDecoder(bytes.NewReader(text))
+	parser.UseNumber()
+	err = parser.Decode(&value)
+	return plainValue(value), err
 }
 
 // plainValue replaces each json.Number in a value.

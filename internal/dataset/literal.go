@@ -13,11 +13,7 @@ import (
 // puts in a CSV cell. NumPy prints arrays without commas, so a list may do without them.
 func parseLiteral(text string) (any, error) {
 	if json.Valid([]byte(text)) {
-		parser := json.NewDecoder(strings.NewReader(text))
-		parser.UseNumber()
-		var value any
-		err := parser.Decode(&value)
-		return plainValue(value), err
+		return parseValue([]byte(text))
 	}
 	p := &pythonParser{rest: text}
 	value, err := p.value(0)

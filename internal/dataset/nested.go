@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 )
@@ -143,10 +142,7 @@ func (d *nestedDecoder) readValue() (value any, err error) {
 		}
 		return nil, errorAt(line, "the value that starts here is not valid JSON: %v", json.Unmarshal(d.object, &value))
 	}
-	parser := json.NewDecoder(bytes.NewReader(d.object))
-	parser.UseNumber()
-	err = parser.Decode(&value)
-	return plainValue(value), err
+	return parseValue(d.object)
 }
 
 func (d *nestedDecoder) unexpected(wanted string) error {

@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -55,8 +54,7 @@ func newParquetDecoder(source io.Reader, options Options) (_ decoder, err error)
 		return nil, err
 	}
 	for _, name := range d.columns {
-		leadsTo := func(wanted string) bool { return strings.HasPrefix(wanted+".", name+".") }
-		d.wanted = append(d.wanted, len(options.Columns) == 0 || slices.ContainsFunc(options.Columns, leadsTo))
+		d.wanted = append(d.wanted, options.wants(name))
 	}
 	return d, nil
 }
@@ -146,6 +144,8 @@ func fromParquetLeaf(v any, t parquet.Type, logical annotation.LogicalTypeValue)
 		v = string(bytes)
 	}
 	switch text, isText := v.(string); {
+	case len(text) > maxRowBytes:
+		return nil, fmt.Errorf("text longer than the limit of %d MiB", maxRowBytes>>20)
 	case isText && !utf8.ValidString(text):
 		return nil, errors.New("bytes that are not UTF-8 text")
 	case isText, value.Kind() == reflect.Bool:

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/parquet-go/parquet-go"
 )
 
 const pyarrowFile = "testdata/pyarrow.parquet"
@@ -42,6 +43,16 @@ func TestParquetFromPyArrow(t *testing.T) {
 		if _, err := ReadFile(pyarrowFile, Options{Columns: []string{name}}); err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("%s: the error is %v", name, err)
 		}
+	}
+}
+
+func TestParquetTextIsHeldToTheLimit(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "long.parquet")
+	if err := parquet.WriteFile(path, []struct{ Text string }{{strings.Repeat("x", maxRowBytes+1)}}); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := ReadFile(path, Options{}); err == nil || !strings.Contains(err.Error(), `:1: the column "Text" holds text longer than the limit`) {
+		t.Errorf("the error is %v", err)
 	}
 }
 

@@ -18,8 +18,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxRowBytes is the most text that one record may take.
-const MaxRowBytes = 16 << 20
+// maxRowBytes is the most text that one record may take.
+const maxRowBytes = 16 << 20
 
 // A Record is one row of a file. Records of a JSON file may differ in their columns.
 type Record struct {
@@ -52,8 +52,15 @@ func (r Record) member(value any, name string) (_ any, ok bool) {
 	list, isList := value.([]any)
 	if !isList {
 		object, _ := value.(map[string]any)
-		value, ok = object[name]
-		return value, ok
+		if value, ok = object[name]; ok {
+			return value, true
+		}
+		for _, key := range slices.Sorted(maps.Keys(object)) {
+			if foldName(key) == foldName(name) {
+				return object[key], true
+			}
+		}
+		return nil, false
 	}
 	members := make([]any, len(list))
 	for i, item := range list {
@@ -70,10 +77,15 @@ type Options struct {
 	Format string
 	// Columns are the names that the caller will look for; the file need not have them all. A column whose
 	// name differs from one of them only in letter case or spacing is given that spelling. They also
-	// tell a CSV file's header from the titles above it.
+	// tell a CSV file's header from the titles above it. If there are any, other columns may go unparsed.
 	Columns []string
 	// Verbatim names columns of a CSV file whose cells are text, whatever they look like.
 	Verbatim []string
+	// Numbers names columns of a CSV file whose numbers may have a decimal comma, or marks between thousands.
+	// With Decimal, or semicolons between cells, so may any column of numbers that is not among Lists.
+	Numbers, Lists []string
+	// Decimal is a CSV file's decimal mark, "." or ",". If empty, the file's numbers must show it.
+	Decimal string
 	// Header names the columns of a CSV file that has no header.
 	Header []string
 	// Records are the keys that lead from a JSON file's objects to those that are its rows. In XML, they
@@ -81,22 +93,27 @@ type Options struct {
 	Records []string
 }
 
-// An Error is a fault in a file's content.
-type Error struct {
+// wants reports whether the caller will look at a column, or inside it.
+func (o Options) wants(column string) bool {
+	return len(o.Columns) == 0 || slices.ContainsFunc(o.Columns, func(path string) bool { return strings.HasPrefix(path+".", column+".") })
+}
+
+// A contentError is a fault in a file's content.
+type contentError struct {
 	File  string
 	Line  int // 0 if the fault has no one line
 	Cause string
 }
 
-func (e *Error) Error() string {
+func (e *contentError) Error() string {
 	if e.Line == 0 {
 		return e.File + ": " + e.Cause
 	}
 	return fmt.Sprintf("%s:%d: %s", e.File, e.Line, e.Cause)
 }
 
-func errorAt(line int, format string, args ...any) *Error {
-	return &Error{Line: line, Cause: fmt.Sprintf(format, args...)}
+func errorAt(line int, format string, args ...any) *contentError {
+	return &contentError{Line: line, Cause: fmt.Sprintf(format, args...)}
 }
 
 // A decoder yields a format's records, then io.EOF.
@@ -104,7 +121,7 @@ type decoder interface{ next() (Record, error) }
 
 type format struct {
 	newDecoder      func(io.Reader, Options) (decoder, error)
-	header, records bool // whether it takes those options
+	header, records bool // whether it takes Header and Decimal, and Records
 }
 
 // formats are known by name, which is also a file extension.
@@ -174,6 +191,8 @@ func NewReader(source io.Reader, name string, options Options) (*Reader, error) 
 		err = errorAt(0, "cannot read the format %q: save the data as one of %s", formatName, strings.Join(Formats(), ", "))
 	case len(options.Header) > 0 && !f.header:
 		err = errorAt(0, "a header is for csv and tsv, and this file is %s", formatName)
+	case options.Decimal != "" && !f.header:
+		err = errorAt(0, "a decimal mark is for csv and tsv, and this file is %s", formatName)
 	case len(options.Records) > 0 && !f.records:
 		err = errorAt(0, "a path to the records is for JSON and XML, and this file is %s", formatName)
 	default:
@@ -210,7 +229,7 @@ func (r *Reader) Close() error {
 }
 
 func (r *Reader) locate(err error) error {
-	if fault, ok := errors.AsType[*Error](err); ok {
+	if fault, ok := errors.AsType[*contentError](err); ok {
 		fault.File = r.name
 		return fault
 	}

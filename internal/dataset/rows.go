@@ -44,7 +44,7 @@ func (s *rowScanner) nextRow() (row, error) {
 				return row{}, err
 			}
 			if r.cells = append(r.cells, cell); len(r.cells) > maxColumns {
-				return row{}, errorAt(r.line, "the row has more than the limit of %d cells", maxColumns)
+				return row{}, errorAt(r.line, "the row has more than the limit of %d cells: remove the empty columns, or split the row", maxColumns)
 			}
 			more = s.char == s.separator
 		}
@@ -83,7 +83,7 @@ func (s *rowScanner) cell() (string, error) {
 	var text strings.Builder
 	for s.advance(); ; s.advance() {
 		if s.char == endOfText {
-			return "", errorAt(opened, "the quote that opens a cell here is never closed")
+			return "", errorAt(opened, "the quote that opens a cell here is never closed: close it, and write a quote inside a cell as \"\"")
 		}
 		if s.char == '"' {
 			if s.advance(); s.char != '"' {

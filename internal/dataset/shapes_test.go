@@ -12,18 +12,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-func readWith(name, text string, options Options) (records []Record, err error) {
-	r, err := NewReader(strings.NewReader(text), name, options)
-	for err == nil {
-		var record Record
-		if record, err = r.Next(); err == nil {
-			records = append(records, record)
-		}
-	}
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a file that was cut short
-		err = nil
-	}
-	return records, err
+func readWith(name, text string, options Options) ([]Record, error) {
+	return read(name, strings.NewReader(text), options)
 }
 
 func expectWith(t *testing.T, name, text string, options Options, want ...object) []Record {
@@ -62,6 +52,9 @@ func TestNestedRecords(t *testing.T) {
 			t.Errorf("row %d: line %d and %v, want %v", i, records[i].Line, texts, want)
 		}
 	}
+	if texts, _ := records[0].Get("answers.Text"); !cmp.Equal(texts, []any{"x", "y"}) {
+		t.Errorf("in another letter case, the texts are %v", texts)
+	}
 	if _, found := records[0].Get("answers.start"); found {
 		t.Error("found a member that no answer has")
 	}
@@ -70,14 +63,14 @@ func TestNestedRecords(t *testing.T) {
 func TestNestedRecordsCutShortAnywhere(t *testing.T) {
 	for end := range len(articles) {
 		_, err := readWith("a.json", articles[:end], toQuestions)
-		if _, located := errors.AsType[*Error](err); !located {
+		if _, located := errors.AsType[*contentError](err); !located {
 			t.Errorf("%q: %v", articles[:end], err)
 		}
 	}
 }
 
 func TestOnlyARowIsHeldToTheLimit(t *testing.T) {
-	row := `{"text": "` + strings.Repeat("x", MaxRowBytes/2) + `"}`
+	row := `{"text": "` + strings.Repeat("x", maxRowBytes/2) + `"}`
 	records, err := readWith("a.json", `{"rows": [`+row+","+row+","+row+"]}", Options{Records: []string{"rows"}})
 	if len(records) != 3 || err != nil {
 		t.Errorf("%d rows, and %v", len(records), err)
@@ -87,7 +80,7 @@ func TestOnlyARowIsHeldToTheLimit(t *testing.T) {
 func TestGivenHeader(t *testing.T) {
 	options := Options{Header: []string{"q", "a", "key"}, Verbatim: []string{"a"}}
 	const rows = "\"Which; or, what?\",['x'],1\nq,TRUE,2\n"
-	for _, text := range []string{rows, "Q,A,Key\n" + rows, "Which; or, what?\t['x']\t1\nq\tTRUE\t2\n"} {
+	for _, text := range []string{rows, "Q,A,Key\n" + rows, "sep=,\n" + rows, "Which; or, what?\t['x']\t1\nq\tTRUE\t2\n"} {
 		expectWith(t, "a.csv", text, options, object{"q": "Which; or, what?", "a": "['x']", "key": 1.0}, object{"q": "q", "a": "TRUE", "key": 2.0})
 	}
 }
@@ -135,6 +128,9 @@ func TestShapesThatDoNotFit(t *testing.T) {
 		{"a.csv", "a,b\n1,2", rows, "is for JSON"},
 		{"a.json", "{}", header, "is for csv"},
 		{"a.csv", "1,2\n1,2,3", header, "a.csv:2: the row has 3 cells, but the given header has 2"},
+		{"a.csv", "Quiz\n1,2", header, "a.csv:1: the row has only 1 of the 2 cells"},
+		{"a.csv", "Quiz,,\n,,\n1,2,3", Options{Header: []string{"a", "b", "c"}}, "a.csv:1: the row has one cell, as a title does"},
+		{"a.json", "{}", Options{Decimal: ","}, "is for csv"},
 		{"a.txt", "one\n\xff", Options{}, "a.txt:2: the text is not UTF-8"},
 	} {
 		if _, err := readWith(c.name, c.text, c.options); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 )
 
-// A cursor reads characters, counting lines and holding each row to MaxRowBytes. After the end of the
+// A cursor reads characters, counting lines and holding each row to maxRowBytes. After the end of the
 // text or a fault, it yields only endOfText.
 type cursor struct {
 	text     *bufio.Reader
@@ -57,8 +57,8 @@ func (c *cursor) advance() {
 		c.fault = errorAt(c.line, "the text holds a NUL byte: remove it, or save the file with the UTF-8 encoding")
 	case char == utf8.RuneError && size == 1:
 		c.fault = errorAt(c.line, "the text is not UTF-8: save the file with the UTF-8 encoding")
-	case c.rowBytes > MaxRowBytes:
-		c.fault = errorAt(c.rowLine, "the row is longer than the limit of %d MiB: shorten it, or close the quote or bracket that it leaves open", MaxRowBytes>>20)
+	case c.rowBytes > maxRowBytes:
+		c.fault = errorAt(c.rowLine, "the row is longer than the limit of %d MiB: shorten it, or close the quote or bracket that it leaves open", maxRowBytes>>20)
 	default:
 		c.char = char
 		return

@@ -19,6 +19,7 @@ const (
 // An xmlDecoder makes a row of each element whose path ends with the given names.
 type xmlDecoder struct {
 	parser *xml.Decoder
+	text   *io.LimitedReader // stops a long row, since the parser reads each token whole
 	names  spellings
 	path   []string
 	open   []xml.StartElement // the elements around the current place
@@ -38,7 +39,8 @@ type element struct {
 }
 
 func newXMLDecoder(source io.Reader, options Options) (decoder, error) {
-	parser := xml.NewDecoder(newTextReader(source))
+	text := &io.LimitedReader{R: newTextReader(source)}
+	parser := xml.NewDecoder(text)
 	parser.CharsetReader = func(charset string, text io.Reader) (io.Reader, error) {
 		if strings.HasPrefix(strings.ToLower(charset), "utf-16") {
 			return text, nil // its byte-order mark has already had it decoded
@@ -49,15 +51,15 @@ func newXMLDecoder(source io.Reader, options Options) (decoder, error) {
 		}
 		return encoding.NewDecoder().Reader(text), nil
 	}
-	return &xmlDecoder{parser: parser, names: newSpellings(options.Columns), path: options.Records}, nil
+	return &xmlDecoder{parser: parser, text: text, names: newSpellings(options.Columns), path: options.Records}, nil
 }
 
 func (d *xmlDecoder) next() (Record, error) {
 	for {
 		d.rowLine, _ = d.parser.InputPos()
-		d.rowOffset = d.parser.InputOffset()
+		d.rowOffset, d.text.N = d.parser.InputOffset(), maxRowBytes+bufferBytes
 		token, err := d.token(len(d.open))
-		if errors.Is(err, io.EOF) && !d.found && len(d.path) > 0 {
+		if errors.Is(err, io.EOF) && !d.found && len(d.path) > 0 && len(d.met) > 0 {
 			return Record{}, errorAt(0, "there is no element %q to take rows from, only %.40q", strings.Join(d.path, "."), d.met)
 		} else if err != nil {
 			return Record{}, err
@@ -92,14 +94,14 @@ func (d *xmlDecoder) token(depth int) (xml.Token, error) {
 	token, err := d.parser.Token()
 	syntax, malformed := errors.AsType[*xml.SyntaxError](err)
 	switch {
+	case d.parser.InputOffset()-d.rowOffset > maxRowBytes:
+		return nil, errorAt(d.rowLine, "the row is longer than the limit of %d MiB: take the rows from an element inside it", maxRowBytes>>20)
 	case malformed && syntax.Msg == "unexpected EOF":
 		return nil, errorAt(syntax.Line, "the file ends inside an element: it may be cut short")
 	case malformed:
 		return nil, errorAt(syntax.Line, "the XML is not well formed (%s): use UTF-8, close every element, and write & as &amp; and < as &lt;", syntax.Msg)
 	case depth > maxXMLDepth:
 		return nil, errorAt(d.rowLine, "the elements are nested deeper than the limit of %d: close those that are left open", maxXMLDepth)
-	case d.parser.InputOffset()-d.rowOffset > MaxRowBytes:
-		return nil, errorAt(d.rowLine, "the row is longer than the limit of %d MiB: take the rows from an element inside it", MaxRowBytes>>20)
 	}
 	return token, err
 }

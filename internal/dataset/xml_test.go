@@ -55,7 +55,7 @@ func TestBadXMLIsExplained(t *testing.T) {
 		`<a><b/><c/></a>`:                                            `no element "entry" to take rows from, only ["a" "b" "c"]`,
 		"<entry>" + strings.Repeat("<a>", 300):                       "nested deeper",
 		`<!DOCTYPE a [<!ENTITY e "text">]><a><entry>&e;</entry></a>`: "invalid character entity &e;",
-		"<entry>" + strings.Repeat("x", MaxRowBytes) + "</entry>":    "a.xml:1: the row is longer",
+		"<entry>" + strings.Repeat("x", maxRowBytes) + "</entry>":    "a.xml:1: the row is longer",
 	} {
 		if _, err := readWith("a.xml", text, toEntries); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)

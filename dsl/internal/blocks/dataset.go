@@ -20,6 +20,7 @@ var datasetBlock = &step.Schema{
 		{Name: "sha256", Type: lang.String, Doc: "Refuses a file that has another SHA-256. Several files are hashed as one, end to end."},
 		{Name: "format", Type: lang.String, OneOf: dataset.Formats(), Doc: "By default, the file's extension. `txt` has a row for each line, and `paragraphs` for each run of lines between blank ones, in the column `text`."},
 		{Name: "header", Type: lang.ListOf(lang.String), Doc: "Names the columns of a CSV file that has no header."},
+		{Name: "decimal", Type: lang.String, OneOf: []string{".", ","}, Doc: "A CSV file's decimal mark, which settles numbers such as `1,234`. By default, the file's other numbers must show it."},
 		{Name: "records", Type: lang.String, Doc: "Where the rows are in nested JSON, such as `data.paragraphs.qas`. A row also has the members of the objects around it; if that would repeat a name, the outer one gains `outer_`. In XML, the name of the rows' elements, such as `entry`; by default they are the root's children."},
 		{Name: "file_column", Type: lang.String, Doc: "Adds a column of this name, with the name of each row's file; or for a folder, its path from there."},
 		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Keeps the rows for which this is true, before `reserve` and `limit`."},

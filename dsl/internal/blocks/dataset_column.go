@@ -140,7 +140,7 @@ func coerce(v any, want table.Type) (_ any, err error) {
 		if x, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && table.Number(x) != nil {
 			return x, nil
 		}
-		return nil, fmt.Errorf("%.40q is not a number, such as 1234.5", text)
+		return nil, fmt.Errorf("%.40q is not a number: write it as in -1234.5", text)
 	case table.Bool:
 		if b, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(text))); err == nil {
 			return b, nil

@@ -81,14 +81,20 @@ func addFileColumn(r *dataset.Record, column, name string) error {
 }
 
 func readingOptions(a *step.Args, columns []*datasetColumn) dataset.Options {
-	options := dataset.Options{Format: a.String("format"), Header: a.Strings("header")}
+	options := dataset.Options{Format: a.String("format"), Header: a.Strings("header"), Decimal: a.String("decimal")}
 	if path := a.String("records"); path != "" {
 		options.Records = strings.Split(path, ".")
 	}
 	for _, c := range columns {
 		options.Columns = append(options.Columns, c.from)
-		if c.typed && c.typ.Kind == table.String {
+		switch {
+		case !c.typed:
+		case c.typ.Kind == table.String:
 			options.Verbatim = append(options.Verbatim, c.from)
+		case c.typ.Kind == table.Float:
+			options.Numbers = append(options.Numbers, c.from)
+		case c.typ.Kind == table.List:
+			options.Lists = append(options.Lists, c.from)
 		}
 	}
 	return options
