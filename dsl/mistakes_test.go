@@ -168,6 +168,7 @@ func TestSpecsThatCannotBeRead(t *testing.T) {
 		`table "a b" {}`:                                                   "Invalid name",
 		`table "t" { for_each = ["a", "a"] }`:                              `has "a" twice`,
 		`table "t" { cross = {a=range(999), b=range(999), c=range(999)} }`: "limit is 5000000",
+		`locals { a = setproduct(range(999), range(999), range(999)) }`:    "limit is 100000",
 	} {
 		err := dsl.Validate(t.Context(), l.spec(text), l.Options)
 		mentions(t, err, want)

@@ -196,3 +196,48 @@ generate "said" {
 }`))
 	mentions(t, err, "spec.hcl", "needs a score block")
 }
+
+func TestASavedDirectionFitsTheTrainedModelThatMadeIt(t *testing.T) {
+	l := newLab(t)
+	l.writeLines("pets.jsonl", pets())
+	const trained = petData + `
+variable "steps" { default = 2 }
+train "writer" {
+  over         = dataset.pets
+  model        = model.lm
+  prompt       = row.text
+  continuation = " ${row.sound}"
+  steps        = var.steps
+}
+`
+	made := l.apply(l.spec(trained + `
+score "read" {
+  over   = dataset.pets
+  model  = train.writer
+  prompt = row.text
+  capture "state" { token = "last_prompt" }
+}
+direction "cat" {
+  over     = score.read
+  kind     = "mass_mean"
+  features = row.read.state
+  target   = row.sound == "mew"
+}`))
+	l.write("cat.safetensors", string(made.file("tensors/direction.cat.safetensors")))
+	spec := l.spec(trained + `
+direction "cat" {
+  kind   = "file"
+  source = "cat.safetensors"
+  model  = train.writer
+}
+score "steered" {
+  over         = dataset.pets
+  model        = train.writer
+  prompt       = row.text
+  continuation = " mew"
+  intervention { add = rows(direction.cat)[0].vector }
+}`)
+	equal(t, "rows", len(l.apply(spec).rows("score.steered")), 24)
+	_, err := l.try(spec, "steps=3")
+	mentions(t, err, "made from another model")
+}

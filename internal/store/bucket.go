@@ -18,14 +18,18 @@ import (
 
 const (
 	chunkSuffix = ".chunk"
-	// A chunk is committed when it is this old or this large, which bounds what
-	// a crash can lose.
-	commitInterval = 2 * time.Second
-	commitBytes    = 32 << 20
+	// A chunk is committed when it is this large, or as old as commitInterval.
+	commitBytes = 32 << 20
 	// Larger chunks are mapped, so that activations stay on disk until they are
 	// read. Mapping the small ones too would run into the system's limit.
 	mapBytes = 256 << 10
 )
+
+// commitInterval bounds what a crash can lose. It grows with a step's age, so that a week's chunks
+// stay well under the 65,530 mappings that Linux allows a process.
+func commitInterval(age time.Duration) time.Duration {
+	return min(max(age/100, 2*time.Second), time.Minute)
+}
 
 // Bucket is a set of records.
 type Bucket struct {
@@ -34,6 +38,7 @@ type Bucket struct {
 	records    map[Key]Record
 	loaded     map[string]bool // the chunks' paths
 	pending    []byte
+	opened     time.Time
 	lastCommit time.Time
 	mappings   []mmap.MMap
 }
@@ -109,7 +114,7 @@ func (b *Bucket) Put(key Key, record Record) error {
 		return nil
 	}
 	b.pending = appendRecord(b.pending, key, record)
-	if len(b.pending) >= commitBytes || time.Since(b.lastCommit) >= commitInterval {
+	if len(b.pending) >= commitBytes || time.Since(b.lastCommit) >= commitInterval(time.Since(b.opened)) {
 		return b.Commit()
 	}
 	return nil

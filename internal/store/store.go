@@ -113,8 +113,8 @@ func (s *Store) Visit(key Key, use func(*Bucket) error) error {
 }
 
 func (s *Store) open(key Key) (*Bucket, error) {
-	name := key.String()
-	b := &Bucket{store: s, dir: filepath.Join(s.dir, name[:2], name[2:32]), records: map[Key]Record{}, loaded: map[string]bool{}, lastCommit: time.Now()}
+	name, now := key.String(), time.Now()
+	b := &Bucket{store: s, dir: filepath.Join(s.dir, name[:2], name[2:32]), records: map[Key]Record{}, loaded: map[string]bool{}, opened: now, lastCommit: now}
 	if err := b.refresh(); err != nil {
 		return nil, fmt.Errorf("reading the cache: %w", err)
 	}

@@ -57,7 +57,7 @@ func TestRecordsOutliveTheStoreThatWroteThem(t *testing.T) {
 func TestAChunkIsCommittedWhenItIsDue(t *testing.T) {
 	dir := t.TempDir()
 	b := must(open(t, dir).Bucket(KeyOf("b")))
-	b.lastCommit = time.Now().Add(-commitInterval)
+	b.lastCommit = time.Now().Add(-2 * time.Second)
 	check(t, b.Put(KeyOf(1), Record{[]byte("x")}))
 	if _, ok := must(open(t, dir).Bucket(KeyOf("b"))).Get(KeyOf(1)); !ok {
 		t.Error("the record would not survive a crash")
@@ -131,5 +131,15 @@ func TestFileDigestIsRememberedUntilTheFileChanges(t *testing.T) {
 		if got := must(open(t, dir).FileDigest(path)); (got == abc) != c.isABC {
 			t.Errorf("%s: %s", c.name, got)
 		}
+	}
+}
+
+func TestAWeekOfChunksCanBeMapped(t *testing.T) {
+	chunks := 0
+	for age := time.Duration(0); age < 7*24*time.Hour; chunks++ {
+		age += commitInterval(age)
+	}
+	if chunks > 65530/4 || commitInterval(3*time.Minute) != 2*time.Second || commitInterval(1000*time.Hour) != time.Minute {
+		t.Errorf("%d chunks in a week, every %v at first and %v at last", chunks, commitInterval(3*time.Minute), commitInterval(1000*time.Hour))
 	}
 }

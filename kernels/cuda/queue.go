@@ -22,6 +22,7 @@ type queue struct {
 	maps      []driver.TensorMap
 	signature []byte // all that the launches say, so that equal signatures may share a graph
 
+	noGraphs  bool // they failed the self-test
 	seed      maphash.Seed
 	sightings map[uint64]bool
 	graphs    map[string]*graph
@@ -59,7 +60,7 @@ func (q *queue) sign(values ...int) {
 }
 
 func (q *queue) flush(gpu driver.Driver) error {
-	if len(q.launches) < shortestGraph {
+	if q.noGraphs || len(q.launches) < shortestGraph {
 		return gpu.Launch(q.launches)
 	}
 	q.clock++

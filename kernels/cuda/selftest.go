@@ -2,6 +2,7 @@ package cuda
 
 import (
 	"fmt"
+	"slices"
 
 	"lmx/kernels"
 	"lmx/kernels/conformance"
@@ -9,7 +10,7 @@ import (
 )
 
 // selfTest checks each kernel of the two ops that have a choice, and drops those that fail. Then it
-// checks every op as it will be run.
+// checks every op as it will be run, and a graph.
 func (d *device) selfTest() error {
 	if err := keepWorking(d, &d.matMuls, d.checkMatMul); err != nil {
 		return err
@@ -25,8 +26,31 @@ func (d *device) selfTest() error {
 			return err
 		}
 	}
+	return d.keepGraphsIfWorking()
+}
+
+func (d *device) keepGraphsIfWorking() error {
+	err := graphTrial.check(d)
+	if err == nil {
+		return nil
+	}
+	if fault := d.driver.Synchronize(); fault != nil {
+		return fmt.Errorf("a CUDA graph left the device unusable: %w", fault)
+	}
+	d.queue.noGraphs = true
+	d.info.Warnings = append(d.info.Warnings, fmt.Sprintf("CUDA graphs failed their self-test, so kernels are launched one by one: %v", err))
 	return nil
 }
+
+// graphTrial runs one list until it is replayed. The sum depends on the order of its launches.
+var graphTrial = trial{build: func(b *bench) kernels.Tensor {
+	sum, x, y := b.random(kernels.F32, 1, 8), b.random(kernels.F32, 1, 8), b.random(kernels.F32, 1, 8)
+	round := []kernels.Op{&kernels.Add{Dst: sum, Src: x}, &kernels.Add{Dst: x, Src: y}}
+	for range 3 {
+		b.run(slices.Repeat(round, shortestGraph/len(round))...)
+	}
+	return sum
+}}
 
 // keepWorking tries each of a device's choices as its only one. The last can stand in for all the
 // others, and nothing can for it.

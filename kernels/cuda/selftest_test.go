@@ -149,3 +149,25 @@ func BenchmarkOpen(b *testing.B) {
 		d.Close()
 	}
 }
+
+// A graphlessDriver refuses to record a graph, or else replays none.
+type graphlessDriver struct {
+	driver.Driver
+	refusal error
+}
+
+func (g graphlessDriver) Record([]driver.Launch) (driver.Graph, error) { return 0, g.refusal }
+func (graphlessDriver) Replay(driver.Graph) error                      { return nil }
+
+func TestGraphsThatFailAreNotUsed(t *testing.T) {
+	t.Parallel()
+	for _, refusal := range []error{errors.New("capture is unsupported"), nil} {
+		d := open(t, graphlessDriver{driver.Simulated(), refusal}, kernels.F32)
+		if warnings := d.Info().Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "graphs failed their self-test") {
+			t.Errorf("warnings: %q", warnings)
+		}
+		if err := graphTrial.check(d); err != nil {
+			t.Error(err)
+		}
+	}
+}

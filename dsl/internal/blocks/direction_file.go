@@ -173,7 +173,7 @@ func (f *directionFile) place(name string) (*table.Tensor, error) {
 	if savedSite != "" && savedSite != t.Site {
 		return nil, fmt.Errorf("it was made at the site %s, not %s", savedSite, t.Site)
 	}
-	if t.Model.ID, t.Model.Source = f.metadata[name+".model"], f.metadata[name+".model_source"]; t.Model.ID != "" {
+	if t.Model.ID, t.Model.Source = f.metadata[name+".model"], f.metadata[name+".model_source"]; t.Model.ID != "" && !f.model.Awaited {
 		label, err := f.model.Label(f.Context)
 		if err != nil {
 			return nil, err

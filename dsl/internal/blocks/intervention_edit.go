@@ -117,7 +117,7 @@ func (v *intervention) checkModel(t *table.Tensor) *misfit {
 }
 
 func checkOrigin(a *step.Args, attribute string, model *step.Model, t *table.Tensor) *misfit {
-	if t.Model.ID == "" || a.Bool("other_model") {
+	if t.Model.ID == "" || model.Awaited || a.Bool("other_model") {
 		return nil
 	}
 	label, err := model.Label(a.Context)

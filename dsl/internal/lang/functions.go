@@ -115,7 +115,7 @@ var Functions = []FunctionGroup{
 		{"values(map)", "A map's values, in the order of its keys.", stdlib.ValuesFunc},
 		{"merge(map, …)", "Merges maps; later ones win.", stdlib.MergeFunc},
 		{"zipmap(keys, values)", "A map from a list of keys and a list of values.", stdlib.ZipmapFunc},
-		{"setproduct(list, …)", "Every combination of one item from each list.", stdlib.SetProductFunc},
+		{"setproduct(list, …)", "Every combination of one item from each list; at most 100,000.", setProductFunc},
 		{"setunion(set, …)", "The items in any of the sets.", stdlib.SetUnionFunc},
 		{"setintersection(set, …)", "The items in all of the sets.", stdlib.SetIntersectionFunc},
 		{"setsubtract(a, b)", "The items in `a` but not in `b`.", stdlib.SetSubtractFunc},

@@ -42,7 +42,7 @@ func (p *Probe) Check(ctx context.Context, model *step.Model) error {
 	if err != nil || !model.Info().Generates || shape[0]*shape[len(shape)-1] != len(p.Weights) || len(p.State.Heads) > 1 {
 		return another("%s does not have the states that it reads", model.Source)
 	}
-	if _, err := model.Label(ctx); err != nil {
+	if _, err := model.Label(ctx); err != nil || model.Awaited {
 		return err
 	}
 	for _, name := range slices.Concat(slices.Sorted(maps.Keys(p.Model.SHA256)), slices.Sorted(maps.Keys(model.Digests))) {

@@ -16,6 +16,8 @@ type Model struct {
 	Source string
 	// Digests has the SHA-256 of each file, once a step has used the model.
 	Digests map[string]string
+	// Awaited marks a preview, whose files are still its base's and so say nothing of it.
+	Awaited bool
 
 	id       string
 	session  *Session
