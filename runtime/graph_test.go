@@ -50,7 +50,7 @@ func TestADecodingStepIsOneGraphWithItsHooks(t *testing.T) {
 		Edits:    []runtime.Edit{{Site: runtime.Residual, Position: runtime.All, Action: runtime.Add, Scale: 1, Vector: slices.Repeat([]float32{1}, r.Info().Width)}},
 		Captures: []runtime.Capture{{Site: runtime.Residual, Position: runtime.Generated}},
 	}
-	gpu.calls = nil
+	gpu.calls, gpu.weights = nil, nil // forget the self-test
 	r.generate(request)
 	// The prompt and two steps come before the graph, and the last token is computed only for its capture.
 	want := slices.Concat([]string{"launch"}, slices.Repeat([]string{"graph"}, tokens-3), []string{"launch"})
