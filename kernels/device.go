@@ -69,6 +69,8 @@ type Matrix struct {
 	// Experts, if not 0, says that the rows are so many matrices of one shape, one below the other.
 	// Only ExpertMatMul and ExpertProduct will read the weight.
 	Experts int
+	// OnEveryCard gives each of several GPUs a copy. Otherwise only the one whose turn it is has the weight.
+	OnEveryCard bool
 }
 
 // A Part is a run of a Matrix's rows. Element (r, c) is number r*RowStride + c*ColStride of Data,

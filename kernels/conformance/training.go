@@ -6,11 +6,12 @@ import (
 	"lmx/kernels"
 )
 
-// TrainingCases is Cases for the ops that only a differentiated pass uses. They are apart so that
-// a device which never trains need not compile and test their kernels.
+// TrainingCases is Cases for the ops that only gradients and expressions over tensors use. They are apart so that
+// a device which runs neither need not compile and test their kernels.
 func TrainingCases(compute kernels.DType, classes ...Class) []Case {
 	c := &catalog{compute: compute, classes: classes}
 	c.productCases()
+	c.mapCases()
 	c.denseAttentionCases()
 	c.attentionSoftmaxGradientCases()
 	for _, sh := range []shape{
@@ -18,10 +19,12 @@ func TrainingCases(compute kernels.DType, classes ...Class) []Case {
 	} {
 		c.sumRowsCases(sh)
 		c.elementCases(sh)
+		c.reduceCases(sh)
 		c.normGradientCases(sh)
 		c.activateGradientCases(sh)
 		c.crossEntropyCases(sh)
 	}
+	c.reduceCases(shape{Tiny, 3, 1100, odd})
 	c.crossEntropyCases(shape{Normal, 2, 9001, odd})
 	c.crossEntropyCases(shape{Wide, 5, 50257, dense})
 	return c.cases

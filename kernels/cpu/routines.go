@@ -30,6 +30,7 @@ type level struct {
 	expSum     func(dst, x []float32, shift, scale float32) float32
 	firstAbove func(x []float32, threshold float32) int
 
+	scalars  scalarRoutines
 	training trainingRoutines
 
 	// spin does rounds × spinChains independent vector multiply-adds, and touch reads x. They

@@ -35,7 +35,7 @@ var avx512Level = level{
 	},
 	sum: sumAVX512, sumSquares: sumSquaresAVX512, normalize: normalizeAVX512, affine: affineAVX512, addScaled: addScaledAVX512,
 	rotate: rotateAVX512, maximum: maximumAVX512, expSum: expSumAVX512, firstAbove: firstAboveAVX512,
-	spin: spinAVX512, touch: touchAVX512, training: avx512Training,
+	spin: spinAVX512, touch: touchAVX512, scalars: avx512Scalars, training: avx512Training,
 }
 
 func productF32AVX512(t *tile)
@@ -78,7 +78,7 @@ var avx2Level = level{
 	},
 	sum: sumAVX2, sumSquares: sumSquaresAVX2, normalize: normalizeAVX2, affine: affineAVX2, addScaled: addScaledAVX2,
 	rotate: rotateAVX2, maximum: maximumAVX2, expSum: expSumAVX2, firstAbove: firstAboveAVX2,
-	spin: spinAVX2, touch: touchAVX2, training: avx2Training,
+	spin: spinAVX2, touch: touchAVX2, scalars: avx2Scalars, training: avx2Training,
 }
 
 func productF32AVX2(t *tile)

@@ -15618,6 +15618,843 @@ DATA splat0d800000<>+48(SB)/8, $0x0d8000000d800000
 DATA splat0d800000<>+56(SB)/8, $0x0d8000000d800000
 GLOBL splat0d800000<>(SB), RODATA|NOPTR, $64
 
+// func sqrtAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·sqrtAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	XORQ BX, BX
+	SUBQ $0x10, DX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(BX*4), Z0
+	VSQRTPS Z0, Z0
+	VMOVUPS Z0, (AX)(BX*4)
+	ADDQ    $0x10, BX
+	SUBQ    $0x10, DX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, DX
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(BX*4), K1, Z0
+	VSQRTPS      Z0, Z0
+	VMOVUPS      Z0, K1, (AX)(BX*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func expAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·expAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	XORQ BX, BX
+	SUBQ $0x10, DX
+	JL   tail2
+
+loop1:
+	VMOVUPS      (CX)(BX*4), Z0
+	VMOVUPS      splat42800000<>+0(SB), Z1
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Z0, K1
+	VMOVAPS.Z    Z1, K1, Z1
+	VSUBPS       Z1, Z0, Z1
+	VMOVUPS      splatc2b00000<>+0(SB), Z4
+	VMOVUPS      splat42b00000<>+0(SB), Z5
+	VMAXPS       Z1, Z4, Z1
+	VMINPS       Z1, Z5, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z4
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z4
+	VSUBPS       splat4b40007f<>+0(SB), Z4, Z5
+	VPSLLD       $0x17, Z4, Z4
+	VFNMADD231PS splat3f318000<>+0(SB), Z5, Z1
+	VFNMADD231PS splatb95e8083<>+0(SB), Z5, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z5
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z5
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z5
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z5
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z5
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z5
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z5
+	VMULPS       Z5, Z1, Z1
+	VFMADD213PS  Z4, Z4, Z1
+	VMOVUPS      splat6da12cc1<>+0(SB), Z4
+	VMOVUPS      splat3f800000<>+0(SB), Z5
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Z0, K1
+	VBLENDMPS    Z4, Z5, K1, Z2
+	VMULPS       Z2, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $0x10, BX
+	SUBQ         $0x10, DX
+	JGE          loop1
+
+tail2:
+	ADDQ         $0x10, DX
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(BX*4), K1, Z0
+	VMOVUPS      splat42800000<>+0(SB), Z1
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Z0, K2
+	VMOVAPS.Z    Z1, K2, Z1
+	VSUBPS       Z1, Z0, Z1
+	VMOVUPS      splatc2b00000<>+0(SB), Z2
+	VMOVUPS      splat42b00000<>+0(SB), Z4
+	VMAXPS       Z1, Z2, Z1
+	VMINPS       Z1, Z4, Z1
+	VMOVUPS      splat4b40007f<>+0(SB), Z2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z1, Z2
+	VSUBPS       splat4b40007f<>+0(SB), Z2, Z4
+	VPSLLD       $0x17, Z2, Z2
+	VFNMADD231PS splat3f318000<>+0(SB), Z4, Z1
+	VFNMADD231PS splatb95e8083<>+0(SB), Z4, Z1
+	VMOVUPS      splat39500d01<>+0(SB), Z4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3c088889<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3f000000<>+0(SB), Z1, Z4
+	VFMADD213PS  splat3f800000<>+0(SB), Z1, Z4
+	VMULPS       Z4, Z1, Z1
+	VFMADD213PS  Z2, Z2, Z1
+	VMOVUPS      splat6da12cc1<>+0(SB), Z2
+	VMOVUPS      splat3f800000<>+0(SB), Z4
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Z0, K2
+	VBLENDMPS    Z2, Z4, K2, Z3
+	VMULPS       Z3, Z1, Z0
+	VMOVUPS      Z0, K1, (AX)(BX*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+DATA splat42a00000<>+0(SB)/8, $0x42a0000042a00000
+DATA splat42a00000<>+8(SB)/8, $0x42a0000042a00000
+DATA splat42a00000<>+16(SB)/8, $0x42a0000042a00000
+DATA splat42a00000<>+24(SB)/8, $0x42a0000042a00000
+DATA splat42a00000<>+32(SB)/8, $0x42a0000042a00000
+DATA splat42a00000<>+40(SB)/8, $0x42a0000042a00000
+DATA splat42a00000<>+48(SB)/8, $0x42a0000042a00000
+DATA splat42a00000<>+56(SB)/8, $0x42a0000042a00000
+GLOBL splat42a00000<>(SB), RODATA|NOPTR, $64
+
+DATA splat42800000<>+0(SB)/8, $0x4280000042800000
+DATA splat42800000<>+8(SB)/8, $0x4280000042800000
+DATA splat42800000<>+16(SB)/8, $0x4280000042800000
+DATA splat42800000<>+24(SB)/8, $0x4280000042800000
+DATA splat42800000<>+32(SB)/8, $0x4280000042800000
+DATA splat42800000<>+40(SB)/8, $0x4280000042800000
+DATA splat42800000<>+48(SB)/8, $0x4280000042800000
+DATA splat42800000<>+56(SB)/8, $0x4280000042800000
+GLOBL splat42800000<>(SB), RODATA|NOPTR, $64
+
+DATA splat6da12cc1<>+0(SB)/8, $0x6da12cc16da12cc1
+DATA splat6da12cc1<>+8(SB)/8, $0x6da12cc16da12cc1
+DATA splat6da12cc1<>+16(SB)/8, $0x6da12cc16da12cc1
+DATA splat6da12cc1<>+24(SB)/8, $0x6da12cc16da12cc1
+DATA splat6da12cc1<>+32(SB)/8, $0x6da12cc16da12cc1
+DATA splat6da12cc1<>+40(SB)/8, $0x6da12cc16da12cc1
+DATA splat6da12cc1<>+48(SB)/8, $0x6da12cc16da12cc1
+DATA splat6da12cc1<>+56(SB)/8, $0x6da12cc16da12cc1
+GLOBL splat6da12cc1<>(SB), RODATA|NOPTR, $64
+
+// func logAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·logAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	XORQ BX, BX
+	SUBQ $0x10, DX
+	JL   tail2
+
+loop1:
+	VMOVUPS     (CX)(BX*4), Z0
+	VMOVUPS     splat4b000000<>+0(SB), Z1
+	VMOVUPS     splat3f800000<>+0(SB), Z2
+	VCMPPS      $0x11, splat00800000<>+0(SB), Z0, K1
+	VBLENDMPS   Z1, Z2, K1, Z3
+	VMULPS      Z3, Z0, Z1
+	VPSUBD      splat3f3504f3<>+0(SB), Z1, Z2
+	VPSRAD      $0x17, Z2, Z2
+	VPSLLD      $0x17, Z2, Z11
+	VPSUBD      Z11, Z1, Z1
+	VCVTDQ2PS   Z2, Z2
+	VMOVUPS     splat41b80000<>+0(SB), Z11
+	VCMPPS      $0x11, splat00800000<>+0(SB), Z0, K1
+	VMOVAPS.Z   Z11, K1, Z11
+	VSUBPS      Z11, Z2, Z2
+	VSUBPS      splat3f800000<>+0(SB), Z1, Z11
+	VADDPS      splat3f800000<>+0(SB), Z1, Z1
+	VDIVPS      Z1, Z11, Z1
+	VMULPS      Z1, Z1, Z11
+	VMOVUPS     splat3e638e39<>+0(SB), Z12
+	VFMADD213PS splat3e924925<>+0(SB), Z11, Z12
+	VFMADD213PS splat3ecccccd<>+0(SB), Z11, Z12
+	VFMADD213PS splat3f2aaaab<>+0(SB), Z11, Z12
+	VFMADD213PS splat40000000<>+0(SB), Z11, Z12
+	VMULPS      Z12, Z1, Z1
+	VFMADD231PS splat3f317218<>+0(SB), Z2, Z1
+	VCMPPS      $0x00, splat7f800000<>+0(SB), Z0, K1
+	VBLENDMPS   Z0, Z1, K1, Z4
+	VMOVUPS     splatff800000<>+0(SB), Z1
+	VCMPPS      $0x00, splat00000000<>+0(SB), Z0, K1
+	VBLENDMPS   Z1, Z4, K1, Z5
+	VMOVUPS     splat7fc00000<>+0(SB), Z1
+	VCMPPS      $0x19, splat00000000<>+0(SB), Z0, K1
+	VBLENDMPS   Z1, Z5, K1, Z6
+	VMOVUPS     Z6, (AX)(BX*4)
+	ADDQ        $0x10, BX
+	SUBQ        $0x10, DX
+	JGE         loop1
+
+tail2:
+	ADDQ         $0x10, DX
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(BX*4), K1, Z0
+	VMOVUPS      splat4b000000<>+0(SB), Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VCMPPS       $0x11, splat00800000<>+0(SB), Z0, K2
+	VBLENDMPS    Z1, Z2, K2, Z7
+	VMULPS       Z7, Z0, Z1
+	VPSUBD       splat3f3504f3<>+0(SB), Z1, Z2
+	VPSRAD       $0x17, Z2, Z2
+	VPSLLD       $0x17, Z2, Z3
+	VPSUBD       Z3, Z1, Z1
+	VCVTDQ2PS    Z2, Z2
+	VMOVUPS      splat41b80000<>+0(SB), Z3
+	VCMPPS       $0x11, splat00800000<>+0(SB), Z0, K2
+	VMOVAPS.Z    Z3, K2, Z3
+	VSUBPS       Z3, Z2, Z2
+	VSUBPS       splat3f800000<>+0(SB), Z1, Z3
+	VADDPS       splat3f800000<>+0(SB), Z1, Z1
+	VDIVPS       Z1, Z3, Z1
+	VMULPS       Z1, Z1, Z3
+	VMOVUPS      splat3e638e39<>+0(SB), Z4
+	VFMADD213PS  splat3e924925<>+0(SB), Z3, Z4
+	VFMADD213PS  splat3ecccccd<>+0(SB), Z3, Z4
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Z3, Z4
+	VFMADD213PS  splat40000000<>+0(SB), Z3, Z4
+	VMULPS       Z4, Z1, Z1
+	VFMADD231PS  splat3f317218<>+0(SB), Z2, Z1
+	VCMPPS       $0x00, splat7f800000<>+0(SB), Z0, K2
+	VBLENDMPS    Z0, Z1, K2, Z8
+	VMOVUPS      splatff800000<>+0(SB), Z1
+	VCMPPS       $0x00, splat00000000<>+0(SB), Z0, K2
+	VBLENDMPS    Z1, Z8, K2, Z9
+	VMOVUPS      splat7fc00000<>+0(SB), Z1
+	VCMPPS       $0x19, splat00000000<>+0(SB), Z0, K2
+	VBLENDMPS    Z1, Z9, K2, Z10
+	VMOVUPS      Z10, K1, (AX)(BX*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+DATA splat00800000<>+0(SB)/8, $0x0080000000800000
+DATA splat00800000<>+8(SB)/8, $0x0080000000800000
+DATA splat00800000<>+16(SB)/8, $0x0080000000800000
+DATA splat00800000<>+24(SB)/8, $0x0080000000800000
+DATA splat00800000<>+32(SB)/8, $0x0080000000800000
+DATA splat00800000<>+40(SB)/8, $0x0080000000800000
+DATA splat00800000<>+48(SB)/8, $0x0080000000800000
+DATA splat00800000<>+56(SB)/8, $0x0080000000800000
+GLOBL splat00800000<>(SB), RODATA|NOPTR, $64
+
+DATA splat4b000000<>+0(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+8(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+16(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+24(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+32(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+40(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+48(SB)/8, $0x4b0000004b000000
+DATA splat4b000000<>+56(SB)/8, $0x4b0000004b000000
+GLOBL splat4b000000<>(SB), RODATA|NOPTR, $64
+
+DATA splat3f3504f3<>+0(SB)/8, $0x3f3504f33f3504f3
+DATA splat3f3504f3<>+8(SB)/8, $0x3f3504f33f3504f3
+DATA splat3f3504f3<>+16(SB)/8, $0x3f3504f33f3504f3
+DATA splat3f3504f3<>+24(SB)/8, $0x3f3504f33f3504f3
+DATA splat3f3504f3<>+32(SB)/8, $0x3f3504f33f3504f3
+DATA splat3f3504f3<>+40(SB)/8, $0x3f3504f33f3504f3
+DATA splat3f3504f3<>+48(SB)/8, $0x3f3504f33f3504f3
+DATA splat3f3504f3<>+56(SB)/8, $0x3f3504f33f3504f3
+GLOBL splat3f3504f3<>(SB), RODATA|NOPTR, $64
+
+DATA splat41b80000<>+0(SB)/8, $0x41b8000041b80000
+DATA splat41b80000<>+8(SB)/8, $0x41b8000041b80000
+DATA splat41b80000<>+16(SB)/8, $0x41b8000041b80000
+DATA splat41b80000<>+24(SB)/8, $0x41b8000041b80000
+DATA splat41b80000<>+32(SB)/8, $0x41b8000041b80000
+DATA splat41b80000<>+40(SB)/8, $0x41b8000041b80000
+DATA splat41b80000<>+48(SB)/8, $0x41b8000041b80000
+DATA splat41b80000<>+56(SB)/8, $0x41b8000041b80000
+GLOBL splat41b80000<>(SB), RODATA|NOPTR, $64
+
+DATA splat3e638e39<>+0(SB)/8, $0x3e638e393e638e39
+DATA splat3e638e39<>+8(SB)/8, $0x3e638e393e638e39
+DATA splat3e638e39<>+16(SB)/8, $0x3e638e393e638e39
+DATA splat3e638e39<>+24(SB)/8, $0x3e638e393e638e39
+DATA splat3e638e39<>+32(SB)/8, $0x3e638e393e638e39
+DATA splat3e638e39<>+40(SB)/8, $0x3e638e393e638e39
+DATA splat3e638e39<>+48(SB)/8, $0x3e638e393e638e39
+DATA splat3e638e39<>+56(SB)/8, $0x3e638e393e638e39
+GLOBL splat3e638e39<>(SB), RODATA|NOPTR, $64
+
+DATA splat3e924925<>+0(SB)/8, $0x3e9249253e924925
+DATA splat3e924925<>+8(SB)/8, $0x3e9249253e924925
+DATA splat3e924925<>+16(SB)/8, $0x3e9249253e924925
+DATA splat3e924925<>+24(SB)/8, $0x3e9249253e924925
+DATA splat3e924925<>+32(SB)/8, $0x3e9249253e924925
+DATA splat3e924925<>+40(SB)/8, $0x3e9249253e924925
+DATA splat3e924925<>+48(SB)/8, $0x3e9249253e924925
+DATA splat3e924925<>+56(SB)/8, $0x3e9249253e924925
+GLOBL splat3e924925<>(SB), RODATA|NOPTR, $64
+
+DATA splat3ecccccd<>+0(SB)/8, $0x3ecccccd3ecccccd
+DATA splat3ecccccd<>+8(SB)/8, $0x3ecccccd3ecccccd
+DATA splat3ecccccd<>+16(SB)/8, $0x3ecccccd3ecccccd
+DATA splat3ecccccd<>+24(SB)/8, $0x3ecccccd3ecccccd
+DATA splat3ecccccd<>+32(SB)/8, $0x3ecccccd3ecccccd
+DATA splat3ecccccd<>+40(SB)/8, $0x3ecccccd3ecccccd
+DATA splat3ecccccd<>+48(SB)/8, $0x3ecccccd3ecccccd
+DATA splat3ecccccd<>+56(SB)/8, $0x3ecccccd3ecccccd
+GLOBL splat3ecccccd<>(SB), RODATA|NOPTR, $64
+
+DATA splat3f2aaaab<>+0(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+8(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+16(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+24(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+32(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+40(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+48(SB)/8, $0x3f2aaaab3f2aaaab
+DATA splat3f2aaaab<>+56(SB)/8, $0x3f2aaaab3f2aaaab
+GLOBL splat3f2aaaab<>(SB), RODATA|NOPTR, $64
+
+DATA splat3f317218<>+0(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+8(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+16(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+24(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+32(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+40(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+48(SB)/8, $0x3f3172183f317218
+DATA splat3f317218<>+56(SB)/8, $0x3f3172183f317218
+GLOBL splat3f317218<>(SB), RODATA|NOPTR, $64
+
+DATA splat7f800000<>+0(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+8(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+16(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+24(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+32(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+40(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+48(SB)/8, $0x7f8000007f800000
+DATA splat7f800000<>+56(SB)/8, $0x7f8000007f800000
+GLOBL splat7f800000<>(SB), RODATA|NOPTR, $64
+
+DATA splat7fc00000<>+0(SB)/8, $0x7fc000007fc00000
+DATA splat7fc00000<>+8(SB)/8, $0x7fc000007fc00000
+DATA splat7fc00000<>+16(SB)/8, $0x7fc000007fc00000
+DATA splat7fc00000<>+24(SB)/8, $0x7fc000007fc00000
+DATA splat7fc00000<>+32(SB)/8, $0x7fc000007fc00000
+DATA splat7fc00000<>+40(SB)/8, $0x7fc000007fc00000
+DATA splat7fc00000<>+48(SB)/8, $0x7fc000007fc00000
+DATA splat7fc00000<>+56(SB)/8, $0x7fc000007fc00000
+GLOBL splat7fc00000<>(SB), RODATA|NOPTR, $64
+
+// func logisticAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·logisticAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	XORQ BX, BX
+	SUBQ $0x10, DX
+	JL   tail2
+
+loop1:
+	VMOVUPS      (CX)(BX*4), Z0
+	VMOVUPS      splat3f800000<>+0(SB), Z1
+	VXORPS       splat80000000<>+0(SB), Z0, Z0
+	VMOVUPS      splat42800000<>+0(SB), Z4
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Z0, K1
+	VMOVAPS.Z    Z4, K1, Z4
+	VSUBPS       Z4, Z0, Z4
+	VMOVUPS      splatc2b00000<>+0(SB), Z5
+	VMOVUPS      splat42b00000<>+0(SB), Z6
+	VMAXPS       Z4, Z5, Z4
+	VMINPS       Z4, Z6, Z4
+	VMOVUPS      splat4b40007f<>+0(SB), Z5
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z4, Z5
+	VSUBPS       splat4b40007f<>+0(SB), Z5, Z6
+	VPSLLD       $0x17, Z5, Z5
+	VFNMADD231PS splat3f318000<>+0(SB), Z6, Z4
+	VFNMADD231PS splatb95e8083<>+0(SB), Z6, Z4
+	VMOVUPS      splat39500d01<>+0(SB), Z6
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z4, Z6
+	VFMADD213PS  splat3c088889<>+0(SB), Z4, Z6
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z4, Z6
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z4, Z6
+	VFMADD213PS  splat3f000000<>+0(SB), Z4, Z6
+	VFMADD213PS  splat3f800000<>+0(SB), Z4, Z6
+	VMULPS       Z6, Z4, Z4
+	VFMADD213PS  Z5, Z5, Z4
+	VMOVUPS      splat6da12cc1<>+0(SB), Z5
+	VMOVUPS      splat3f800000<>+0(SB), Z6
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Z0, K1
+	VBLENDMPS    Z5, Z6, K1, Z2
+	VMULPS       Z2, Z4, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (AX)(BX*4)
+	ADDQ         $0x10, BX
+	SUBQ         $0x10, DX
+	JGE          loop1
+
+tail2:
+	ADDQ         $0x10, DX
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(BX*4), K1, Z0
+	VMOVUPS      splat3f800000<>+0(SB), Z1
+	VXORPS       splat80000000<>+0(SB), Z0, Z0
+	VMOVUPS      splat42800000<>+0(SB), Z2
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Z0, K2
+	VMOVAPS.Z    Z2, K2, Z2
+	VSUBPS       Z2, Z0, Z2
+	VMOVUPS      splatc2b00000<>+0(SB), Z4
+	VMOVUPS      splat42b00000<>+0(SB), Z5
+	VMAXPS       Z2, Z4, Z2
+	VMINPS       Z2, Z5, Z2
+	VMOVUPS      splat4b40007f<>+0(SB), Z4
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Z2, Z4
+	VSUBPS       splat4b40007f<>+0(SB), Z4, Z5
+	VPSLLD       $0x17, Z4, Z4
+	VFNMADD231PS splat3f318000<>+0(SB), Z5, Z2
+	VFNMADD231PS splatb95e8083<>+0(SB), Z5, Z2
+	VMOVUPS      splat39500d01<>+0(SB), Z5
+	VFMADD213PS  splat3ab60b61<>+0(SB), Z2, Z5
+	VFMADD213PS  splat3c088889<>+0(SB), Z2, Z5
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Z2, Z5
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Z2, Z5
+	VFMADD213PS  splat3f000000<>+0(SB), Z2, Z5
+	VFMADD213PS  splat3f800000<>+0(SB), Z2, Z5
+	VMULPS       Z5, Z2, Z2
+	VFMADD213PS  Z4, Z4, Z2
+	VMOVUPS      splat6da12cc1<>+0(SB), Z4
+	VMOVUPS      splat3f800000<>+0(SB), Z5
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Z0, K2
+	VBLENDMPS    Z4, Z5, K2, Z3
+	VMULPS       Z3, Z2, Z0
+	VADDPS       splat3f800000<>+0(SB), Z0, Z0
+	VDIVPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (AX)(BX*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func plusAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·plusAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VADDPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func minusAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·minusAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	VSUBPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VSUBPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func timesAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·timesAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMULPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func overAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·overAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Z0
+	VMOVUPS (DX)(SI*4), Z1
+	VDIVPS  Z1, Z0, Z0
+	VMOVUPS Z0, (AX)(SI*4)
+	ADDQ    $0x10, SI
+	SUBQ    $0x10, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VDIVPS       Z1, Z0, Z0
+	VMOVUPS      Z0, K1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func greatestAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·greatestAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS   (CX)(SI*4), Z0
+	VMOVUPS   (DX)(SI*4), Z1
+	VMAXPS    Z1, Z0, Z1
+	VCMPPS    $0x03, Z0, Z0, K1
+	VBLENDMPS Z0, Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(SI*4)
+	ADDQ      $0x10, SI
+	SUBQ      $0x10, BX
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMAXPS       Z1, Z0, Z1
+	VCMPPS       $0x03, Z0, Z0, K2
+	VBLENDMPS    Z0, Z1, K2, Z3
+	VMOVUPS      Z3, K1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func leastAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·leastAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS   (CX)(SI*4), Z0
+	VMOVUPS   (DX)(SI*4), Z1
+	VMINPS    Z1, Z0, Z1
+	VCMPPS    $0x03, Z0, Z0, K1
+	VBLENDMPS Z0, Z1, K1, Z2
+	VMOVUPS   Z2, (AX)(SI*4)
+	ADDQ      $0x10, SI
+	SUBQ      $0x10, BX
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMINPS       Z1, Z0, Z1
+	VCMPPS       $0x03, Z0, Z0, K2
+	VBLENDMPS    Z0, Z1, K2, Z3
+	VMOVUPS      Z3, K1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func lessAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·lessAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS   (CX)(SI*4), Z0
+	VMOVUPS   (DX)(SI*4), Z1
+	VMOVUPS   splat3f800000<>+0(SB), Z2
+	VCMPPS    $0x11, Z1, Z0, K1
+	VMOVAPS.Z Z2, K1, Z0
+	VMOVUPS   Z0, (AX)(SI*4)
+	ADDQ      $0x10, SI
+	SUBQ      $0x10, BX
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VCMPPS       $0x11, Z1, Z0, K2
+	VMOVAPS.Z    Z2, K2, Z0
+	VMOVUPS      Z0, K1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func atMostAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·atMostAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS   (CX)(SI*4), Z0
+	VMOVUPS   (DX)(SI*4), Z1
+	VMOVUPS   splat3f800000<>+0(SB), Z2
+	VCMPPS    $0x12, Z1, Z0, K1
+	VMOVAPS.Z Z2, K1, Z0
+	VMOVUPS   Z0, (AX)(SI*4)
+	ADDQ      $0x10, SI
+	SUBQ      $0x10, BX
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VCMPPS       $0x12, Z1, Z0, K2
+	VMOVAPS.Z    Z2, K2, Z0
+	VMOVUPS      Z0, K1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func equalAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·equalAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x10, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS   (CX)(SI*4), Z0
+	VMOVUPS   (DX)(SI*4), Z1
+	VMOVUPS   splat3f800000<>+0(SB), Z2
+	VCMPPS    $0x00, Z1, Z0, K1
+	VMOVAPS.Z Z2, K1, Z0
+	VMOVUPS   Z0, (AX)(SI*4)
+	ADDQ      $0x10, SI
+	SUBQ      $0x10, BX
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x10, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(SI*4), K1, Z0
+	VMOVUPS.Z    (DX)(SI*4), K1, Z1
+	VMOVUPS      splat3f800000<>+0(SB), Z2
+	VCMPPS       $0x00, Z1, Z0, K2
+	VMOVAPS.Z    Z2, K2, Z0
+	VMOVUPS      Z0, K1, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func whereAVX512(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·whereAVX512(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ c_base+72(FP), BX
+	MOVQ dst_len+8(FP), SI
+	XORQ DI, DI
+	SUBQ $0x10, SI
+	JL   tail2
+
+loop1:
+	VMOVUPS   (CX)(DI*4), Z0
+	VMOVUPS   (DX)(DI*4), Z1
+	VMOVUPS   (BX)(DI*4), Z2
+	VCMPPS    $0x04, splat00000000<>+0(SB), Z0, K1
+	VBLENDMPS Z1, Z2, K1, Z3
+	VMOVUPS   Z3, (AX)(DI*4)
+	ADDQ      $0x10, DI
+	SUBQ      $0x10, SI
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x10, SI
+	TESTQ        SI, SI
+	JZ           skip3
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Z0
+	VPCMPGTD     laneNumbers<>+0(SB), Z0, K1
+	VMOVUPS.Z    (CX)(DI*4), K1, Z0
+	VMOVUPS.Z    (DX)(DI*4), K1, Z1
+	VMOVUPS.Z    (BX)(DI*4), K1, Z2
+	VCMPPS       $0x04, splat00000000<>+0(SB), Z0, K2
+	VBLENDMPS    Z1, Z2, K2, Z4
+	VMOVUPS      Z4, K1, (AX)(DI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
 // func productF32AVX2(t *tile)
 // Requires: AVX, FMA3, MMX+
 TEXT ·productF32AVX2(SB), NOSPLIT, $0-8
@@ -24190,6 +25027,703 @@ tail2:
 	VDIVPS       Y0, Y1, Y0
 	VFNMADD231PS Y0, Y4, Y2
 	VMASKMOVPS   Y2, Y6, (AX)(DI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func sqrtAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·sqrtAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	XORQ BX, BX
+	SUBQ $0x08, DX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(BX*4), Y0
+	VSQRTPS Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $0x08, BX
+	SUBQ    $0x08, DX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, DX
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(BX*4), Y0, Y1
+	VSQRTPS      Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func expAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·expAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	XORQ BX, BX
+	SUBQ $0x08, DX
+	JL   tail2
+
+loop1:
+	VMOVUPS      (CX)(BX*4), Y0
+	VMOVUPS      splat42800000<>+0(SB), Y1
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Y0, Y2
+	VANDPS       Y1, Y2, Y2
+	VSUBPS       Y2, Y0, Y1
+	VMOVUPS      splatc2b00000<>+0(SB), Y2
+	VMOVUPS      splat42b00000<>+0(SB), Y3
+	VMAXPS       Y1, Y2, Y1
+	VMINPS       Y1, Y3, Y1
+	VMOVUPS      splat4b40007f<>+0(SB), Y2
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y1, Y2
+	VSUBPS       splat4b40007f<>+0(SB), Y2, Y3
+	VPSLLD       $0x17, Y2, Y2
+	VFNMADD231PS splat3f318000<>+0(SB), Y3, Y1
+	VFNMADD231PS splatb95e8083<>+0(SB), Y3, Y1
+	VMOVUPS      splat39500d01<>+0(SB), Y3
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3c088889<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f000000<>+0(SB), Y1, Y3
+	VFMADD213PS  splat3f800000<>+0(SB), Y1, Y3
+	VMULPS       Y3, Y1, Y1
+	VFMADD213PS  Y2, Y2, Y1
+	VMOVUPS      splat6da12cc1<>+0(SB), Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Y0, Y0
+	VBLENDVPS    Y0, Y2, Y3, Y0
+	VMULPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(BX*4)
+	ADDQ         $0x08, BX
+	SUBQ         $0x08, DX
+	JGE          loop1
+
+tail2:
+	ADDQ         $0x08, DX
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(BX*4), Y0, Y1
+	VMOVUPS      splat42800000<>+0(SB), Y2
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Y1, Y3
+	VANDPS       Y2, Y3, Y3
+	VSUBPS       Y3, Y1, Y2
+	VMOVUPS      splatc2b00000<>+0(SB), Y3
+	VMOVUPS      splat42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VMOVUPS      splat4b40007f<>+0(SB), Y3
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y2, Y3
+	VSUBPS       splat4b40007f<>+0(SB), Y3, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VFNMADD231PS splat3f318000<>+0(SB), Y4, Y2
+	VFNMADD231PS splatb95e8083<>+0(SB), Y4, Y2
+	VMOVUPS      splat39500d01<>+0(SB), Y4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y4
+	VMULPS       Y4, Y2, Y2
+	VFMADD213PS  Y3, Y3, Y2
+	VMOVUPS      splat6da12cc1<>+0(SB), Y3
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Y1, Y1
+	VBLENDVPS    Y1, Y3, Y4, Y1
+	VMULPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func logAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·logAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	XORQ BX, BX
+	SUBQ $0x08, DX
+	JL   tail2
+
+loop1:
+	VMOVUPS     (CX)(BX*4), Y0
+	VMOVUPS     splat4b000000<>+0(SB), Y1
+	VMOVUPS     splat3f800000<>+0(SB), Y2
+	VCMPPS      $0x11, splat00800000<>+0(SB), Y0, Y3
+	VBLENDVPS   Y3, Y1, Y2, Y3
+	VMULPS      Y3, Y0, Y1
+	VPSUBD      splat3f3504f3<>+0(SB), Y1, Y2
+	VPSRAD      $0x17, Y2, Y2
+	VPSLLD      $0x17, Y2, Y3
+	VPSUBD      Y3, Y1, Y1
+	VCVTDQ2PS   Y2, Y2
+	VMOVUPS     splat41b80000<>+0(SB), Y3
+	VCMPPS      $0x11, splat00800000<>+0(SB), Y0, Y4
+	VANDPS      Y3, Y4, Y4
+	VSUBPS      Y4, Y2, Y2
+	VSUBPS      splat3f800000<>+0(SB), Y1, Y3
+	VADDPS      splat3f800000<>+0(SB), Y1, Y1
+	VDIVPS      Y1, Y3, Y1
+	VMULPS      Y1, Y1, Y3
+	VMOVUPS     splat3e638e39<>+0(SB), Y4
+	VFMADD213PS splat3e924925<>+0(SB), Y3, Y4
+	VFMADD213PS splat3ecccccd<>+0(SB), Y3, Y4
+	VFMADD213PS splat3f2aaaab<>+0(SB), Y3, Y4
+	VFMADD213PS splat40000000<>+0(SB), Y3, Y4
+	VMULPS      Y4, Y1, Y1
+	VFMADD231PS splat3f317218<>+0(SB), Y2, Y1
+	VCMPPS      $0x00, splat7f800000<>+0(SB), Y0, Y2
+	VBLENDVPS   Y2, Y0, Y1, Y2
+	VMOVUPS     splatff800000<>+0(SB), Y1
+	VCMPPS      $0x00, splat00000000<>+0(SB), Y0, Y3
+	VBLENDVPS   Y3, Y1, Y2, Y3
+	VMOVUPS     splat7fc00000<>+0(SB), Y1
+	VCMPPS      $0x19, splat00000000<>+0(SB), Y0, Y0
+	VBLENDVPS   Y0, Y1, Y3, Y0
+	VMOVUPS     Y0, (AX)(BX*4)
+	ADDQ        $0x08, BX
+	SUBQ        $0x08, DX
+	JGE         loop1
+
+tail2:
+	ADDQ         $0x08, DX
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(BX*4), Y0, Y1
+	VMOVUPS      splat4b000000<>+0(SB), Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VCMPPS       $0x11, splat00800000<>+0(SB), Y1, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y4
+	VMULPS       Y4, Y1, Y2
+	VPSUBD       splat3f3504f3<>+0(SB), Y2, Y3
+	VPSRAD       $0x17, Y3, Y3
+	VPSLLD       $0x17, Y3, Y4
+	VPSUBD       Y4, Y2, Y2
+	VCVTDQ2PS    Y3, Y3
+	VMOVUPS      splat41b80000<>+0(SB), Y4
+	VCMPPS       $0x11, splat00800000<>+0(SB), Y1, Y5
+	VANDPS       Y4, Y5, Y5
+	VSUBPS       Y5, Y3, Y3
+	VSUBPS       splat3f800000<>+0(SB), Y2, Y4
+	VADDPS       splat3f800000<>+0(SB), Y2, Y2
+	VDIVPS       Y2, Y4, Y2
+	VMULPS       Y2, Y2, Y4
+	VMOVUPS      splat3e638e39<>+0(SB), Y5
+	VFMADD213PS  splat3e924925<>+0(SB), Y4, Y5
+	VFMADD213PS  splat3ecccccd<>+0(SB), Y4, Y5
+	VFMADD213PS  splat3f2aaaab<>+0(SB), Y4, Y5
+	VFMADD213PS  splat40000000<>+0(SB), Y4, Y5
+	VMULPS       Y5, Y2, Y2
+	VFMADD231PS  splat3f317218<>+0(SB), Y3, Y2
+	VCMPPS       $0x00, splat7f800000<>+0(SB), Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y3
+	VMOVUPS      splatff800000<>+0(SB), Y2
+	VCMPPS       $0x00, splat00000000<>+0(SB), Y1, Y4
+	VBLENDVPS    Y4, Y2, Y3, Y4
+	VMOVUPS      splat7fc00000<>+0(SB), Y2
+	VCMPPS       $0x19, splat00000000<>+0(SB), Y1, Y1
+	VBLENDVPS    Y1, Y2, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func logisticAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2, FMA3
+TEXT ·logisticAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ dst_len+8(FP), DX
+	XORQ BX, BX
+	SUBQ $0x08, DX
+	JL   tail2
+
+loop1:
+	VMOVUPS      (CX)(BX*4), Y0
+	VMOVUPS      splat3f800000<>+0(SB), Y1
+	VXORPS       splat80000000<>+0(SB), Y0, Y0
+	VMOVUPS      splat42800000<>+0(SB), Y2
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Y0, Y3
+	VANDPS       Y2, Y3, Y3
+	VSUBPS       Y3, Y0, Y2
+	VMOVUPS      splatc2b00000<>+0(SB), Y3
+	VMOVUPS      splat42b00000<>+0(SB), Y4
+	VMAXPS       Y2, Y3, Y2
+	VMINPS       Y2, Y4, Y2
+	VMOVUPS      splat4b40007f<>+0(SB), Y3
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y2, Y3
+	VSUBPS       splat4b40007f<>+0(SB), Y3, Y4
+	VPSLLD       $0x17, Y3, Y3
+	VFNMADD231PS splat3f318000<>+0(SB), Y4, Y2
+	VFNMADD231PS splatb95e8083<>+0(SB), Y4, Y2
+	VMOVUPS      splat39500d01<>+0(SB), Y4
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3c088889<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f000000<>+0(SB), Y2, Y4
+	VFMADD213PS  splat3f800000<>+0(SB), Y2, Y4
+	VMULPS       Y4, Y2, Y2
+	VFMADD213PS  Y3, Y3, Y2
+	VMOVUPS      splat6da12cc1<>+0(SB), Y3
+	VMOVUPS      splat3f800000<>+0(SB), Y4
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Y0, Y0
+	VBLENDVPS    Y0, Y3, Y4, Y0
+	VMULPS       Y0, Y2, Y0
+	VADDPS       splat3f800000<>+0(SB), Y0, Y0
+	VDIVPS       Y0, Y1, Y0
+	VMOVUPS      Y0, (AX)(BX*4)
+	ADDQ         $0x08, BX
+	SUBQ         $0x08, DX
+	JGE          loop1
+
+tail2:
+	ADDQ         $0x08, DX
+	TESTQ        DX, DX
+	JZ           skip3
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(BX*4), Y0, Y1
+	VMOVUPS      splat3f800000<>+0(SB), Y2
+	VXORPS       splat80000000<>+0(SB), Y1, Y1
+	VMOVUPS      splat42800000<>+0(SB), Y3
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Y1, Y4
+	VANDPS       Y3, Y4, Y4
+	VSUBPS       Y4, Y1, Y3
+	VMOVUPS      splatc2b00000<>+0(SB), Y4
+	VMOVUPS      splat42b00000<>+0(SB), Y5
+	VMAXPS       Y3, Y4, Y3
+	VMINPS       Y3, Y5, Y3
+	VMOVUPS      splat4b40007f<>+0(SB), Y4
+	VFMADD231PS  splat3fb8aa3b<>+0(SB), Y3, Y4
+	VSUBPS       splat4b40007f<>+0(SB), Y4, Y5
+	VPSLLD       $0x17, Y4, Y4
+	VFNMADD231PS splat3f318000<>+0(SB), Y5, Y3
+	VFNMADD231PS splatb95e8083<>+0(SB), Y5, Y3
+	VMOVUPS      splat39500d01<>+0(SB), Y5
+	VFMADD213PS  splat3ab60b61<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3c088889<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3d2aaaab<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3e2aaaab<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3f000000<>+0(SB), Y3, Y5
+	VFMADD213PS  splat3f800000<>+0(SB), Y3, Y5
+	VMULPS       Y5, Y3, Y3
+	VFMADD213PS  Y4, Y4, Y3
+	VMOVUPS      splat6da12cc1<>+0(SB), Y4
+	VMOVUPS      splat3f800000<>+0(SB), Y5
+	VCMPPS       $0x1e, splat42a00000<>+0(SB), Y1, Y1
+	VBLENDVPS    Y1, Y4, Y5, Y1
+	VMULPS       Y1, Y3, Y1
+	VADDPS       splat3f800000<>+0(SB), Y1, Y1
+	VDIVPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(BX*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func plusAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·plusAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VADDPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func minusAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·minusAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VSUBPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func timesAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·timesAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VMULPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func overAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·overAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VDIVPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VDIVPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func greatestAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·greatestAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS   (CX)(SI*4), Y0
+	VMOVUPS   (DX)(SI*4), Y1
+	VMAXPS    Y1, Y0, Y1
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*4)
+	ADDQ      $0x08, SI
+	SUBQ      $0x08, BX
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VMAXPS       Y2, Y1, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y3
+	VMASKMOVPS   Y3, Y0, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func leastAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·leastAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS   (CX)(SI*4), Y0
+	VMOVUPS   (DX)(SI*4), Y1
+	VMINPS    Y1, Y0, Y1
+	VCMPPS    $0x03, Y0, Y0, Y2
+	VBLENDVPS Y2, Y0, Y1, Y2
+	VMOVUPS   Y2, (AX)(SI*4)
+	ADDQ      $0x08, SI
+	SUBQ      $0x08, BX
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VMINPS       Y2, Y1, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y3
+	VMASKMOVPS   Y3, Y0, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func lessAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·lessAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	VCMPPS  $0x11, Y1, Y0, Y0
+	VANDPS  Y2, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VCMPPS       $0x11, Y2, Y1, Y1
+	VANDPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func atMostAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·atMostAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	VCMPPS  $0x12, Y1, Y0, Y0
+	VANDPS  Y2, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VCMPPS       $0x12, Y2, Y1, Y1
+	VANDPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func equalAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·equalAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ dst_len+8(FP), BX
+	XORQ SI, SI
+	SUBQ $0x08, BX
+	JL   tail2
+
+loop1:
+	VMOVUPS (CX)(SI*4), Y0
+	VMOVUPS (DX)(SI*4), Y1
+	VMOVUPS splat3f800000<>+0(SB), Y2
+	VCMPPS  $0x00, Y1, Y0, Y0
+	VANDPS  Y2, Y0, Y0
+	VMOVUPS Y0, (AX)(SI*4)
+	ADDQ    $0x08, SI
+	SUBQ    $0x08, BX
+	JGE     loop1
+
+tail2:
+	ADDQ         $0x08, BX
+	TESTQ        BX, BX
+	JZ           skip3
+	VMOVD        BX, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(SI*4), Y0, Y1
+	VMASKMOVPS   (DX)(SI*4), Y0, Y2
+	VMOVUPS      splat3f800000<>+0(SB), Y3
+	VCMPPS       $0x00, Y2, Y1, Y1
+	VANDPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(SI*4)
+
+skip3:
+	VZEROUPPER
+	RET
+
+// func whereAVX2(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·whereAVX2(SB), NOSPLIT, $0-96
+	MOVQ dst_base+0(FP), AX
+	MOVQ a_base+24(FP), CX
+	MOVQ b_base+48(FP), DX
+	MOVQ c_base+72(FP), BX
+	MOVQ dst_len+8(FP), SI
+	XORQ DI, DI
+	SUBQ $0x08, SI
+	JL   tail2
+
+loop1:
+	VMOVUPS   (CX)(DI*4), Y0
+	VMOVUPS   (DX)(DI*4), Y1
+	VMOVUPS   (BX)(DI*4), Y2
+	VCMPPS    $0x04, splat00000000<>+0(SB), Y0, Y0
+	VBLENDVPS Y0, Y1, Y2, Y0
+	VMOVUPS   Y0, (AX)(DI*4)
+	ADDQ      $0x08, DI
+	SUBQ      $0x08, SI
+	JGE       loop1
+
+tail2:
+	ADDQ         $0x08, SI
+	TESTQ        SI, SI
+	JZ           skip3
+	VMOVD        SI, X0
+	VPBROADCASTD X0, Y0
+	VPCMPGTD     laneNumbers<>+0(SB), Y0, Y0
+	VMASKMOVPS   (CX)(DI*4), Y0, Y1
+	VMASKMOVPS   (DX)(DI*4), Y0, Y2
+	VMASKMOVPS   (BX)(DI*4), Y0, Y3
+	VCMPPS       $0x04, splat00000000<>+0(SB), Y1, Y1
+	VBLENDVPS    Y1, Y2, Y3, Y1
+	VMASKMOVPS   Y1, Y0, (AX)(DI*4)
 
 skip3:
 	VZEROUPPER

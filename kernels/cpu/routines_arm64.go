@@ -22,7 +22,7 @@ var neonLevel = level{
 	},
 	sum: sumNEON, sumSquares: sumSquaresNEON, normalize: normalizeNEON, affine: affineNEON, addScaled: addScaledNEON,
 	rotate: rotateNEON, maximum: maximumNEON, expSum: expSumNEON, firstAbove: firstAboveNEON,
-	spin: spinNEON, touch: touchNEON, training: goTraining,
+	spin: spinNEON, touch: touchNEON, scalars: goScalars, training: goTraining,
 }
 
 func productF32NEON(t *tile)

@@ -35,7 +35,7 @@ var goLevel = level{
 	},
 	sum: sumGo, sumSquares: sumSquaresGo, normalize: normalizeGo, affine: affineGo, addScaled: addScaledGo,
 	rotate: rotateGo, maximum: maximumGo, expSum: expSumGo, firstAbove: firstAboveGo,
-	spin: spinGo, touch: touchGo, training: goTraining,
+	spin: spinGo, touch: touchGo, scalars: goScalars, training: goTraining,
 }
 
 // A goBlock is some rows of a tile's w, widened to f32.

@@ -11,6 +11,10 @@ func (d *device) runTraining(op kernels.Op) error {
 	switch op := op.(type) {
 	case *kernels.Product:
 		return d.multiply(op)
+	case *kernels.Map:
+		return d.mapElements(op)
+	case *kernels.Reduce:
+		return d.reduce(op)
 	case *kernels.SumRows:
 		return d.sumRows(op)
 	case *kernels.Clear:

@@ -89,12 +89,20 @@ func (c *cards) AllocPages(pages, heads, headDim int) (kernels.Tensor, error) {
 	return t, err
 }
 
-func (c *cards) Load(m kernels.Matrix) (kernels.Weight, error) {
-	w, err := c.current().Load(m)
-	if err == nil {
-		w.Buffer = c.pin(w.Buffer)
+func (c *cards) Load(m kernels.Matrix) (w kernels.Weight, err error) {
+	s := &spread{c, make([]*buffer, len(c.members))}
+	for i, member := range c.members {
+		if i != c.turn && !m.OnEveryCard {
+			continue
+		}
+		if w, err = member.Load(m); err != nil {
+			c.Free(s)
+			return kernels.Weight{}, err
+		}
+		s.copies[i] = w.Buffer.(*buffer)
 	}
-	return w, err
+	w.Buffer = s
+	return w, nil
 }
 
 func (c *cards) pin(b kernels.Buffer) *spread {
@@ -132,6 +140,9 @@ func (c *cards) StartDownload(dst []byte, src kernels.Tensor) error {
 
 func (c *cards) Wait() error  { return c.each((*device).Wait) }
 func (c *cards) Close() error { return c.each((*device).Close) }
+
+// TestTraining tests every card, since an expression may run on any of them.
+func (c *cards) TestTraining() error { return c.each((*device).TestTraining) }
 
 func (c *cards) each(call func(*device) error) (err error) {
 	for _, member := range c.members {

@@ -23,7 +23,7 @@ func (d *device) TestTraining() error {
 	defer func(launches int64) { d.launches = launches }(d.launches)
 	for _, c := range conformance.TrainingCases(d.compute, conformance.Tiny) {
 		if err := c.Check(d); err != nil {
-			return fmt.Errorf("%s failed its self-test, so its gradients cannot be trusted; use --device cpu: %w", d.info.Name, err)
+			return fmt.Errorf("%s failed its self-test, so its gradients and expressions cannot be trusted; use --device cpu: %w", d.info.Name, err)
 		}
 	}
 	d.training.tested = true
@@ -49,6 +49,10 @@ func (d *device) runTraining(op kernels.Op) error {
 		return d.denseAttentionGradient(op)
 	case *kernels.AttentionSoftmaxGradient:
 		return d.launch(ptx.AttentionSoftmaxGradient{}, grid{op.D.Rows, op.Heads, 1}, op.D, op.Weights, op.D.Cols/op.Heads)
+	case *kernels.Map:
+		return d.mapElements(op)
+	case *kernels.Reduce:
+		return d.reduce(op)
 	case *kernels.SumRows:
 		k := ptx.SumRows{Warps: warpsIf(op.Members.Rows > ptx.ManyWarps*op.Groups.Rows)}
 		return d.launch(k, grid{op.Groups.Rows, ceilDiv(op.Src.Cols, 32), 1}, op.Dst, op.Src, pointer(op.Groups), op.Members, op.Src.Cols, op.Scale, op.Accumulate)

@@ -95,6 +95,10 @@ func (d *Device) Run(ops []kernels.Op) error {
 		case *kernels.Attention:
 			keys := op.MaxKeys - op.MaxQueries/2
 			d.Seconds += 4 * float64(op.Q.Rows*op.Q.Cols*keys) / d.flopsPerS
+		case *kernels.Product:
+			d.Seconds += 2 * float64(op.Out.Rows) * float64(op.Out.Cols) * float64(op.Depth()) / d.flopsPerS
+		case *kernels.Map:
+			d.Seconds += 8 * float64(op.Elements()) / d.bytesPerS
 		case *kernels.TopK:
 			d.vocabulary = op.X.Cols
 		case *kernels.DrawTruncated:
@@ -139,8 +143,10 @@ func (d *Device) StartDownload(dst []byte, src kernels.Tensor) error {
 
 func (d *Device) Download(dst []byte, src kernels.Tensor) error { return d.StartDownload(dst, src) }
 
-func (*Device) Load(kernels.Matrix) (kernels.Weight, error) {
-	return kernels.Weight{}, errors.ErrUnsupported
+func (d *Device) Load(m kernels.Matrix) (kernels.Weight, error) {
+	rows, cols := m.Shape()
+	t, err := d.Alloc(d.info.Compute, rows, cols)
+	return kernels.Weight{Buffer: t.Buffer, Rows: rows, Cols: cols}, err
 }
 func (*Device) Upload(kernels.Tensor, []byte) error { return nil }
 func (*Device) Wait() error                         { return nil }

@@ -11,6 +11,10 @@ func (d device) runTraining(op kernels.Op) error {
 	switch op := op.(type) {
 	case *kernels.Product:
 		d.product(op)
+	case *kernels.Map:
+		mapElements(op)
+	case *kernels.Reduce:
+		reduce(op)
 	case *kernels.SumRows:
 		sumRows(op)
 	case *kernels.Clear:

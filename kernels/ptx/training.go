@@ -140,12 +140,12 @@ func (DenseKeyGradient) file() string   { return "dense_key_gradient.ptx" }
 func (k DenseKeyGradient) Name() string { return fmt.Sprintf("dense_key_gradient_%d", k.Dim) }
 
 func trainingVariants(t kernels.DType) []Kernel {
-	all := []Kernel{SumSquares{}, AttentionSoftmaxGradient{}, CrossEntropy{}, CrossEntropy{Vocabulary{Large: true}}, Pack{In: kernels.F32, Out: t}}
+	all := []Kernel{Map{}, SumSquares{}, AttentionSoftmaxGradient{}, CrossEntropy{}, CrossEntropy{Vocabulary{Large: true}}, Pack{In: kernels.F32, Out: t}}
 	for _, in := range slices.Compact([]kernels.DType{kernels.F32, t}) {
 		all = append(all, Pack{In: in, Out: t, Transposed: true})
 	}
 	for _, warps := range []int{1, ManyWarps} {
-		all = append(all, SumRows{Warps: warps}, NormGradient{Warps: warps})
+		all = append(all, SumRows{Warps: warps}, NormGradient{Warps: warps}, Reduce{Warps: warps}, Reduce{Warps: warps, Maximum: true})
 	}
 	for _, width := range []int{1, WideAccess} {
 		all = append(all, Clear{Width: width}, Dropout{Width: width}, AdamW{Width: width})

@@ -25,6 +25,7 @@ func main() {
 		set.packing()
 		set.slopes()
 		set.updates()
+		set.scalars()
 	}
 	asm.Generate()
 }
