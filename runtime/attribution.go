@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,7 +58,7 @@ func (m *Model) newAttributor(requests []ScoreRequest, prepared []scheduler.Scor
 			}
 		}
 	}
-	a.tape = autograd.NewTape(m.device.backend, m.net)
+	a.tape = m.newTape()
 	if err := a.reserve(); err != nil {
 		a.close()
 		return nil, err
@@ -108,7 +109,10 @@ func (m *Model) resolveGradient(capture Capture, prompt Input, r *scheduler.Scor
 	if len(r.Tokens) == r.Prompt {
 		return placed, errors.New("a gradient is that of the continuation's log-probability, so give a continuation")
 	}
-	return capture.resolve(m.net, scoredLengths(prompt, r))
+	if placed, err = capture.resolveValue(m.net, scoredLengths(prompt, r), len(r.Tokens)); err != nil {
+		return placed, err
+	}
+	return placed, cmp.Or(checkTapeReads(r.Edits, nil, true), checkTapeReads(nil, []hooks.Capture{placed}, false))
 }
 
 // add takes a score that has all its captures but the gradients.
@@ -151,41 +155,46 @@ func (a *attributor) flush() error {
 // layOut puts some requests in one pass, and notes in each where its gradients will lie.
 func (a *attributor) layOut(pass []attribution) ([]autograd.Sequence, autograd.Options) {
 	// A log-probability is minus a loss.
-	options := autograd.Options{Scale: -1, Hooks: [2]*hooks.Table{{}, {}}}
-	var sequences []autograd.Sequence
-	var rows [2]int
-	for i := range pass {
-		w := &pass[i]
-		w.seen = make([][]hooks.Token, len(a.wanted[w.index]))
-		s := a.model.predicting(&a.prepared[w.index])
-		for side, segment := range []nn.Segment{s.Encoder, s.Decoder} {
-			a.hook(*w, options.Hooks[side], side == 0, rows[side], len(segment.IDs))
-			rows[side] += len(segment.IDs)
-		}
-		sequences = append(sequences, s)
+	all := tapePass{Options: autograd.Options{Scale: -1, Hooks: [2]*hooks.Table{{}, {}}}}
+	for i, w := range pass {
+		r := &a.prepared[w.index]
+		pass[i].seen = all.add(a.model.predicting(r), r.Edits, a.wanted[w.index])
 	}
-	return sequences, options
+	return all.sequences, all.Options
 }
 
-// hook enters a request's edits and gradients in one stack's table, where its tokens take some rows.
-func (a *attributor) hook(w attribution, table *hooks.Table, encoder bool, firstRow, tokens int) {
-	keys := func(position int) int {
-		if encoder {
-			return tokens
+// A tapePass is sequences that go through a tape together.
+type tapePass struct {
+	autograd.Options
+	sequences []autograd.Sequence
+	rows      [2]int // the encoder's and the decoder's
+}
+
+// add appends a sequence with its hooks, and returns where each capture's tokens will lie.
+func (p *tapePass) add(s autograd.Sequence, edits []hooks.Edit, captures []hooks.Capture) [][]hooks.Token {
+	seen := make([][]hooks.Token, len(captures))
+	for side, segment := range []nn.Segment{s.Encoder, s.Decoder} {
+		table, encoder, firstRow, tokens := p.Hooks[side], side == 0, p.rows[side], len(segment.IDs)
+		keys := func(position int) int {
+			if encoder {
+				return tokens
+			}
+			return position + 1
 		}
-		return position + 1
-	}
-	for _, e := range a.prepared[w.index].Edits {
-		for position := e.First; position < min(e.End, tokens) && e.Encoder == encoder; position++ {
-			table.Edit(&e, position, firstRow+position, keys(position))
+		for _, e := range edits {
+			for position := e.First; position < min(e.End, tokens) && e.Encoder == encoder; position++ {
+				table.Edit(&e, position, firstRow+position, keys(position))
+			}
 		}
-	}
-	for i, c := range a.wanted[w.index] {
-		for position := c.First; position < min(c.End, tokens) && c.Encoder == encoder; position++ {
-			start, end := table.Capture(&c, firstRow+position, keys(position))
-			w.seen[i] = append(w.seen[i], hooks.Token{Position: position, Start: start, End: end})
+		for i, c := range captures {
+			for position := c.First; position < min(c.End, tokens) && c.Encoder == encoder; position++ {
+				seen[i] = append(seen[i], hooks.Token{Position: position, Span: table.Capture(&c, position, firstRow+position, keys(position))})
+			}
 		}
+		p.rows[side] += tokens
 	}
+	p.sequences = append(p.sequences, s)
+	return seen
 }
 
 // finish puts the gradients among a score's other captures, in the request's order.

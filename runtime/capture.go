@@ -6,6 +6,7 @@ import (
 
 	"lmx/runtime/internal/hooks"
 	"lmx/runtime/internal/nn"
+	"lmx/runtime/tensor"
 )
 
 // A Capture asks for activations.
@@ -29,6 +30,9 @@ type Capture struct {
 	// Gradient, only in Score, keeps in place of the activations the gradient with respect to them of
 	// the continuation's log-probability: the sum over its scored tokens, under the request's edits.
 	Gradient bool `json:",omitempty"`
+
+	// Value, if set, is computed on the device from each token's activations, and kept in their place.
+	Value *Formula `json:"-"`
 }
 
 // Activations are what a Capture saw. The samples of a request may share their slices, so copy one before changing it.
@@ -45,6 +49,8 @@ type Activations struct {
 	Values []float32
 	// PromptTokens is the length of the sequence's prompt, by which an Edit lines up another with it. It is 0 if not known.
 	PromptTokens int
+	// Axes, for a capture with a Value, are those that follow the tokens in Shape. It then has no layers or other lists.
+	Axes tensor.Shape
 }
 
 // CheckCapture reports what can be known to be wrong with a capture before there is a prompt.
@@ -91,7 +97,7 @@ func resolveHooks(model *nn.Model, l lengths, longest int, edits []Edit, capture
 		if capture.Gradient {
 			return nil, nil, errors.New("only scoring a continuation can capture a gradient")
 		}
-		if placedCaptures[i], err = capture.resolve(model, l); err != nil {
+		if placedCaptures[i], err = capture.resolveValue(model, l, longest); err != nil {
 			return nil, nil, err
 		}
 	}

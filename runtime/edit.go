@@ -23,10 +23,13 @@ const (
 	// Cut sets x to −∞, after any other edit, so that a softmax shares the weight among the rest. It takes no vector
 	// and no Scale, and acts on Attended tokens at AttentionScores, or on Experts at RouterLogits.
 	Cut Action = "cut"
+	// Set makes x the result of the edit's Formula. It takes no vector and no Scale.
+	Set Action = "set"
 )
 
 var actions = map[Action]int32{
 	Add: kernels.HookAdd, Multiply: kernels.HookScale, ProjectOut: kernels.HookProject, Replace: kernels.HookReplace, Cut: kernels.HookFill,
+	Set: kernels.HookReplace,
 }
 
 // An Edit changes activations as the model runs. Edits of one place take effect in the order given,
@@ -56,6 +59,8 @@ type Edit struct {
 	// Neurons and experts are found by their numbers. Attended tokens are taken in order if they are
 	// as many, and otherwise by position. Activations of the Shape [width] serve every layer, part and token.
 	From *Activations
+
+	Formula *Formula // for Set
 }
 
 func (e *Edit) where() Capture {
@@ -66,13 +71,13 @@ func (e *Edit) where() Capture {
 }
 
 // TakesVector reports whether the action needs a vector.
-func (a Action) TakesVector() bool { return a != Multiply && a != Cut }
+func (a Action) TakesVector() bool { return a != Multiply && a != Cut && a != Set }
 
 // CheckAction reports whether the edit's action suits its site, and what is chosen there.
 func (e *Edit) CheckAction() error {
 	switch _, known := actions[e.Action]; {
 	case !known:
-		return fmt.Errorf("unknown action %q; use %s, %s, %s, %s or %s", e.Action, Add, Multiply, ProjectOut, Replace, Cut)
+		return fmt.Errorf("unknown action %q; use %s, %s, %s, %s, %s or %s", e.Action, Add, Multiply, ProjectOut, Replace, Cut, Set)
 	case e.Action == Cut && !e.Site.FeedsSoftmax():
 		return fmt.Errorf("a cut acts before a softmax, at %q or %q, and not at %q", AttentionScores, RouterLogits, e.Site)
 	case e.Action == Cut && e.Attended == nil && e.Experts == nil:
@@ -96,6 +101,8 @@ func (e *Edit) check() error {
 		return errors.New("multiplying takes a scale and no vector")
 	case e.Action == Cut && hasVector:
 		return errors.New("a cut takes no vector")
+	case (e.Action == Set) != (e.Formula != nil) || e.Action == Set && hasVector:
+		return fmt.Errorf("the action %q takes a formula and no vector, and no other action takes a formula", Set)
 	case e.Action.TakesVector() && !hasVector:
 		return fmt.Errorf("the action %q needs a vector", e.Action)
 	}
@@ -116,16 +123,16 @@ func checkWidth(placed hooks.Capture, width, keys int) error {
 
 // resolve appends an edit for each layer and part.
 func (e *Edit) resolve(edits []hooks.Edit, model *nn.Model, l lengths, longest int) ([]hooks.Edit, error) {
-	placed, err := e.where().resolve(model, l)
+	b, err := e.where().bind(model, l, longest)
+	placed, keys := b.placed, b.keys
 	if err == nil && placed.FromEnd {
 		err = fmt.Errorf("%s is not known until the answer has ended, so it cannot be edited; use %s", e.Position, Generated)
 	}
 	if err := cmp.Or(err, e.check()); err != nil {
 		return nil, err
 	}
-	keys := min(placed.End, longest)
-	if placed.Encoder {
-		keys = l.source
+	if e.Action == Set {
+		return b.appendSets(edits, e.Formula)
 	}
 	operand, err := e.newOperand(placed, keys)
 	if err != nil {

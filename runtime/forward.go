@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -84,7 +85,7 @@ func (m *Model) prepareSequence(input Input, decoderIDs []int32, edits []Edit, c
 	if s.Edits, s.Captures, err = resolveHooks(m.net, l, l.total, edits, captures); err != nil {
 		return s, err
 	}
-	return s, m.runner.CheckSequence(&s)
+	return s, cmp.Or(m.device.checkFormulas(s.Edits, s.Captures), m.runner.CheckSequence(&s))
 }
 
 // tokenTypes returns the input's types if the model tells any apart.

@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,8 @@ type GenerateRequest struct {
 	// Seeds has one seed for each sample. With none, there is one sample, with seed 0.
 	Seeds []uint64
 	// Guide, if set, rescores the likeliest tokens before sampling.
-	Guide *Guide
+	Guide      *Guide
+	Companions []Companion
 
 	IgnoreEOS bool // treat end tokens as any others
 	Entropies bool // fill in each Generation's Entropies
@@ -61,7 +63,13 @@ func (m *Model) Generate(ctx context.Context, requests []GenerateRequest, done f
 	if err != nil {
 		return err
 	}
+	if err := checkSameCompanions(prepared); err != nil {
+		return err
+	}
 	defer m.countTokens()
+	for i := 0; len(requests) > 0 && i < len(requests[0].Companions); i++ {
+		defer cmp.Or(requests[0].Companions[i].Model, m).countTokens()
+	}
 	guide := func(lists []scheduler.Shortlist) error { return rescore(ctx, requests, lists) }
 	return m.runner.Generate(ctx, prepared, guide, func(index int, samples []scheduler.Sample) error {
 		generations := make([]Generation, len(samples))
@@ -120,6 +128,9 @@ func (m *Model) prepareGeneration(r *GenerateRequest) (prepared scheduler.Reques
 		prepared.EndTokens = m.net.EndTokens
 	}
 	l := lengths{source: len(prepared.Source), prompt: len(prepared.Prompt), total: hooks.Open}
+	if l.companions, err = m.prepareCompanions(r, &prepared); err != nil {
+		return prepared, err
+	}
 	if r.SplitThinking {
 		err = m.resolveWhileThinking(r, l, &prepared)
 	} else {
@@ -128,5 +139,5 @@ func (m *Model) prepareGeneration(r *GenerateRequest) (prepared scheduler.Reques
 	if err != nil {
 		return prepared, err
 	}
-	return prepared, m.runner.CheckRequest(&prepared)
+	return prepared, cmp.Or(m.device.checkFormulas(prepared.Edits, prepared.Captures), m.runner.CheckRequest(&prepared))
 }

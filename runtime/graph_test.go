@@ -93,3 +93,20 @@ func TestUpdatedGraphsGiveTheBitsOfSingleLaunches(t *testing.T) {
 		t.Errorf("after %d updates, got %v, want %v", gpu.updates, got, want)
 	}
 }
+
+func TestFormulasAreReplayedWithTheirStep(t *testing.T) {
+	answers := func(gpu driver.Driver) [][]runtime.Generation {
+		r := rig{t: t, device: must(runtime.OpenOn(gpu))(t), checkpoint: must(runtime.OpenCheckpoint(t.Context(), fixtures+"llama", runtime.CheckpointOptions{}))(t)}
+		r.Model = must(r.checkpoint.Load(t.Context(), r.device))(t)
+		defer r.device.Close()
+		defer r.Close()
+		return r.generate(runtime.GenerateRequest{Prompt: runtime.Input{IDs: counting(2)}, MaxTokens: 10, IgnoreEOS: true, Edits: []runtime.Edit{mixing(r.Info().Width)}})
+	}
+	gpu := &diary{Simulator: driver.Simulated()}
+	if got, want := answers(gpu), answers(graphless{driver.Simulated()}); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if last := gpu.calls[len(gpu.calls)-6:]; slices.Contains(last, "launch") {
+		t.Errorf("the last steps are %v", last)
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"lmx/kernels"
 	"lmx/runtime/internal/nn"
 	"lmx/runtime/internal/scheduler"
+	"lmx/runtime/tensor"
 )
 
 // A Guide lets a classifier rescore the likeliest tokens at each step of an answer. A token's score is its
@@ -128,8 +129,11 @@ func addVerdicts(ctx context.Context, tokens []guided) error {
 			}
 		}
 		err = classifier.Classify(ctx, inputs, func(i int, c Classification) error {
-			*tokens[i].score += float32(tokens[i].weight * tokens[i].verdict(c.Logits))
-			return nil
+			verdict, err := tokens[i].verdict(c.Logits)
+			if err == nil {
+				*tokens[i].score += float32(tokens[i].weight) * verdict[0]
+			}
+			return err
 		})
 		if refused, ok := errors.AsType[*RequestError](err); ok {
 			return &RequestError{tokens[refused.Index].request, fmt.Errorf("the guide cannot read the answer so far: %w", refused.Err)}
@@ -141,19 +145,17 @@ func addVerdicts(ctx context.Context, tokens []guided) error {
 }
 
 // verdict is the label's log-probability, or its log-odds.
-func (g *Guide) verdict(logits []float32) float64 {
-	odds := float64(logits[0])
-	if len(logits) > 1 {
-		label := slices.Index(g.Classifier.net.Labels, g.Label)
-		others := slices.Concat(logits[:label], logits[label+1:])
-		largest, sum := float64(slices.Max(others)), 0.0
-		for _, logit := range others {
-			sum += math.Exp(float64(logit) - largest)
-		}
-		odds = float64(logits[label]) - largest - math.Log(sum)
+func (g *Guide) verdict(values []float32) ([]float32, error) {
+	const label = "label"
+	logits := tensor.New(tensor.Shape{{Name: label, Size: len(values)}}, values)
+	own := tensor.Scalar(float64(max(0, slices.Index(g.Classifier.net.Labels, g.Label))))
+	odds := tensor.At(logits, label, own)
+	if len(values) > 1 {
+		others := tensor.Where(tensor.Equal(tensor.Places(logits, label), own), tensor.Scalar(math.Inf(-1)), logits)
+		odds = tensor.Sub(odds, tensor.LogSumExp(others, label))
 	}
 	if g.LogOdds {
-		return odds
+		return odds.Values()
 	}
-	return min(odds, 0) - math.Log1p(math.Exp(-math.Abs(odds)))
+	return tensor.LogSigmoid(odds).Values()
 }

@@ -19,6 +19,8 @@ type lengths struct {
 	total  int // the decoder's with what follows the prompt, or hooks.Open while that is to be generated
 	// reasoning reads a scored sequence. It is nil for any other, and without a tokenizer.
 	reasoning func() *reasoning.Reader
+	// companions has the length of each one's logits.
+	companions map[string]int
 }
 
 // resolve places a capture in a sequence.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"lmx/runtime/internal/autograd"
 	"lmx/runtime/internal/models"
 	"lmx/runtime/internal/nn"
 	"lmx/runtime/internal/scheduler"
@@ -18,7 +19,9 @@ type Model struct {
 	device         *Device
 	net            *nn.Model
 	runner         *scheduler.Runner
-	source         *weights.Source // the CPU reads embeddings straight from its mapping
+	followers      []*scheduler.Runner // as a companion
+	weights        *Weights            // for the lens
+	source         *weights.Source     // the CPU reads embeddings straight from its mapping
 	loader         *weights.Loader
 	weightBytes    int64 // reserved in the device's budget
 	rehearsedBytes int64
@@ -55,8 +58,20 @@ func (m *Model) load(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	m.runner = scheduler.NewRunner(m.net, d.backend, d.batchTokens, d.budget)
+	m.runner, m.weights = m.newRunner(), c.Weights(context.WithoutCancel(ctx), WeightsOptions{})
 	return nil
+}
+
+func (m *Model) newRunner() *scheduler.Runner {
+	r := scheduler.NewRunner(m.net, m.device.backend, m.device.batchTokens, m.device.budget)
+	r.ShareWeights(m.loadedWeight)
+	return r
+}
+
+func (m *Model) newTape() *autograd.Tape {
+	t := autograd.NewTape(m.device.backend, m.net)
+	t.Machine().Loaded = m.loadedWeight
+	return t
 }
 
 // Info describes the model.
@@ -66,6 +81,9 @@ func (m *Model) Info() Info { return m.checkpoint.Info() }
 func (m *Model) Close() error {
 	if m.runner != nil {
 		m.runner.Close()
+	}
+	for _, r := range m.followers {
+		r.Close()
 	}
 	m.loader.Free()
 	if m.device.dry != nil {
@@ -78,8 +96,10 @@ func (m *Model) Close() error {
 
 // countTokens moves the runner's count to the device's.
 func (m *Model) countTokens() {
-	m.device.tokens += m.runner.TokensComputed
-	m.runner.TokensComputed = 0
+	for _, r := range append([]*scheduler.Runner{m.runner}, m.followers...) {
+		m.device.tokens += r.TokensComputed
+		r.TokensComputed = 0
+	}
 }
 
 // A RequestError says which of a call's requests is at fault. All are checked before any runs;

@@ -45,7 +45,7 @@ func (a *Activations) vectors(e *Edit, placed hooks.Capture, layer, part int) ([
 			return nil, fmt.Errorf("%s %d is edited, but the activations have only the %ss %v", axis, part, axis, own)
 		}
 	}
-	first, count, err := a.lineUp(e, placed)
+	first, count, err := a.lineUp(e.where(), placed)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func (a *Activations) elements(placed hooks.Capture, chosen []int, keys int) ([]
 }
 
 // lineUp returns the run of the activations' tokens that an edit takes: one, or one for each token that it edits.
-func (a *Activations) lineUp(e *Edit, placed hooks.Capture) (first, count int, err error) {
+func (a *Activations) lineUp(e Capture, placed hooks.Capture) (first, count int, err error) {
 	shift := a.shift(placed)
 	edited := placed.End - placed.First
 	switch {

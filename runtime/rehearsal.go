@@ -1,8 +1,9 @@
 package runtime
 
 import (
+	"context"
+
 	"lmx/kernels/dry"
-	"lmx/runtime/internal/scheduler"
 	"lmx/runtime/internal/weights"
 )
 
@@ -29,6 +30,6 @@ func (c *Checkpoint) loadStandIn(d *Device) (*Model, error) {
 	d.budget.Reserve(reserved)
 	d.dry.Reserve(need.Weights)
 	d.dry.WeightBytes = float64(need.Weights) / float64(c.sizes.MatrixElements)
-	m.runner = scheduler.NewRunner(m.net, d.backend, d.batchTokens, d.budget)
+	m.runner, m.weights = m.newRunner(), c.Weights(context.Background(), WeightsOptions{Zeros: func() bool { return true }})
 	return m, nil
 }

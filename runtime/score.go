@@ -1,6 +1,7 @@
 package runtime
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -147,5 +148,5 @@ func (m *Model) prepareScore(r *ScoreRequest, joined joins) (prepared scheduler.
 	if prepared.Edits, prepared.Captures, err = resolveHooks(m.net, l, l.total, r.Edits, slices.DeleteFunc(slices.Clone(r.Captures), isGradient)); err != nil {
 		return prepared, err
 	}
-	return prepared, m.runner.CheckScore(&prepared)
+	return prepared, cmp.Or(m.device.checkFormulas(prepared.Edits, prepared.Captures), m.runner.CheckScore(&prepared))
 }

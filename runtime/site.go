@@ -59,13 +59,14 @@ type Axis string
 
 // The axes.
 const (
-	NoAxis     = Axis(hooks.NoAxis)
-	HeadAxis   = Axis(hooks.HeadAxis)
-	ExpertAxis = Axis(hooks.ExpertAxis)
-	WidthAxis  = Axis(hooks.WidthAxis)
-	NeuronAxis = Axis(hooks.NeuronAxis)
-	KeyAxis    = Axis(hooks.KeyAxis) // the tokens that are attended to
-	VocabAxis  = Axis(hooks.VocabAxis)
+	NoAxis        = Axis(hooks.NoAxis)
+	HeadAxis      = Axis(hooks.HeadAxis)
+	ExpertAxis    = Axis(hooks.ExpertAxis)
+	WidthAxis     = Axis(hooks.WidthAxis)
+	HeadWidthAxis = Axis(hooks.HeadWidthAxis)
+	NeuronAxis    = Axis(hooks.NeuronAxis)
+	KeyAxis       = Axis(hooks.KeyAxis) // the tokens that are attended to
+	VocabAxis     = Axis(hooks.VocabAxis)
 )
 
 // Doc says in a sentence what the site holds.

@@ -147,19 +147,6 @@ func TestTheLensReadsChosenNeuronsWithoutTheBias(t *testing.T) {
 	}
 }
 
-// Granite scales what attention writes, and a final norm hides a wrong scale from all but its epsilon.
-func TestTheLensReadsAHeadAsItsWrite(t *testing.T) {
-	r := open(t, variant(t, "granite", "config.json", map[string]any{"rms_norm_eps": 1}), runtime.DeviceOptions{})
-	var read [2][]float32
-	for i, site := range []runtime.Site{runtime.Head, runtime.HeadOut} {
-		captured := r.forward(counting(3), runtime.Capture{Site: site, Layers: []int{1}, Heads: []int{1}, Position: runtime.LastPrompt}).Captures[0]
-		read[i] = must(r.Lens(site, captured, counting(8), 0))(t)[0].LogProbs
-	}
-	if !slices.EqualFunc(read[0], read[1], func(a, b float32) bool { return max(a-b, b-a) < 1e-5 }) {
-		t.Errorf("the head reads %v, and its write %v", read[0], read[1])
-	}
-}
-
 func TestTheLensAndBakingNameTheSitesThatTheyRefuse(t *testing.T) {
 	for _, name := range siteModels {
 		r := openFixture(t, name)
@@ -167,6 +154,8 @@ func TestTheLensAndBakingNameTheSitesThatTheyRefuse(t *testing.T) {
 			captured := r.forward(counting(2), runtime.Capture{Site: site, Position: runtime.All}).Captures[0]
 			if _, err := r.Lens(site, captured, nil, 1); slices.Contains(runtime.LensSites(), site) && captured.Experts == nil {
 				check(t, err)
+			} else if site == runtime.Head || site == runtime.HeadOut {
+				wantError(t, err, "direct logit attribution", "final_norm(model, heads, stream)")
 			} else {
 				wantError(t, err, "logit lens cannot", `"`+string(site)+`"`)
 			}

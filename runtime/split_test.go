@@ -5,7 +5,22 @@ import (
 	"testing"
 
 	"lmx/runtime"
+	"lmx/runtime/tensor"
 )
+
+// mixing is a formula in every layer, with weights of its own and a read from the bottom of the model.
+func mixing(width int) runtime.Edit {
+	stream := tensor.Shape{{Name: "width", Size: width}}
+	values := make([]float32, 600*width)
+	for i := range values {
+		values[i] = float32(i%7-3) / 256
+	}
+	matrix := tensor.Weights(append(tensor.Shape{{Name: "latent", Size: 600}}, stream...), tensor.Floats(values))
+	mixed := tensor.Dot(tensor.Tanh(tensor.Dot(tensor.Input("bottom", stream), matrix, "width")), matrix, "latent")
+	return runtime.Edit{Site: runtime.Residual, Position: runtime.All, Action: runtime.Set, Formula: &runtime.Formula{
+		Tensor: tensor.Add(tensor.Input(runtime.InputOwn, stream), mixed), Reads: map[string]runtime.Capture{"bottom": {Site: runtime.Embedding}},
+	}}
+}
 
 func TestSplitAcrossCardsGivesTheSameBits(t *testing.T) {
 	for _, c := range []struct{ fixture, cards, weights string }{
@@ -22,8 +37,10 @@ func TestSplitAcrossCardsGivesTheSameBits(t *testing.T) {
 					Prompt: runtime.Input{IDs: counting(35)}, MaxTokens: 3, Temperature: 5, Seeds: seeds(2), IgnoreEOS: true,
 					Captures: []runtime.Capture{heads, {Site: runtime.Residual, Position: runtime.LastGenerated}},
 				})
+				launches = r.device.Stats().KernelLaunches // each card zeroes its own copy of what formulas allocate
+				mixed := r.generate(runtime.GenerateRequest{Prompt: runtime.Input{IDs: counting(2)}, MaxTokens: 2, Edits: []runtime.Edit{mixing(r.Info().Width)}})
 				readings := must(r.Lens(runtime.MLPHidden, out.Captures[1], []int32{3}, 2))(t)
-				return []any{out, samples, readings}, r.device.Stats().KernelLaunches
+				return []any{out, samples, mixed, readings}, launches
 			}
 			want, alone := results("sim")
 			if got, split := results(c.cards); !reflect.DeepEqual(got, want) || split != alone {

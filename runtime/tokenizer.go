@@ -74,6 +74,9 @@ func (t *Tokenizer) Amended() bool { return t.inner.Amended() }
 // Encode tokenizes text, with the model's special tokens added.
 func (t *Tokenizer) Encode(text string) Input { return t.input(text, t.inner.Encode(text, true)) }
 
+// TokenIDs returns the tokens of a text alone, with no start or end token.
+func (t *Tokenizer) TokenIDs(text string) []int32 { return t.inner.Encode(text, false).IDs }
+
 // FromIDs makes an input of just these tokens. Its Text spells them out, the special ones too.
 func (t *Tokenizer) FromIDs(ids []int32) Input {
 	text, offsets := t.inner.Spell(ids)

@@ -131,13 +131,9 @@ func (c *Checkpoint) newJob(ctx context.Context, device *Device, examples []Exam
 	if err = cmp.Or(err, device.checkGradients()); err != nil {
 		return nil, err
 	}
-	o := t.Optimizer
 	job := &train.Job{
 		Plan: plan, BatchSize: t.BatchSize, Accumulate: t.Accumulate, PassTokens: gpuPassTokens, Patience: t.Patience, Seed: t.Seed,
-		Optimizer: train.Optimizer{
-			LearningRate: o.LearningRate, Schedule: string(o.Schedule), WarmupSteps: o.WarmupSteps,
-			WeightDecay: o.WeightDecay, ClipNorm: o.ClipNorm, Beta1: o.Beta1, Beta2: o.Beta2, Epsilon: o.Epsilon,
-		},
+		Optimizer: t.Optimizer.settings(),
 	}
 	if device.isCPU {
 		job.PassTokens = cpuPassTokens
@@ -177,10 +173,7 @@ func (d *Device) checkGradients() error {
 	case d.info.Compute == kernels.F16:
 		return errors.New("gradients are too small for f16; use dtype bf16 or f32")
 	}
-	if tester, ok := d.backend.(kernels.TrainingTester); ok {
-		return tester.TestTraining()
-	}
-	return nil
+	return d.checkKernels()
 }
 
 // A trainingRun is a job in its folder.

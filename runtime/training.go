@@ -75,28 +75,16 @@ const (
 
 // withDefaults fills in what was left out, and refuses what makes no sense.
 func (t Training) withDefaults() (_ Training, err error) {
-	o := &t.Optimizer
-	o.LearningRate, o.Schedule = cmp.Or(o.LearningRate, 5e-5), cmp.Or(o.Schedule, ConstantSchedule)
-	o.Beta1, o.Beta2, o.Epsilon = cmp.Or(o.Beta1, 0.9), cmp.Or(o.Beta2, 0.999), cmp.Or(o.Epsilon, 1e-8)
+	t.Optimizer, err = t.Optimizer.withDefaults()
 	t.BatchSize, t.Accumulate, t.CheckpointEvery = cmp.Or(t.BatchSize, 8), cmp.Or(t.Accumulate, 1), cmp.Or(t.CheckpointEvery, 100)
 
-	below := func(limit float64, name string, x float64) {
-		if err == nil && !(x >= 0 && x < limit) {
-			err = fmt.Errorf("%s is %g, but must be at least 0 and below %g", name, x, limit)
-		}
-	}
-	for i, count := range []int{t.Epochs, t.Steps, t.BatchSize, t.Accumulate, t.MaxTokens, t.ValidateEvery, t.Patience, t.CheckpointEvery, o.WarmupSteps} {
+	below := func(limit float64, name string, x float64) { err = cmp.Or(err, checkBelow(limit, name, x)) }
+	for i, count := range []int{t.Epochs, t.Steps, t.BatchSize, t.Accumulate, t.MaxTokens, t.ValidateEvery, t.Patience, t.CheckpointEvery} {
 		below(maxCount, []string{
 			"the number of epochs", "the number of steps", "the batch size", "the number of batches in a step", "the most tokens in an example",
-			"the interval between validations", "the patience", "the interval between checkpoints", "the number of warm-up steps",
+			"the interval between validations", "the patience", "the interval between checkpoints",
 		}[i], float64(count))
 	}
-	below(math.MaxFloat32, "the learning rate", o.LearningRate)
-	below(math.MaxFloat32, "the weight decay", o.WeightDecay)
-	below(math.MaxFloat32, "the norm to clip to", o.ClipNorm)
-	below(math.MaxFloat32, "epsilon", o.Epsilon)
-	below(1, "beta1", o.Beta1)
-	below(1, "beta2", o.Beta2)
 	if t.Dropout != nil {
 		below(1, "the dropout rate", float64(float32(*t.Dropout)))
 	}
@@ -108,13 +96,41 @@ func (t Training) withDefaults() (_ Training, err error) {
 		below(math.MaxFloat32, "the adapters' alpha", t.LoRA.Alpha)
 		below(1, "the adapters' dropout rate", float64(float32(t.LoRA.Dropout)))
 	}
-	switch schedules := []Schedule{ConstantSchedule, LinearSchedule, CosineSchedule}; {
-	case !slices.Contains(schedules, o.Schedule):
-		err = fmt.Errorf("unknown schedule %q; use one of %q", o.Schedule, schedules)
-	case t.Epochs > 0 && t.Steps > 0:
+	if t.Epochs > 0 && t.Steps > 0 {
 		err = fmt.Errorf("%d epochs and %d steps were asked for; give one of the two", t.Epochs, t.Steps)
 	}
 	return t, err
+}
+
+func checkBelow(limit float64, name string, x float64) error {
+	if x >= 0 && x < limit {
+		return nil
+	}
+	return fmt.Errorf("%s is %g, but must be at least 0 and below %g", name, x, limit)
+}
+
+func (o Optimizer) withDefaults() (Optimizer, error) {
+	o.LearningRate, o.Schedule = cmp.Or(o.LearningRate, 5e-5), cmp.Or(o.Schedule, ConstantSchedule)
+	o.Beta1, o.Beta2, o.Epsilon = cmp.Or(o.Beta1, 0.9), cmp.Or(o.Beta2, 0.999), cmp.Or(o.Epsilon, 1e-8)
+	if schedules := []Schedule{ConstantSchedule, LinearSchedule, CosineSchedule}; !slices.Contains(schedules, o.Schedule) {
+		return o, fmt.Errorf("unknown schedule %q; use one of %q", o.Schedule, schedules)
+	}
+	return o, cmp.Or(
+		checkBelow(maxCount, "the number of warm-up steps", float64(o.WarmupSteps)),
+		checkBelow(math.MaxFloat32, "the learning rate", o.LearningRate),
+		checkBelow(math.MaxFloat32, "the weight decay", o.WeightDecay),
+		checkBelow(math.MaxFloat32, "the norm to clip to", o.ClipNorm),
+		checkBelow(math.MaxFloat32, "epsilon", o.Epsilon),
+		checkBelow(1, "beta1", o.Beta1),
+		checkBelow(1, "beta2", o.Beta2),
+	)
+}
+
+func (o Optimizer) settings() train.Optimizer {
+	return train.Optimizer{
+		LearningRate: o.LearningRate, Schedule: string(o.Schedule), WarmupSteps: o.WarmupSteps,
+		WeightDecay: o.WeightDecay, ClipNorm: o.ClipNorm, Beta1: o.Beta1, Beta2: o.Beta2, Epsilon: o.Epsilon,
+	}
 }
 
 func (c *Checkpoint) planTraining(t *Training) (plan *train.Plan, err error) {

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"lmx/runtime/tensor"
 )
 
 // scoreWindows runs each window as a request of its own, and joins their scores.
@@ -81,7 +83,9 @@ func (m *Model) checkWindow(r *ScoreRequest) error {
 		return fmt.Errorf("the stride is %d tokens; use 1 to %d, the window", r.Stride, r.Window)
 	case len(r.Captures) > 0:
 		return errors.New("a token may lie in several windows, so they take no captures")
-	case slices.ContainsFunc(r.Edits, func(e Edit) bool { return e.Position != All || e.From != nil && len(e.From.Tokens) != 1 }):
+	case slices.ContainsFunc(r.Edits, func(e Edit) bool {
+		return e.Position != All || e.From != nil && len(e.From.Tokens) != 1 || e.Formula != nil && e.Formula.Tensor != nil && e.Formula.Tensor.Shape().Has(tensor.Token)
+	}):
 		return fmt.Errorf("in windows, an edit must do the same to every token: use the position %s, and one token's vectors", All)
 	}
 	return nil

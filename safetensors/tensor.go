@@ -119,22 +119,24 @@ func convert[T any](t Tensor, element func([]byte) T) ([]T, error) {
 }
 
 // check reports whether the type, the shape and the length of the data agree.
-func (t Tensor) check() error {
-	bits, known := elementBits[t.DType]
+func (t Tensor) check() error { return checkLength(t.DType, t.Shape, len(t.Data)) }
+
+func checkLength(dtype DType, shape []int, length int) error {
+	bits, known := elementBits[dtype]
 	if !known {
-		return fmt.Errorf("unknown element type %q", t.DType)
+		return fmt.Errorf("unknown element type %q", dtype)
 	}
-	for _, n := range t.Shape {
+	for _, n := range shape {
 		if n < 0 || n > 0 && bits > math.MaxInt/n {
-			return fmt.Errorf("impossible shape %v", t.Shape)
+			return fmt.Errorf("impossible shape %v", shape)
 		}
 		bits *= n
 	}
 	if bits%8 != 0 {
-		return fmt.Errorf("shape %v of %s does not fill whole bytes", t.Shape, t.DType)
+		return fmt.Errorf("shape %v of %s does not fill whole bytes", shape, dtype)
 	}
-	if bits/8 != len(t.Data) {
-		return fmt.Errorf("shape %v of %s needs %d bytes, not %d", t.Shape, t.DType, bits/8, len(t.Data))
+	if bits/8 != length {
+		return fmt.Errorf("shape %v of %s needs %d bytes, not %d", shape, dtype, bits/8, length)
 	}
 	return nil
 }

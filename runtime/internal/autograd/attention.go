@@ -53,7 +53,7 @@ func (t *Tape) attend(op *kernels.DenseAttention, q, kv *node, hooked []hookedAt
 	}
 	op.LogSums = t.newNode(q.Rows, op.Heads, false).Tensor
 	sinks := t.Vectors[op.Sinks.Buffer]
-	flows := q.tracked || kv.tracked || sinks != nil
+	flows := q.tracked || kv.tracked || sinks != nil || slices.ContainsFunc(hooked, hookedAttention.passesOn)
 	out := t.newNode(q.Rows, queryWidth, flows || slices.ContainsFunc(hooked, hookedAttention.captures))
 	op.Out, op.Mask = out.Tensor, t.mask(t.Batch().Dropout.Attention)
 	op.Q, op.K, op.V = split(q.Tensor, kv.Tensor)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"lmx/kernels"
+	"lmx/runtime/internal/hooks"
 	"lmx/runtime/internal/nn"
 )
 
@@ -37,15 +38,25 @@ func (t *Tape) hookedAttention(l nn.Layer, a *nn.Attention, op *kernels.DenseAtt
 
 func (h hookedAttention) captures() bool { return len(h.Scores.Captures)+len(h.Weights.Captures) > 0 }
 
+func (h hookedAttention) passesOn() bool {
+	return h.stack.passesOn(h.Scores.Edits) || h.stack.passesOn(h.Weights.Edits)
+}
+
+// edited changes x in place, and returns what takes a gradient back through that.
+func (h hookedAttention) edited(entries hooks.Entries, x kernels.Tensor) func(d kernels.Tensor) {
+	back, _ := h.edit(h.stack, entries.Edits, nn.Value{Tensor: x})
+	return func(d kernels.Tensor) { back(nn.Value{Tensor: d}) }
+}
+
 // forward replaces the edited queries' outputs.
 func (h hookedAttention) forward() {
 	if h.Edited == 0 {
 		return
 	}
 	defer h.unwind(h.Mark())
-	weights := h.scores(h.gather(h.op.Q, h.Edited))
+	weights, _ := h.scores(h.gather(h.op.Q, h.Edited))
 	h.softmax(weights)
-	h.pass.Hook(h.Weights.Edits, weights, h.stack.vectors)
+	h.edited(h.Weights, weights)
 	h.mixInto(h.op.Out, weights, h.op.V)
 }
 
@@ -60,21 +71,21 @@ func (h hookedAttention) backward(d kernels.Tensor, fused *kernels.DenseAttentio
 	}
 
 	q := h.gather(h.op.Q, len(h.Queries))
-	weights := h.scores(q)
+	weights, scoresBack := h.scores(q)
 	h.softmax(weights)
-	h.pass.Hook(transposed(h.Weights.Edits), dPairs, h.stack.vectors)
+	edited := h.keep(weights.SliceRows(0, h.Edited))
+	h.edited(h.Weights, edited)(dPairs)
 	h.pass.Add(&kernels.AttentionSoftmaxGradient{D: dPairs, Weights: weights, Heads: h.op.Heads})
 	h.pass.Hook(h.Scores.Captures, dPairs, h.stack.captured)
 	if h.Edited == 0 || fused == nil {
 		return
 	}
 
-	for _, x := range []*kernels.Tensor{&q, &dOut, &weights, &dPairs} {
+	for _, x := range []*kernels.Tensor{&q, &dOut, &dPairs} {
 		*x = x.SliceRows(0, h.Edited)
 	}
-	h.pass.Hook(h.Weights.Edits, weights, h.stack.vectors)
-	h.addToKeys(fused.DV, weights, dOut)
-	h.pass.Hook(transposed(h.Scores.Edits), dPairs, h.stack.vectors)
+	h.addToKeys(fused.DV, edited, dOut)
+	scoresBack(dPairs)
 	if h.op.SoftCap != 0 {
 		h.pass.Add(&kernels.ActivateGradient{DX: dPairs, DOut: dPairs, X: h.uncapped(q), Function: kernels.Tanh, Limit: h.op.SoftCap})
 	}
@@ -113,13 +124,12 @@ func (h hookedAttention) uncapped(q kernels.Tensor) kernels.Tensor {
 }
 
 // scores returns the queries' scores as edited. Those of keys out of sight are left to the softmax to mask.
-func (h hookedAttention) scores(q kernels.Tensor) kernels.Tensor {
-	scores := h.uncapped(q)
+func (h hookedAttention) scores(q kernels.Tensor) (scores kernels.Tensor, back func(d kernels.Tensor)) {
+	scores = h.uncapped(q)
 	if h.op.SoftCap != 0 {
 		h.pass.Add(&kernels.Activate{Out: scores, X: scores, Function: kernels.Tanh, Limit: h.op.SoftCap})
 	}
-	h.pass.Hook(h.Scores.Edits, scores, h.stack.vectors)
-	return scores
+	return scores, h.edited(h.Scores, scores)
 }
 
 func (h hookedAttention) softmax(scores kernels.Tensor) {

@@ -24,11 +24,13 @@ type Options struct {
 	Scale   float32
 	Dropout *nn.Dropout // nil drops nothing, in adapters either
 	Seed    uint32
-	// Predict asks for Result.options.Predictions.
+	// Predict asks for Result.Predictions.
 	Predict bool
 	// Hooks, if set, are the encoder's and the decoder's. They edit activations, but capture their
 	// gradients.
 	Hooks [2]*hooks.Table
+	// Weights, if set, replace the targets. The loss is then the sum of the top stack's captured values, each times one of these.
+	Weights []float32
 }
 
 // A Result has an element for each target, sequence by sequence.
@@ -101,9 +103,42 @@ func (t *Tape) record(sequences []Sequence, options Options) (losses, prediction
 			t.forward(models[i], s)
 		}
 	}
+	if options.Weights != nil {
+		t.weighValues(top)
+		t.unwind(0)
+		return losses, predictions, stacks
+	}
 	losses, predictions = t.losses(top.states, rows, targets)
 	t.unwind(0)
+	for _, s := range stacks {
+		if s != nil {
+			s.batch.CaptureValues(s.captured)
+		}
+	}
 	return losses, predictions, stacks
+}
+
+// weighValues computes the captured values, and starts their gradients on the way back.
+func (t *Tape) weighValues(s *stack) {
+	if rows := s.batch.CapturedLogits(); len(rows) > 0 {
+		t.model.Logits(t, s.states, rows)
+	}
+	if t.options.Scale == 0 {
+		s.batch.CaptureValues(s.captured)
+		return
+	}
+	weightOf := map[*hooks.Call]float32{}
+	for i, weight := range t.options.Weights {
+		weightOf[&s.batch.Hooks.Values()[i]] = weight
+	}
+	s.batch.EachValues(s.captured, func(calls []*hooks.Call, inputs map[string]kernels.Tensor) kernels.Tensor {
+		weights := make([]float32, len(calls))
+		for i, call := range calls {
+			weights[i] = t.options.Scale * weightOf[call]
+		}
+		values, _ := s.batch.Differentiate(calls, inputs, t.pass.Floats(weights, 1), s.readGradients)
+		return values
+	})
 }
 
 func startRead[E float32 | int32](p *nn.Pass, t kernels.Tensor) []E {

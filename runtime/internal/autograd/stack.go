@@ -13,6 +13,8 @@ type stack struct {
 	states nn.Value
 
 	vectors, captured kernels.Tensor
+	// readGradients has, where captured has what a formula reads, its gradient.
+	readGradients kernels.Tensor
 }
 
 // forward records one stack.
@@ -21,6 +23,9 @@ func (t *Tape) forward(model *nn.Stack, s *stack) {
 	if table := s.batch.Hooks; table != nil {
 		s.vectors, s.captured = t.pass.Vectors(table), t.floats(1, table.Captured())
 		t.pass.Add(&kernels.Clear{X: s.captured})
+		if table.FormulaBytes() > 0 {
+			s.readGradients = t.zeroed(t.floats(1, table.Captured()), false)
+		}
 	}
 	s.states = model.Forward(t)
 }

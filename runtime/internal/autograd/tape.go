@@ -5,6 +5,7 @@ import (
 
 	"lmx/kernels"
 	"lmx/runtime/internal/nn"
+	"lmx/runtime/tensor"
 )
 
 // A Tape runs passes of one model.
@@ -54,6 +55,7 @@ func columnsOf(x nn.Value) func(kernels.Tensor) kernels.Tensor {
 type entry struct {
 	node *node
 	back func(gradient kernels.Tensor)
+	adds bool // back adds a gradient of its own, so it runs even if none has come
 }
 
 // NewTape returns a tape on which all of the model is frozen but its Matrices' parameters.
@@ -82,7 +84,7 @@ func (t *Tape) temporary(rows, cols int) kernels.Tensor { return t.newNode(rows,
 // onReturn says what to do with a node's gradient once everything later has added to it.
 func (t *Tape) onReturn(v *node, back func(gradient kernels.Tensor)) {
 	if v.tracked {
-		t.entries = append(t.entries, entry{v, back})
+		t.entries = append(t.entries, entry{node: v, back: back})
 	}
 }
 
@@ -92,8 +94,8 @@ func (t *Tape) unwind(mark int) {
 		if e.back == nil {
 			t.heap.free(e.node.Tensor)
 			t.heap.free(e.node.gradient)
-		} else if e.node.gradient.Present() {
-			e.back(e.node.gradient)
+		} else if e.adds || e.node.gradient.Present() {
+			e.back(t.zeroed(t.sum(e.node)))
 		}
 	}
 	t.entries = t.entries[:mark]
@@ -168,3 +170,6 @@ func (t *Tape) mask(rate float32) kernels.Mask {
 	t.masks++
 	return kernels.Mask{Rate: rate, Seed: kernels.Scramble(t.options.Seed ^ kernels.Scramble(t.masks))}
 }
+
+// Machine is what runs the hooks' formulas.
+func (t *Tape) Machine() *tensor.Machine { return t.pass.Machine }

@@ -74,7 +74,7 @@ func TestPasses(t *testing.T) {
 	ids := []int32{5, 9, 3, 30, 7, 11, 4, 8}
 	run := func(tape *Tape) (Result, error) {
 		table := &hooks.Table{}
-		table.Capture(&hooks.Capture{Site: hooks.Embedding, Layers: []int{0}, Width: model.Decoder.Width()}, 0, 1)
+		table.Capture(&hooks.Capture{Site: hooks.Embedding, Layers: []int{0}, Width: model.Decoder.Width()}, 0, 0, 1)
 		return tape.Run([]Sequence{{Decoder: nn.Segment{IDs: ids}, Targets: ids[1:]}}, Options{Scale: 1, Predict: true, Hooks: [2]*hooks.Table{1: table}})
 	}
 

@@ -5,13 +5,14 @@ type Axis string
 
 // The axes.
 const (
-	NoAxis     Axis = ""
-	HeadAxis   Axis = "head"
-	ExpertAxis Axis = "expert"
-	WidthAxis  Axis = "width"
-	NeuronAxis Axis = "neuron"
-	KeyAxis    Axis = "key"
-	VocabAxis  Axis = "vocab"
+	NoAxis        Axis = ""
+	HeadAxis      Axis = "head"
+	ExpertAxis    Axis = "expert"
+	WidthAxis     Axis = "width"
+	HeadWidthAxis Axis = "head_width"
+	NeuronAxis    Axis = "neuron"
+	KeyAxis       Axis = "key"
+	VocabAxis     Axis = "vocab"
 )
 
 // A Shape is a site's size for one token in one layer.

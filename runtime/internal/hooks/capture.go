@@ -3,6 +3,8 @@ package hooks
 import (
 	"math"
 	"slices"
+
+	"lmx/runtime/tensor"
 )
 
 // A Capture says what to keep of which tokens of one sequence.
@@ -25,6 +27,35 @@ type Capture struct {
 	Back       int
 
 	Prompt int // how many tokens the sequence's prompt has
+
+	// Value, if set, is what is kept of each token in place of its activations.
+	Value *Formula
+}
+
+// Lowest is the lowest layer that the capture needs, as Point.Depth counts.
+func (c *Capture) Lowest(layers int) int { return Point{c.Site, slices.Min(c.Layers)}.Depth(layers) }
+
+// Axes is the shape of one token's activations, if it sees so many keys. That may be tensor.Unknown.
+func (c *Capture) Axes(keys int) (axes tensor.Shape) {
+	if c.Site.Layered() {
+		axes = append(axes, tensor.Numbered(tensor.Layer, c.Layers))
+	}
+	if c.PartAxis != NoAxis {
+		axes = append(axes, tensor.Numbered(string(c.PartAxis), c.Parts))
+	}
+	columns := tensor.Axis{Name: string(c.Site.ColumnAxis()), Size: tensor.Unknown}
+	if c.Width > 0 || keys != tensor.Unknown {
+		columns.Size, columns.Coordinates = c.KeptWidth(keys), c.Columns.List(keys)
+	}
+	return append(axes, columns)
+}
+
+// Kept is how many values are kept for a token that sees so many keys.
+func (c *Capture) Kept(keys int) int {
+	if c.Value != nil {
+		return c.Value.Shape.Elements()
+	}
+	return len(c.Layers) * len(c.EachPart()) * c.KeptWidth(keys)
 }
 
 // Open is the End of a capture that goes on for as long as the sequence does.
@@ -78,7 +109,8 @@ type Token struct {
 	Position int
 	Values   []float32
 	// Until Values is set, they lie on the device among those of the pass numbered Pass.
-	Pass, Start, End int
+	Pass int
+	Span
 }
 
 // Keeps reports whether a position is kept if the sequence ends up length tokens long.
@@ -106,6 +138,7 @@ type Result struct {
 	Shape                             []int
 	Values                            []float32
 	PromptTokens                      int
+	Axes                              tensor.Shape
 }
 
 // Finish joins the tokens that are kept from a sequence of the given length.
@@ -120,6 +153,13 @@ func (c *Capture) Finish(seen []Token, length int) Result {
 				keys = length
 			}
 		}
+	}
+	if c.Value != nil {
+		result.Layers, result.Axes, result.Shape = nil, c.Value.Shape, append([]int{len(kept)}, c.Value.Shape.Sizes()...)
+		for _, token := range kept {
+			result.Values = append(result.Values, token.Values...)
+		}
+		return result
 	}
 	*result.Labels(c.PartAxis) = c.Parts
 	*result.Labels(c.Site.ColumnAxis()) = c.Columns.List(keys)

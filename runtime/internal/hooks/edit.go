@@ -3,6 +3,7 @@ package hooks
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"math"
 
 	"lmx/kernels"
@@ -20,17 +21,21 @@ type Edit struct {
 	Action  int32 // one of kernels' hook actions
 	Scale   float32
 	Vectors [][]float32 // none, one for every token, or one for each from First; with an element for each of the Columns
+
+	// Formula, in place of those three, gives the new values of all these Parts at once.
+	Formula *Formula
+	Parts   []int
 }
 
-// Depth is the first layer whose work the edit changes: −1 at the embedding.
-func (e *Edit) Depth(layers int) int {
+// Depth is the first layer whose work an edit of the point changes: −1 at the embedding.
+func (p Point) Depth(layers int) int {
 	switch {
-	case e.Site == Embedding || e.Site == EmbeddingNormalized:
+	case p.Site == Embedding || p.Site == EmbeddingNormalized:
 		return -1
-	case !e.Site.Layered():
+	case !p.Site.Layered():
 		return layers - 1
 	}
-	return e.Layer
+	return p.Layer
 }
 
 // A Digest stands for what an edit does to a token, wherever in a sequence that is.
@@ -49,6 +54,9 @@ func (e *Edit) Digest() Digest {
 	}
 	for _, field := range fields {
 		header = binary.LittleEndian.AppendUint64(header, uint64(field))
+	}
+	if e.Formula != nil {
+		header = e.Formula.describe(fmt.Append(header, e.Parts))
 	}
 	hash := sha256.New()
 	hash.Write(header)

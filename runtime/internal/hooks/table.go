@@ -2,6 +2,7 @@ package hooks
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"sort"
 
@@ -14,12 +15,23 @@ type Point struct {
 	Layer int
 }
 
+func (p Point) String() string {
+	if !p.Site.Layered() {
+		return string(p.Site)
+	}
+	return fmt.Sprintf("%s in layer %d", p.Site, p.Layer)
+}
+
 // An Entry is a row of a kernels.Hook's table. At a site over keys, Column is a head, and the entry covers Width keys from FirstKey on.
 type Entry struct {
 	Action                     int32
 	Row, Column, Width, Vector int
 	Scale                      float32
 	FirstKey                   int
+	// Edits run stage by stage. Those of an odd stage are parts of a Call, counted from 1, and have no action.
+	Stage, Call int32
+	// IsRead marks a capture that a formula reads. Even on a tape, it takes the activations.
+	IsRead bool
 }
 
 // AmongKeys places an entry of a site over keys in a row that has maxKeys columns for each head.
@@ -46,6 +58,10 @@ type Table struct {
 	captured int
 	vectors  []float32
 	placed   map[vectorID]int
+
+	sets, values []Call
+	stages       map[pointOfRow]int32 // of the next edit, where that is not 0
+	formulaBytes int64
 }
 
 // A vectorID tells vectors apart by their memory, so that one used by many tokens is sent once.
@@ -63,6 +79,8 @@ func (t *Table) Reset() {
 	}
 	t.captured, t.vectors = 0, t.vectors[:0]
 	clear(t.placed)
+	t.sets, t.values, t.formulaBytes = t.sets[:0], t.values[:0], 0
+	clear(t.stages)
 }
 
 // Captured is how many values the pass captures.
@@ -90,7 +108,7 @@ func (t *Table) At(point Point) Entries {
 // layers returns a site's entries by layer, with room for those wanted.
 func (t *Table) layers(site Site, wanted ...int) []Entries {
 	if t.sites == nil {
-		t.sites, t.placed = map[Site][]Entries{}, map[vectorID]int{}
+		t.sites, t.placed, t.stages = map[Site][]Entries{}, map[vectorID]int{}, map[pointOfRow]int32{}
 	}
 	layers := t.sites[site]
 	for _, layer := range wanted {
@@ -110,35 +128,49 @@ func locate(overKeys bool, row, part, width, keys int, run Run) Entry {
 	return Entry{Row: row, Column: part*width + run.First, Width: min(run.End, width) - run.First}
 }
 
-// Capture asks for a capture of the token in a row, which attends to the given number of keys.
+// Capture asks for a capture of the token at a position, which is in a row and attends to the given number of keys.
 // It returns where the token's values will lie among the pass's.
-func (t *Table) Capture(c *Capture, row, keys int) (start, end int) {
-	start = t.captured
+func (t *Table) Capture(c *Capture, position, row, keys int) Span {
+	if c.Value == nil {
+		return t.capture(c, row, keys, false)
+	}
+	call := t.call(c.Value, position, row, keys)
+	call.Result, t.captured = t.captured, t.captured+c.Value.Shape.Elements()
+	t.values = append(t.values, call)
+	return Span{call.Result, t.captured}
+}
+
+func (t *Table) capture(c *Capture, row, keys int, isRead bool) Span {
+	start := t.captured
 	layers, overKeys := t.layers(c.Site, c.Layers...), c.Site.OverKeys()
 	for _, layer := range c.Layers {
 		entries := &layers[layer]
 		for _, part := range c.EachPart() {
 			for _, run := range c.Columns.Runs() {
 				if entry := locate(overKeys, row, part, c.Width, keys, run); entry.Width > 0 {
-					entry.Action, entry.Vector = kernels.HookCapture, t.captured
+					entry.Action, entry.Vector, entry.IsRead = kernels.HookCapture, t.captured, isRead
 					entries.Captures = append(entries.Captures, entry)
 					t.captured += entry.Width
 				}
 			}
 		}
 	}
-	return start, t.captured
+	return Span{start, t.captured}
 }
 
 // Edit asks for an edit of the token at a position, which is in a row and attends to the given number of keys.
 func (t *Table) Edit(e *Edit, position, row, keys int) {
+	if e.Formula != nil {
+		t.set(e, position, row, keys)
+		return
+	}
 	entries, overKeys, vector := &t.layers(e.Site, e.Layer)[e.Layer], e.Site.OverKeys(), 0
 	if len(e.Vectors) > 0 {
 		vector = t.place(e.Vectors[min(position-e.First, len(e.Vectors)-1)])
 	}
 	for _, run := range e.Columns.Runs() {
 		if entry := locate(overKeys, row, e.Part, e.Width, keys, run); entry.Width > 0 {
-			if entry.Action, entry.Scale = e.Action, e.Scale; len(e.Vectors) > 0 {
+			if entry.Action, entry.Scale, entry.Stage = e.Action, e.Scale, t.stages[pointOfRow{e.Point, row}]; len(e.Vectors) > 0 {
 				entry.Vector, vector = vector, vector+entry.Width
 			}
 			entries.Edits = append(entries.Edits, entry)

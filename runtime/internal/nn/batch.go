@@ -13,6 +13,9 @@ type Segment struct {
 	Pages []int32 // in inference, the sequence's KV pages, enough for these tokens too
 	Long  bool    // the sequence is past the length at which LongRoPE changes frequencies
 
+	// Before has the earlier tokens, for a formula that counts them. A stored training's fingerprint is of the other fields.
+	Before []int32 `json:"-"`
+
 	// In the decoder of an encoder-decoder: where the encoder's tokens are cached.
 	SourcePages  []int32
 	SourceLength int
@@ -23,6 +26,10 @@ type Batch struct {
 	Pass     *Pass
 	Segments []Segment
 	Hooks    *hooks.Table // may be nil
+
+	// Companions has the logits of each, by the name of a formula's input. CompanionRows says which of them is for a row of the batch.
+	Companions    map[string]kernels.Tensor
+	CompanionRows map[int]int32
 
 	// These are for training.
 	Dropout Dropout

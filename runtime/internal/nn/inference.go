@@ -168,9 +168,29 @@ func (r *Inference) AddRows(sum, x Value, rows []int32) Value {
 
 // Hook implements Recorder.
 func (r *Inference) Hook(entries hooks.Entries, x Value) Value {
-	r.pass.HookRouted(entries.Edits, x.Tensor, r.vectors, x.Routing)
+	if !r.batch.Hooks.HasSets() {
+		r.pass.HookRouted(entries.Edits, x.Tensor, r.vectors, x.Routing)
+	} else {
+		r.edit(entries.Edits, x)
+	}
 	r.pass.HookRouted(entries.Captures, x.Tensor, r.Captured, x.Routing)
 	return x
+}
+
+func (r *Inference) edit(edits []hooks.Entry, x Value) {
+	for _, stage := range r.batch.Stages(edits) {
+		if stage.Calls == nil {
+			r.pass.HookRouted(stage.Entries, x.Tensor, r.vectors, x.Routing)
+			continue
+		}
+		mark := r.Mark()
+		inputs := r.batch.Inputs(stage.Calls, r.Captured)
+		if stage.ReadsOwn() {
+			inputs[hooks.Own] = stage.Gather(x, stage.Room(r.pass.Temp), stage.Unseen())
+		}
+		stage.Scatter(x, r.batch.Compute(stage.Calls, inputs))
+		r.pass.Release(mark)
+	}
 }
 
 // One in every headStart layers is sent ahead, so that a GPU works while the host records the rest.
@@ -198,17 +218,23 @@ func (r *Inference) Mark() int { return r.pass.Mark() }
 func (r *Inference) Release(mark int, _ Value) { r.pass.Release(mark) }
 
 // An Entry lets a batch skip the layers below Layer. Its States are that layer's input, row by row.
-// The zero Entry starts from the tokens.
+// The zero Entry starts from the tokens. If Exit is not 0, the batch stops before that layer, and has no final states.
 type Entry struct {
-	Layer  int
-	States []float32
+	Layer, Exit int
+	States      []float32
 }
 
 // Forward records a stack and returns its final states, F32 [rows, Width].
 func (r *Inference) Forward(s *Stack, entry Entry) kernels.Tensor {
-	if entry.Layer == 0 {
-		return s.Forward(r).Tensor
+	var x Value
+	if r.firstLayer = entry.Layer; entry.Layer == 0 {
+		x = s.Embedding.forward(Layer{r, s, 0})
+	} else {
+		x.Tensor = r.pass.Floats(entry.States, s.Width())
 	}
-	r.firstLayer = entry.Layer
-	return s.from(r, entry.Layer, Value{Tensor: r.pass.Floats(entry.States, s.Width())}).Tensor
+	if entry.Exit != 0 {
+		s.layers(r, entry.Layer, entry.Exit, x)
+		return kernels.Tensor{}
+	}
+	return s.from(r, entry.Layer, x).Tensor
 }

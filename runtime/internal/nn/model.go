@@ -107,29 +107,3 @@ func (b *Batch) CapturedLogits() []int32 {
 	}
 	return slices.Compact(rows)
 }
-
-// Lens records what the final states would be if nothing came after activations from a site
-// of the top stack: F32 [n, the site's width], with all heads side by side.
-// A bias belongs to no head, and to the neurons only if they are all there.
-func (m *Model) Lens(p *Pass, point hooks.Point, activations kernels.Tensor, allNeurons bool) kernels.Tensor {
-	if point.Site == hooks.FinalNorm {
-		return activations
-	}
-	r, stack, x := p.Record(nil), m.Top(), Value{Tensor: activations}
-	stack.MoveTo(p, point.Layer, activations)
-	switch block := &stack.Blocks[point.Layer]; point.Site {
-	case hooks.Head:
-		x = r.Linear(&Linear{Weight: block.Attention().Out.Weight}, x, Exact)
-		x = block.MixerNorms.scale(r, r.Normalize(block.MixerNorms.Output, x))
-	case hooks.HeadOut: // which has the scale already
-		x = r.Normalize(block.MixerNorms.Output, x)
-	case hooks.MLPHidden:
-		down := block.MLP().Down
-		if !allNeurons {
-			down.Bias = kernels.Tensor{}
-		}
-		x = block.FeedForwardNorms.scale(r, r.Normalize(block.FeedForwardNorms.Output, r.Linear(&down, x, Exact)))
-	}
-	p.Leave(x.Tensor)
-	return r.Normalize(stack.FinalNorm, x).Tensor
-}

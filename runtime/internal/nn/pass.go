@@ -7,10 +7,15 @@ import (
 
 	"lmx/kernels"
 	"lmx/runtime/internal/memory"
+	"lmx/runtime/tensor"
 )
 
 // A Pass records ops and owns the memory they work in. The first failure is kept for Run.
 type Pass struct {
+	// Machine runs the hooks' formulas. Between passes it keeps at most WeightBytes.
+	Machine     *tensor.Machine
+	WeightBytes int64
+
 	device  kernels.Device
 	compute kernels.DType
 	ops     []kernels.Op
@@ -33,7 +38,7 @@ type arena struct {
 
 // NewPass returns an empty Pass.
 func NewPass(device kernels.Device) *Pass {
-	return &Pass{device: device, compute: device.Info().Compute, piles: map[reflect.Type]interface{ reset() }{}}
+	return &Pass{Machine: tensor.NewMachine(device), WeightBytes: math.MaxInt64, device: device, compute: device.Info().Compute, piles: map[reflect.Type]interface{ reset() }{}}
 }
 
 // Begin starts a new forward pass. Tensors and lent memory from the one before become invalid.
@@ -41,6 +46,7 @@ func (p *Pass) Begin() {
 	for _, buffer := range p.retired {
 		p.device.Free(buffer)
 	}
+	p.Machine.Trim(p.WeightBytes)
 	for _, pile := range p.piles {
 		pile.reset()
 	}
@@ -52,11 +58,14 @@ func (p *Pass) Begin() {
 func (p *Pass) Close() {
 	p.retire(&p.scratch)
 	p.retire(&p.inputs)
+	p.Machine.Trim(0)
 	p.Begin()
 }
 
 // Bytes is the device memory that the Pass keeps from one Begin to the next.
-func (p *Pass) Bytes() int64 { return 4 * int64(p.scratch.memory.Cols+p.inputs.memory.Cols) }
+func (p *Pass) Bytes() int64 {
+	return 4*int64(p.scratch.memory.Cols+p.inputs.memory.Cols) + p.Machine.Bytes()
+}
 
 // Reserve begins a pass with so many bytes of scratch in one allocation, which spares holding several as it grows.
 // It leaves room to grow, up to most.
@@ -78,6 +87,9 @@ func (p *Pass) allocate(a *arena, words int) {
 
 // Add records an op.
 func (p *Pass) Add(op kernels.Op) { p.ops = append(p.ops, op) }
+
+// Fail keeps an error for Run, unless it is nil or comes after another.
+func (p *Pass) Fail(err error) { p.err = cmp.Or(p.err, err) }
 
 // last returns the op that was recorded last and has not run, or nil.
 func (p *Pass) last() kernels.Op {

@@ -34,8 +34,18 @@ func (s *Stack) Forward(r Recorder) Value {
 
 // from records the layers from first on, given that one's input.
 func (s *Stack) from(r Recorder, first int, x Value) Value {
+	x = s.layers(r, first, len(s.Blocks), x)
+	l := Layer{r, s, 0} // a site that occurs once is in layer 0
+	x = l.Site(hooks.FinalNorm, l.normalize(s.FinalNorm, x, hooks.FinalNormalized))
+	if s.Averaged {
+		r.Average(x)
+	}
+	return x
+}
+
+func (s *Stack) layers(r Recorder, first, end int, x Value) Value {
 	mark := r.Mark()
-	for index := first; index < len(s.Blocks); index++ {
+	for index := first; index < end; index++ {
 		l, block := Layer{r, s, index}, &s.Blocks[index]
 		r.Enter(l, x)
 		x = l.Site(hooks.BlockInput, x)
@@ -48,10 +58,5 @@ func (s *Stack) from(r Recorder, first int, x Value) Value {
 		r.Release(mark, x)
 	}
 	r.Enter(Layer{r, s, len(s.Blocks)}, x)
-	l := Layer{r, s, 0} // a site that occurs once is in layer 0
-	x = l.Site(hooks.FinalNorm, l.normalize(s.FinalNorm, x, hooks.FinalNormalized))
-	if s.Averaged {
-		r.Average(x)
-	}
 	return x
 }

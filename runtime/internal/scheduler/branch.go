@@ -23,6 +23,9 @@ type branch struct {
 	pages    []int32
 	long     bool // the pages were turned at LongRoPE's long frequencies
 
+	companions []*branch     // the same answer after each companion's prompt
+	pool       *kvcache.Pool // of a companion's pages
+
 	choices []sampler.Choice
 	answer  answer
 	seen    [][]hooks.Token
@@ -70,6 +73,10 @@ func (b *branch) fork(pool *kvcache.Pool) *branch {
 	twin.seen = make([][]hooks.Token, len(b.seen))
 	for i := range b.seen {
 		twin.seen[i] = slices.Clone(b.seen[i])
+	}
+	twin.companions = nil
+	for _, c := range b.companions {
+		twin.companions = append(twin.companions, c.fork(c.pool))
 	}
 	pool.Hold(b.pages...)
 	return &twin

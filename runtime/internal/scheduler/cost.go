@@ -33,6 +33,9 @@ func (c cost) weightsRowBytes(keys int) int64 { return 4 * int64(c.stack.Heads.Q
 // editInputs is the bytes that describe an edit of so many tokens.
 func editInputs(e *hooks.Edit, tokens int64) int64 {
 	entries := tokens * int64(len(e.Columns.Runs())) * entryBytes
+	if e.Formula != nil {
+		return 2 * int64(len(e.Parts)) * entries // there and back
+	}
 	if len(e.Vectors) == 0 {
 		return entries
 	}
@@ -44,7 +47,7 @@ func (c cost) ofTokens(edits []hooks.Edit, start, end int) int64 {
 	for i := range edits {
 		e := &edits[i]
 		tokens := c.covered(e.Encoder, e.First, e.End, start, end)
-		inputs, scratch = inputs+editInputs(e, tokens), scratch+tokens*c.stack.EditBytes(e.Site)
+		inputs, scratch = inputs+editInputs(e, tokens), scratch+tokens*int64(max(1, len(e.Parts)))*c.stack.EditBytes(e.Site)+c.ofFormula(e.Formula, tokens, end)
 		if e.Site.OverKeys() {
 			weightRows = min(weightRows+tokens, int64(end-start))
 		}
@@ -55,24 +58,42 @@ func (c cost) ofTokens(edits []hooks.Edit, start, end int) int64 {
 func (c cost) ofCaptures(captures []hooks.Capture, start, end int) (bytes int64) {
 	for i := range captures {
 		capture := &captures[i]
-		tokens, width := c.covered(capture.Encoder, capture.First, capture.End, start, end), capture.Width
-		if capture.Site.OverKeys() {
-			bytes += tokens * c.weightsRowBytes(c.keys)
-			if width = c.keys; c.stack.Causal {
-				width = end
-			}
-		}
-		partBytes := 4*capture.Columns.Count(width) + inputWeight*entryBytes*len(capture.Columns.Runs())
-		bytes += tokens * int64(len(capture.EachPart())) * (int64(len(capture.Layers)*partBytes) + c.stack.HookBytes(capture.Site))
+		bytes += c.ofCapture(capture, c.covered(capture.Encoder, capture.First, capture.End, start, end), end)
 	}
 	return bytes
+}
+
+// ofFormula is what so many calls read and send, at tokens before end. The formula may be nil.
+func (c cost) ofFormula(f *hooks.Formula, calls int64, end int) (bytes int64) {
+	if f == nil || calls == 0 {
+		return 0
+	}
+	for i := range f.Reads {
+		bytes += c.ofCapture(&f.Reads[i].Capture, calls, end)
+	}
+	return bytes + inputWeight*(f.ConstantBytes+calls*(f.TokenBytes+4*int64(f.Inputs[hooks.Counts].Elements())))
+}
+
+func (c cost) ofCapture(capture *hooks.Capture, tokens int64, end int) (bytes int64) {
+	if capture.Value != nil {
+		return c.ofFormula(capture.Value, tokens, end) + tokens*int64(4*capture.Kept(0)+inputWeight*entryBytes)
+	}
+	width := capture.Width
+	if capture.Site.OverKeys() {
+		bytes += tokens * c.weightsRowBytes(c.keys)
+		if width = c.keys; c.stack.Causal {
+			width = end
+		}
+	}
+	partBytes := 4*capture.Columns.Count(width) + inputWeight*entryBytes*len(capture.Columns.Runs())
+	return bytes + tokens*int64(len(capture.EachPart()))*(int64(len(capture.Layers)*partBytes)+c.stack.HookBytes(capture.Site))
 }
 
 // ofDearestToken bounds the cost of any one of a decoder's first so many tokens.
 func (c cost) ofDearestToken(edits []hooks.Edit, captures []hooks.Capture, length int) int64 {
 	bytes := c.rowBytes + c.weightsRowBytes(c.keys)
 	for i := range edits {
-		bytes += inputWeight*editInputs(&edits[i], 1) + c.stack.EditBytes(edits[i].Site)
+		bytes += inputWeight*editInputs(&edits[i], 1) + int64(max(1, len(edits[i].Parts)))*c.stack.EditBytes(edits[i].Site) + c.ofFormula(edits[i].Formula, 1, length)
 	}
 	for i := range captures {
 		at := min(captures[i].End, length)
@@ -92,7 +113,7 @@ func resultBytes(captures []hooks.Capture, encoderLength, decoderLength int) (by
 		if c.FromEnd {
 			tokens = min(tokens, 1)
 		}
-		bytes += 4 * int64(tokens) * int64(len(c.Layers)*len(c.EachPart())) * int64(c.KeptWidth(length))
+		bytes += 4 * int64(tokens) * int64(c.Kept(length))
 	}
 	return bytes
 }

@@ -111,9 +111,11 @@ func (s *scoring) firstChange(common, layers int) (layer, from int) {
 	for _, e := range s.Edits[common:] {
 		from = min(from, e.First)
 	}
+	for _, f := range hooks.Formulas(s.Edits, s.Captures) {
+		layer = min(layer, f.LowestRead(layers))
+	}
 	for _, c := range s.Captures {
-		lowest := hooks.Edit{Point: hooks.Point{Site: c.Site, Layer: slices.Min(c.Layers)}}
-		layer, from = min(layer, lowest.Depth(layers)), min(from, c.First)
+		layer, from = min(layer, c.Lowest(layers)), min(from, c.First)
 	}
 	if layer <= 0 {
 		return 0, 0
@@ -129,4 +131,27 @@ func (s *scoring) appendStates(states []float32, start, end int) []float32 {
 		states = append(states, token.Values[slot*saved.Width:][:saved.Width]...)
 	}
 	return states
+}
+
+// planExit returns the first layer that none of the scorings needs, or 0 if they need the final states.
+// Their pages are offered to no later call, so it does no harm that those lack the upper layers.
+func (r *Runner) planExit(wave []*scoring) (exit int) {
+	layers := len(r.model.Decoder.Blocks)
+	need := func(c *hooks.Capture) {
+		exit = max(exit, 1, hooks.Point{Site: c.Site, Layer: slices.Max(c.Layers)}.Depth(layers)+1)
+	}
+	for _, s := range wave {
+		if s.Prompt < len(s.Tokens) {
+			return 0
+		}
+		for i := range s.Captures {
+			need(&s.Captures[i])
+		}
+		for _, f := range hooks.Formulas(nil, s.Captures) {
+			for i := range f.Reads {
+				need(&f.Reads[i].Capture)
+			}
+		}
+	}
+	return exit % layers
 }

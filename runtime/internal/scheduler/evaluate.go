@@ -120,7 +120,7 @@ func (r *Runner) evaluate(ctx context.Context, group []*evaluating, chunk int) e
 		err := r.evaluateStep(ctx, group, r.model.Decoder, func(e *evaluating) nn.Segment {
 			length := len(e.DecoderIDs)
 			return nn.Segment{
-				IDs: e.DecoderIDs[min(start, length):min(end, length)], Start: start, Pages: e.decoderPages,
+				IDs: e.DecoderIDs[min(start, length):min(end, length)], Before: e.DecoderIDs[:min(start, length)], Start: start, Pages: e.decoderPages,
 				Long: r.model.Decoder.IsLong(length), SourcePages: e.encoderPages, SourceLength: len(e.EncoderIDs),
 			}
 		})

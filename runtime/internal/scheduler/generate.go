@@ -31,9 +31,10 @@ type job struct {
 // A generation is one call of Generate.
 type generation struct {
 	*Runner
-	requests []Request
-	rescore  Rescore
-	done     func(int, []Sample) error
+	requests  []Request
+	rescore   Rescore
+	followers []*follower
+	done      func(int, []Sample) error
 
 	next     int    // the first request not yet begun
 	waiting  *order // begun, with samples left to start
@@ -46,15 +47,19 @@ type generation struct {
 	decode, encode step
 
 	// What one step works with, kept for its memory.
-	choosing, running, ended []*branch
-	rows                     []int32
-	pending                  []sampler.Pending
-	choices                  [][]sampler.Choice
+	choosing, running, ended, followed []*branch
+	rows                               []int32
+	pending                            []sampler.Pending
+	choices                            [][]sampler.Choice
 }
 
-func (r *Runner) generate(ctx context.Context, requests []Request, rescore Rescore, done func(index int, samples []Sample) error) error {
+func (r *Runner) generate(ctx context.Context, requests []Request, followers []*follower, rescore Rescore, done func(index int, samples []Sample) error) error {
 	r.begin()
-	g := &generation{Runner: r, requests: requests, rescore: rescore, done: done, decode: r.newStep(r.model.Decoder), encode: r.newStep(r.model.Encoder)}
+	g := &generation{Runner: r, requests: requests, followers: followers, rescore: rescore, done: done, decode: r.newStep(r.model.Decoder), encode: r.newStep(r.model.Encoder)}
+	g.decode.companions, g.decode.companionRows = map[string]kernels.Tensor{}, map[int]int32{}
+	for _, f := range followers {
+		f.start()
+	}
 	for len(g.branches) > 0 || g.waiting != nil || g.next < len(requests) {
 		if err := ctx.Err(); err != nil {
 			return err
@@ -69,12 +74,23 @@ func (r *Runner) generate(ctx context.Context, requests []Request, rescore Resco
 func (g *generation) step() error {
 	g.decode.reset()
 	g.encode.reset()
+	clear(g.decode.companionRows)
+	g.followed = g.followed[:0]
 	g.choosing, g.rows, g.pending, g.choices = g.choosing[:0], g.rows[:0], g.pending[:0], g.choices[:0]
 	for i := 0; !g.decode.full() && (i < len(g.branches) || g.admit()); i++ {
 		b := g.branches[i]
 		if g.schedule(b); b.computed == len(b.tokens) && b.finish == "" {
 			g.choosing, g.rows = append(g.choosing, b), append(g.rows, int32(g.decode.rows-1))
 		}
+		if b.computed == len(b.tokens) && len(g.followers) > 0 {
+			g.decode.companionRows[g.decode.rows-1], g.followed = int32(len(g.followed)), append(g.followed, b)
+		}
+	}
+	for i, f := range g.followers {
+		if err := f.follow(g.followed, i); err != nil {
+			return err
+		}
+		g.decode.companions[f.name] = f.logits
 	}
 
 	if g.encode.rows > 0 {
@@ -134,17 +150,28 @@ func (g *generation) admit() bool {
 	mostOpen := 2 * g.batchTokens
 	shared, each := g.pagesNeeded(o.Request)
 	count := min(len(o.Seeds)-o.started, mostOpen, (g.pool.Limit()-shared)/each)
+	for i, f := range g.followers {
+		mostOpen, count = min(mostOpen, f.logits.Rows), min(count, f.mostSamples(o.companion(i)))
+	}
 	j := &job{order: o, open: count, reserved: shared + count*each}
 	encoderFull := g.encode.full() || g.encode.rows > 0 && g.encode.rows+len(o.Source) > g.batchTokens
 	hostFull := g.open > 0 && g.captureBytes+o.mostCaptured(count) > g.limits.hostBytes
 	if g.open+count > mostOpen || g.reserved+j.reserved > g.pool.Limit() || encoderFull || hostFull {
 		return false
 	}
+	for i, f := range g.followers {
+		if f.reserved+f.pagesOf(o.companion(i), count) > f.pool.Limit() {
+			return false
+		}
+	}
 	g.open, g.reserved, g.captureBytes = g.open+count, g.reserved+j.reserved, g.captureBytes+o.mostCaptured(count)
 	g.pool.KeepAtLeast(2 * kvcache.PagesFor(len(o.Prompt)))
 
 	b := &branch{job: j, Edits: o.Edits, Captures: o.Captures, tokens: slices.Clone(o.Prompt), seen: make([][]hooks.Token, len(o.Captures))}
 	b.startReasoning()
+	for i, f := range g.followers {
+		b.companions = append(b.companions, f.admit(o.companion(i), count))
+	}
 	for range count {
 		b.samples = append(b.samples, o.started)
 		o.started++
@@ -186,7 +213,7 @@ func (g *generation) schedule(b *branch) {
 	end := g.decode.fit(start, len(b.tokens), b.Edits, func(end int) int64 { return g.decode.ofCaptures(b.Captures, max(start, b.captured), end) })
 	b.pages = g.pool.Extend(b.pages, end)
 	g.decode.add(nn.Segment{
-		IDs: b.tokens[start:end], Start: start, Pages: b.pages, Long: b.long,
+		IDs: b.tokens[start:end], Before: b.tokens[:start], Start: start, Pages: b.pages, Long: b.long,
 		SourcePages: b.sourcePages, SourceLength: len(b.Source),
 	}, b.Edits)
 	g.decode.watch(b.Captures, b.seen, b.captured)
@@ -246,6 +273,9 @@ func (g *generation) retire(b *branch) error {
 	if b.open -= len(b.samples); b.open == 0 {
 		g.pool.Release(b.sourcePages...)
 		g.reserved -= b.reserved
+	}
+	for i, f := range g.followers {
+		f.retire(b.companions[i], b.open == 0)
 	}
 	if b.finished == len(b.Seeds) {
 		return g.done(b.index, b.results)

@@ -26,18 +26,20 @@ const (
 
 // A demand is what some requests need of the device.
 type demand struct {
-	pages      int   // the most that one request must hold at once
-	totalPages int   // what all of them could use
-	stepBytes  int64 // the most that cannot be divided among steps: a decoder's token, or an encoder's sequence
-	keys       int
-	hostBytes  int64 // the most that one request is sure to capture
-	hooked     bool
+	pages       int   // the most that one request must hold at once
+	totalPages  int   // what all of them could use
+	stepBytes   int64 // the most that cannot be divided among steps: a decoder's token, or an encoder's sequence
+	keys        int
+	hostBytes   int64 // the most that one request is sure to capture
+	keptBytes   int64 // the most that one request keeps on the device beside its pages, such as its formulas' weights
+	hooked      bool
+	accompanies bool // it is a companion's, and must leave room for the model that it follows
 }
 
 func (d demand) plus(other demand) demand {
 	return demand{
 		max(d.pages, other.pages), min(d.totalPages+other.totalPages, mostPages), max(d.stepBytes, other.stepBytes),
-		max(d.keys, other.keys), max(d.hostBytes, other.hostBytes), d.hooked || other.hooked,
+		max(d.keys, other.keys), max(d.hostBytes, other.hostBytes), max(d.keptBytes, other.keptBytes), d.hooked || other.hooked, other.accompanies,
 	}
 }
 
@@ -54,6 +56,11 @@ func (r *Runner) demandOf(edits []hooks.Edit, captures []hooks.Capture, encoderL
 	if decoderLength > 0 {
 		d.stepBytes = max(d.stepBytes, r.costOf(r.model.Decoder, d.keys).ofDearestToken(edits, captures, decoderLength))
 	}
+	var scratch int64
+	for _, f := range hooks.Formulas(edits, captures) {
+		scratch, d.keptBytes = max(scratch, f.ScratchBytes()), d.keptBytes+f.WeightBytes
+	}
+	d.stepBytes += scratch
 	return d
 }
 
@@ -75,7 +82,7 @@ func passBytes(scratch int64) int64 { return scratch + scratch/2 }
 
 // leastBytes is the memory that a demand takes in the smallest steps.
 func (r *Runner) leastBytes(d demand) int64 {
-	return int64(d.pages)*r.pageBytes + passBytes(d.stepBytes) + r.model.LogitRowBytes()
+	return int64(d.pages)*r.pageBytes + passBytes(d.stepBytes) + d.keptBytes + r.model.LogitRowBytes()
 }
 
 // ample are the limits on a step that more memory would not improve.
@@ -145,7 +152,13 @@ func (r *Runner) within(d demand, attempt func() error) error {
 	defer r.budget.Keep(r)
 	// A quarter is left for what the call's own callbacks run, such as a guide.
 	least := r.leastBytes(d)
-	bytes := max(least, min(r.mostBytes(d), r.budget.Free()/4*3))
+	share := r.budget.Free() / 4 * 3
+	if d.accompanies {
+		share /= 3
+	}
+	bytes := max(least, min(r.mostBytes(d), share))
+	// Rows of a batch may each have weights of their own.
+	r.pass.WeightBytes = d.keptBytes + min(hookBytes, (r.budget.Free()-bytes)/2)
 	for last := false; ; {
 		err := r.attempt(r.divide(d, bytes), bytes, attempt)
 		if err == nil {

@@ -89,14 +89,14 @@ func (r *Runner) answerTop(logProbs kernels.Tensor, byRow [][]question) error {
 	return nil
 }
 
-// divergences returns KL(p‖q) for each pair of final states, over the whole vocabulary. The edits are q's.
-func (r *Runner) divergences(p, q []hooks.Token, edits []hooks.Edit) ([]float32, error) {
-	var states []float32
+// divergences returns KL(p‖q) over the whole vocabulary, for each pair of final states or of logits. The edits are q's.
+func (r *Runner) divergences(site hooks.Site, p, q []hooks.Token, edits []hooks.Edit) ([]float32, error) {
+	var values []float32
 	var table hooks.Table
 	for i := range p {
-		states = append(append(states, p[i].Values...), q[i].Values...)
+		values = append(append(values, p[i].Values...), q[i].Values...)
 		for _, e := range edits {
-			if position := q[i].Position; e.Site == hooks.Logits && e.First <= position && position < e.End {
+			if position := q[i].Position; site != hooks.Logits && e.Site == hooks.Logits && e.First <= position && position < e.End {
 				table.Edit(&e, position, 2*i+1, 0)
 			}
 		}
@@ -104,8 +104,7 @@ func (r *Runner) divergences(p, q []hooks.Token, edits []hooks.Edit) ([]float32,
 	r.pass.Begin()
 	divergences := make([]float32, 0, len(p))
 	var previous []float32
-	final := finalStates{r.pass.Floats(states, r.model.Top().Width()), r.pass.Record(&table)}
-	err := r.eachLogits(final, upTo(2*len(p)), func(first int, logits kernels.Tensor) error {
+	compare := func(first int, logits kernels.Tensor) error {
 		r.pass.Add(&kernels.LogSoftmax{X: logits})
 		values, err := nn.Read[float32](r.pass, logits)
 		for logProbs := range slices.Chunk(values, logits.Cols) {
@@ -115,7 +114,13 @@ func (r *Runner) divergences(p, q []hooks.Token, edits []hooks.Edit) ([]float32,
 			previous = logProbs
 		}
 		return err
-	})
+	}
+	var err error
+	if pairs := r.pass.Floats(values, len(p[0].Values)); site == hooks.Logits {
+		err = compare(0, pairs)
+	} else {
+		err = r.eachLogits(finalStates{pairs, r.pass.Record(&table)}, upTo(2*len(p)), compare)
+	}
 	return divergences, err
 }
 
@@ -135,61 +140,4 @@ func upTo(count int) []int32 {
 		rows[i] = int32(i)
 	}
 	return rows
-}
-
-// A Reading is what the head makes of one vector of activations.
-type Reading struct {
-	LogProbs []float32 // of the targets
-	Top      []Candidate
-}
-
-// lens reads as many activations as fit in one pass.
-func (r *Runner) lens(site hooks.Site, captured hooks.Result, targets []int32, top int) ([]Reading, error) {
-	stack, width := r.model.Top(), captured.Shape[len(captured.Shape)-1]
-	heads, rowWidth := max(1, len(captured.Heads)), r.lensRowWidth(site, captured)
-	readings := make([]Reading, len(captured.Values)/width)
-	if len(readings) == 0 {
-		return nil, nil
-	}
-
-	r.pass.Begin()
-	perLayer := len(captured.Tokens) * heads
-	states := r.pass.Temp(kernels.F32, len(readings), stack.Width())
-	var questions []question
-	for l, layer := range captured.Layers {
-		x := make([]float32, perLayer*rowWidth)
-		for row := range perLayer {
-			token, h := row/heads, row%heads
-			index := (token*len(captured.Layers)+l)*heads + h
-			switch dst, vector := x[row*rowWidth:], captured.Values[index*width:][:width]; {
-			case captured.Neurons != nil:
-				for i, neuron := range captured.Neurons {
-					dst[neuron] = vector[i]
-				}
-			case site == hooks.Head:
-				copy(dst[captured.Heads[h]*width:], vector)
-			default:
-				copy(dst, vector)
-			}
-
-			reading, at := &readings[index], int32(l*perLayer+row)
-			reading.LogProbs, reading.Top = make([]float32, len(targets)), make([]Candidate, 0, top)
-			questions = append(questions, question{row: at, top: &reading.Top})
-			for i, target := range targets {
-				questions = append(questions, question{row: at, target: target, logProb: &reading.LogProbs[i]})
-			}
-		}
-		final := r.model.Lens(r.pass, hooks.Point{Site: site, Layer: layer}, r.pass.Floats(x, rowWidth), captured.Neurons == nil)
-		r.pass.Add(&kernels.Copy{Dst: states.SliceRows(l*perLayer, perLayer), Src: final})
-	}
-	return readings, r.answer(finalStates{states, r.pass.Record(nil)}, questions)
-}
-
-// lensRowWidth is the width of a row that holds one captured vector among the heads or neurons that are left out.
-func (r *Runner) lensRowWidth(site hooks.Site, captured hooks.Result) int {
-	shape, _ := r.model.Top().SiteShape(hooks.Point{Site: site, Layer: captured.Layers[0]})
-	if site == hooks.Head {
-		return shape.Parts * shape.Width
-	}
-	return shape.Width
 }

@@ -13,20 +13,21 @@ import (
 
 // A Request asks for samples that continue one prompt.
 type Request struct {
-	Source    []int32 // for the encoder of an encoder-decoder
-	Prompt    []int32 // for the decoder; not empty
-	MaxTokens int     // at least 1
-	Sampling  sampler.Settings
-	Shortlist int // if not 0, so many likeliest tokens are rescored before one is chosen
-	Entropies bool
-	Seeds     []uint64 // one for each sample
-	EndTokens []int32
-	Tokenizer *tokenizer.Tokenizer // nil gives no text
-	Stops     []string
-	Edits     []hooks.Edit
-	Captures  []hooks.Capture
-	Reasoning *reasoning.Reader // if set, it places the Parts, and stops are sought only in the answer
-	Parts     reasoning.Hooks
+	Source     []int32 // for the encoder of an encoder-decoder
+	Prompt     []int32 // for the decoder; not empty
+	MaxTokens  int     // at least 1
+	Sampling   sampler.Settings
+	Shortlist  int // if not 0, so many likeliest tokens are rescored before one is chosen
+	Entropies  bool
+	Seeds      []uint64 // one for each sample
+	EndTokens  []int32
+	Tokenizer  *tokenizer.Tokenizer // nil gives no text
+	Stops      []string
+	Edits      []hooks.Edit
+	Captures   []hooks.Capture
+	Companions []Companion       // the same runners and names in all requests of a call
+	Reasoning  *reasoning.Reader // if set, it places the Parts, and stops are sought only in the answer
+	Parts      reasoning.Hooks
 }
 
 // Why a sample ended.
@@ -50,13 +51,15 @@ type Sample struct {
 // Generate batches continuously: each step takes a token of every running branch, and fills what
 // room is left with new prompts. It calls done as each request completes.
 func (r *Runner) Generate(ctx context.Context, requests []Request, rescore Rescore, done func(index int, samples []Sample) error) error {
-	return serve(r, requests, r.requestDemand, done, func(pending []Request, indices []int32, done func(int, []Sample) error) error {
-		return r.generate(ctx, pending, func(lists []Shortlist) error {
-			for i := range lists {
-				lists[i].Request = int(indices[lists[i].Request])
-			}
-			return rescore(lists)
-		}, done)
+	return withCompanions(requests, nil, func(followers []*follower) error {
+		return serve(r, requests, r.requestDemand, done, func(pending []Request, indices []int32, done func(int, []Sample) error) error {
+			return r.generate(ctx, pending, followers, func(lists []Shortlist) error {
+				for i := range lists {
+					lists[i].Request = int(indices[lists[i].Request])
+				}
+				return rescore(lists)
+			}, done)
+		})
 	})
 }
 

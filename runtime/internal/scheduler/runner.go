@@ -9,6 +9,7 @@ import (
 	"lmx/runtime/internal/kvcache"
 	"lmx/runtime/internal/memory"
 	"lmx/runtime/internal/nn"
+	"lmx/runtime/tensor"
 )
 
 // A Runner runs one model on one device.
@@ -53,6 +54,11 @@ func NewRunner(model *nn.Model, device kernels.Device, batchTokens int, budget *
 		}
 	}
 	return r
+}
+
+// ShareWeights is as for an nn.Pass.
+func (r *Runner) ShareWeights(loaded func(tensor.Source) (kernels.Weight, bool)) {
+	r.pass.ShareWeights(loaded)
 }
 
 // Close releases the cache and the scratch memory.
@@ -163,7 +169,7 @@ func (r *Runner) record(s *step) (finalStates, error) {
 		return finalStates{}, err
 	}
 	recorder := nn.NewInference(r.pass, s.segments, &s.table, r.caches[stack])
-	s.captured = recorder.Captured
+	s.captured, recorder.Batch().Companions, recorder.Batch().CompanionRows = recorder.Captured, s.companions, s.companionRows
 	if len(s.copyFrom) > 0 {
 		from, to := r.pass.Ints(s.copyFrom, 1), r.pass.Ints(s.copyTo, 1)
 		for i, kv := range r.caches[stack][s.entry.Layer:] {
@@ -177,7 +183,9 @@ func (r *Runner) record(s *step) (finalStates, error) {
 	if decoder := r.model.Decoder; !stack.Causal && decoder != nil {
 		recorder.Remember(decoder, r.caches[decoder], states.Tensor)
 	}
-	return states, r.eachLogits(states, recorder.Batch().CapturedLogits(), func(int, kernels.Tensor) error { return nil })
+	err := r.eachLogits(states, recorder.Batch().CapturedLogits(), func(int, kernels.Tensor) error { return nil })
+	recorder.Batch().CaptureValues(s.captured)
+	return states, err
 }
 
 func (r *Runner) complete(s *step) error {

@@ -191,6 +191,9 @@ func (r *Runner) scorings(request *ScoreRequest, done func(Score) error) []*scor
 	final := hooks.Capture{
 		Site: hooks.FinalNorm, Layers: []int{0}, Width: r.model.Decoder.Width(), First: request.Prompt - 1, End: len(request.Tokens) - 1,
 	}
+	if slices.ContainsFunc(request.Edits, func(e hooks.Edit) bool { return e.Site == hooks.Logits && e.Formula != nil }) {
+		final.Site, final.Width = hooks.Logits, r.model.Outputs() // a formula cannot be applied again without its pass
+	}
 	withStates := *request
 	withStates.Captures = append(slices.Clip(request.Captures), final)
 	edited := r.newScoring(withStates)
@@ -205,7 +208,7 @@ func (r *Runner) scorings(request *ScoreRequest, done func(Score) error) []*scor
 		most := int(max(1, r.limits.stepBytes/int64(2*inputWeight*4*final.Width)))
 		for first := 0; first < len(p); first += most {
 			end := min(first+most, len(p))
-			divergences, err := r.divergences(p[first:end], q[first:end], request.Edits)
+			divergences, err := r.divergences(final.Site, p[first:end], q[first:end], request.Edits)
 			if err != nil {
 				return err
 			}
@@ -219,13 +222,13 @@ func (r *Runner) scorings(request *ScoreRequest, done func(Score) error) []*scor
 
 // scoreWave runs the scorings that start from tokens, and then those that enter at each layer.
 func (r *Runner) scoreWave(ctx context.Context, wave []*scoring) error {
-	bases := r.planEntries(wave)
+	exit, bases := r.planExit(wave), r.planEntries(wave)
 	byLayer := make([][]*scoring, len(r.model.Decoder.Blocks))
 	for _, s := range append(wave, bases...) {
 		byLayer[s.layer] = append(byLayer[s.layer], s)
 	}
 	for layer, scorings := range byLayer {
-		if err := r.walk(ctx, scorings, layer); err != nil {
+		if err := r.walk(ctx, scorings, layer, exit); err != nil {
 			return err
 		}
 	}

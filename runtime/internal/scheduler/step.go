@@ -23,6 +23,9 @@ type step struct {
 	table            hooks.Table
 	deliveries       []delivery
 
+	companions    map[string]kernels.Tensor // as in nn.Batch
+	companionRows map[int]int32
+
 	number   int            // counts the resets
 	captured kernels.Tensor // where the hooks put what they capture
 	shelved  bool           // a copy of captured outlasts the step
@@ -59,7 +62,7 @@ func (s *step) scratchBytes() int64 {
 	for i := range s.segments {
 		keys = max(keys, s.segments[i].Start+len(s.segments[i].IDs))
 	}
-	return int64(s.rows)*s.rowBytes + s.hookBytes + 4*int64(s.table.Captured()) + int64(min(s.weightRows, s.rows))*s.weightsRowBytes(keys)
+	return int64(s.rows)*s.rowBytes + s.hookBytes + s.table.FormulaBytes() + 4*int64(s.table.Captured()) + int64(min(s.weightRows, s.rows))*s.weightsRowBytes(keys)
 }
 
 // reset empties the step and keeps its memory.
@@ -88,7 +91,7 @@ func (s *step) add(segment nn.Segment, edits []hooks.Edit) {
 	for i := range edits {
 		e := &edits[i]
 		s.eachToken(e.Site, e.Encoder, e.First, e.End, func(position, row, keys int) {
-			s.hookBytes += s.stack.HookBytes(e.Site)
+			s.hookBytes += int64(max(1, len(e.Parts)))*s.stack.HookBytes(e.Site) + s.readScratch(e.Formula)
 			s.table.Edit(e, position, row, keys)
 		})
 	}
@@ -103,10 +106,20 @@ func (s *step) watch(captures []hooks.Capture, seen [][]hooks.Token, from int) {
 		c := &captures[i]
 		s.eachToken(c.Site, c.Encoder, max(c.First, from), c.End, func(position, row, keys int) {
 			s.hookBytes += int64(len(c.EachPart())) * s.stack.HookBytes(c.Site)
-			start, end := s.table.Capture(c, row, keys)
-			s.deliveries = append(s.deliveries, delivery{c, &seen[i], hooks.Token{Position: position, Pass: s.number, Start: start, End: end}})
+			s.hookBytes += s.readScratch(c.Value)
+			s.deliveries = append(s.deliveries, delivery{c, &seen[i], hooks.Token{Position: position, Pass: s.number, Span: s.table.Capture(c, position, row, keys)}})
 		})
 	}
+}
+
+// readScratch counts what a formula's reads take for one token. The formula may be nil.
+func (s *step) readScratch(f *hooks.Formula) (bytes int64) {
+	for i := 0; f != nil && i < len(f.Reads); i++ {
+		if bytes += int64(len(f.Reads[i].EachPart())) * s.stack.HookBytes(f.Reads[i].Site); f.Reads[i].Site.OverKeys() {
+			s.weightRows++
+		}
+	}
+	return bytes
 }
 
 // eachToken visits the last segment's tokens from first up to end, if they are in the stack meant.

@@ -43,7 +43,7 @@ func (r *Runner) branches(members []*scoring, start int, pages, sourcePages []in
 }
 
 // walk runs scorings that all enter at one layer. It goes deep first, so that pages are soon freed.
-func (r *Runner) walk(ctx context.Context, scorings []*scoring, layer int) error {
+func (r *Runner) walk(ctx context.Context, scorings []*scoring, layer, exit int) error {
 	slices.SortStableFunc(scorings, func(a, b *scoring) int {
 		return cmp.Or(slices.CompareFunc(a.source, b.source, compareTokens), a.from-b.from, slices.CompareFunc(a.keys, b.keys, compareTokens))
 	})
@@ -51,7 +51,7 @@ func (r *Runner) walk(ctx context.Context, scorings []*scoring, layer int) error
 		return slices.Equal(a.source, b.source) && slices.Equal(a.keys[:a.from], b.keys[:b.from])
 	})
 	decode := r.newStep(r.model.Decoder)
-	if decode.entry.Layer = layer; layer > 0 {
+	if decode.entry.Layer, decode.entry.Exit = layer, exit; layer > 0 {
 		decode.rowBytes += inputWeight * 4 * int64(r.model.Decoder.Width()) // the states that they enter with
 	}
 	var ready []*node // the last is next
@@ -132,7 +132,7 @@ func (r *Runner) scheduleNode(decode *step, n *node, questions []question) []que
 	})
 	n.pages, n.computed = r.pool.Extend(n.pages, end), end
 	decode.add(nn.Segment{
-		IDs: first.Tokens[start:end], Start: start, Pages: n.pages, Long: first.keys[0].Long,
+		IDs: first.Tokens[start:end], Before: first.Tokens[:start], Start: start, Pages: n.pages, Long: first.keys[0].Long,
 		SourcePages: n.sourcePages, SourceLength: len(first.Source),
 	}, first.Edits)
 	if first.base != nil {
