@@ -3,6 +3,7 @@ module lmx
 go 1.26.0
 
 require (
+	codeberg.org/sbinet/npyio v0.14.0
 	github.com/agext/levenshtein v1.2.3
 	github.com/apparentlymart/go-textseg/v15 v15.0.0
 	github.com/ardanlabs/jinja v1.8.0
@@ -38,6 +39,7 @@ require (
 require (
 	github.com/chromedp/cdproto v0.161.4 // indirect
 	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875 // indirect
+	github.com/nlpodyssey/gopickle v0.3.0 // indirect
 )
 
 require (

@@ -21,7 +21,7 @@ type layer struct {
 
 var layers = []layer{
 	{"cmd/...", []string{"cmd/...", "dsl", "experiments", "verify", "runtime", "kernels/cpu", "internal/...", "safetensors"}},
-	{"dsl/...", []string{"dsl/...", "runtime", "internal/...", "safetensors"}},
+	{"dsl/...", []string{"dsl/...", "runtime", "runtime/tensor", "internal/...", "safetensors"}},
 	{"internal/...", []string{"internal/...", "safetensors"}},
 
 	{"verify/ptxsim/...", []string{"verify/ptxsim/..."}},
@@ -31,7 +31,8 @@ var layers = []layer{
 
 	// Only the top of the runtime chooses a back end. Models, nn and the scheduler see the Device interface alone.
 	{"runtime", []string{"runtime/...", "kernels/...", "safetensors", "internal/atomicfile", "internal/hub", "internal/pyjson"}},
-	{"runtime/...", []string{"runtime/internal/...", "kernels", "safetensors", "internal/atomicfile", "internal/pyjson"}},
+	{"runtime/tensor", []string{"kernels", "kernels/cpu"}}, // after a step, expressions run on the CPU
+	{"runtime/...", []string{"runtime/internal/...", "runtime/tensor", "kernels", "safetensors", "internal/atomicfile", "internal/pyjson"}},
 
 	{"kernels/cuda/driver", []string{"verify/ptxsim"}},
 	{"kernels/...", []string{"kernels/..."}},

@@ -130,7 +130,6 @@ func TestMistakesAreFoundBeforeAnyWeightsLoad(t *testing.T) {
 		{"colliding capture", `capture "state"`, `capture "text"`, `already has a field named "text"`},
 		{"duplicate", `model "nli"`, `model "lm"`, "already a model.lm, on line 3"},
 		{"whole block as an output", "metric.auroc.value.probe", "metric.auroc", "name one of its attributes"},
-		{"activations as an output", "metric.auroc.value.probe", "rows(generate.answer)", "cannot hold activations"},
 		{"for_each over results", `split "cv" {`, "table \"t\" { for_each = rows(generate.answer)[*].question }\nsplit \"cv\" {", "depend on the results"},
 		{"missing file", `"qa.jsonl"`, `"qb.jsonl"`, "qb.jsonl"},
 		{"missing column", "limit  = var.limit", `column "answer" {}`, `has no column "answer". Did you mean "answers"?`},

@@ -213,14 +213,13 @@ score "s" {
   prompt       = row.prompt
   continuation = row.answer
   capture "residual" { token = "last_prompt" }
-  capture "head" {
-    site  = "head"
-    heads = [3, 1]
-    span  = row.subject
+  capture "neurons" {
+    site = "mlp_hidden"
+    span = row.subject
   }
 }
 lens "read" {
-  for_each    = ["residual", "head"]
+  for_each    = ["residual", "neurons"]
   over        = score.s
   model       = model.lm
   activations = row.s[each.key]
@@ -231,21 +230,19 @@ lens "read" {
 	last := r.column(`lens.read["residual"]`, "read")[1].([]any)[1].(map[string]any)
 	equal(t, "the last layer", last["log_prob"], float64(plain.LogProbs[0]), cmpopts.EquateApprox(0, 1e-5))
 
-	seen := d.capture(1, runtime.Capture{Site: runtime.Head, Heads: []int{3, 1}, Position: d.subject(1)})
-	readings := must(d.Lens(runtime.Head, *seen, plain.IDs[:1], 2))
+	seen := d.capture(1, runtime.Capture{Site: runtime.MLPHidden, Position: d.subject(1)})
+	readings := must(d.Lens(runtime.MLPHidden, *seen, plain.IDs[:1], 2))
 	var want []any
 	for _, token := range seen.Tokens {
 		for _, layer := range seen.Layers {
-			for _, head := range seen.Heads {
-				reading := readings[len(want)]
-				want = append(want, map[string]any{
-					"token": int64(token), "layer": int64(layer), "head": int64(head), "log_prob": float64(reading.LogProbs[0]),
-					"text": d.TokenText(reading.Top[0].ID), "top": candidateRecords(d, reading.Top),
-				})
-			}
+			reading := readings[len(want)]
+			want = append(want, map[string]any{
+				"token": int64(token), "layer": int64(layer), "head": nil, "log_prob": float64(reading.LogProbs[0]),
+				"text": d.TokenText(reading.Top[0].ID), "top": candidateRecords(d, reading.Top),
+			})
 		}
 	}
-	equal(t, "heads", r.column(`lens.read["head"]`, "read")[1], want)
+	equal(t, "the MLP's writes", r.column(`lens.read["neurons"]`, "read")[1], want)
 }
 
 func TestABakedModelScoresAsTheShiftedOne(t *testing.T) {

@@ -62,6 +62,13 @@ func (l *lab) copyModel(name string) string {
 	return dir
 }
 
+// copyWithTokenizer gives a copy of a tiny model the tokenizer of another, for prompts that are token ids.
+func (l *lab) copyWithTokenizer(name string) string {
+	l.copyModel(name)
+	l.write(name+"/tokenizer.json", string(must(os.ReadFile(modelsDir+"/llama/tokenizer.json"))))
+	return name
+}
+
 // questions returns n distinct lines of JSON.
 func questions(n int) []string {
 	lines := make([]string, n)

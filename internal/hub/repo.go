@@ -37,6 +37,21 @@ type notExist struct{ error }
 
 func (notExist) Is(target error) bool { return target == fs.ErrNotExist }
 
+// OpenFiles is Open for a repository that holds something other than a model.
+func OpenFiles(ctx context.Context, source string, options Options) (*Repo, error) {
+	r, err := Open(ctx, source, options)
+	if err != nil {
+		return nil, retitled{err}
+	}
+	return r, nil
+}
+
+// retitled is an error that does not call its source a model.
+type retitled struct{ error }
+
+func (r retitled) Error() string { return strings.TrimPrefix(r.error.Error(), "model ") }
+func (r retitled) Unwrap() error { return r.error }
+
 // Open opens source: a folder if there is one, and otherwise a name on the Hub, optionally as name@revision.
 func Open(ctx context.Context, source string, options Options) (*Repo, error) {
 	if source == "" {

@@ -1,2 +1,2 @@
-// Package spread measures how widely vectors lie apart, and how far one lies from others.
+// Package spread measures how far a vector lies from others. It works in float64, since inverting a covariance magnifies rounding.
 package spread

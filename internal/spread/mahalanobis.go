@@ -87,3 +87,14 @@ func shrink(x *mat.Dense, gram *mat.SymDense) (scale, ridge float64) {
 	}
 	return (1 - shrinkage) / n, shrinkage * variance
 }
+
+func matrixOf(vectors [][]float32) *mat.Dense {
+	x := mat.NewDense(len(vectors), len(vectors[0]), nil)
+	for i, vector := range vectors {
+		row := x.RawRowView(i)
+		for j, v := range vector {
+			row[j] = float64(v)
+		}
+	}
+	return x
+}

@@ -13,9 +13,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/edsrzf/mmap-go"
-
 	"lmx/internal/atomicfile"
+	"lmx/internal/mapped"
 )
 
 const (
@@ -42,7 +41,7 @@ type Bucket struct {
 	pending    []byte
 	opened     time.Time
 	lastCommit time.Time
-	mappings   []mmap.MMap
+	mappings   [][]byte
 }
 
 func (b *Bucket) refresh() error {
@@ -86,12 +85,13 @@ func (b *Bucket) load(path string) error {
 		}
 		return b.add(chunk)
 	}
-	chunk, err := mmap.Map(file, mmap.RDONLY, 0)
+	chunk, err := mapped.Map(file)
 	if err != nil {
 		return err
 	}
+	defer mapped.Reading(len(chunk))
 	if err := b.add(chunk); err != nil {
-		return errors.Join(err, chunk.Unmap()) // Windows cannot delete a file that is mapped
+		return errors.Join(err, mapped.Unmap(chunk)) // Windows cannot delete a file that is mapped
 	}
 	b.mappings = append(b.mappings, chunk)
 	return nil
@@ -154,7 +154,7 @@ func (b *Bucket) Commit() error {
 func (b *Bucket) close() error {
 	errs := []error{b.Commit()}
 	for _, m := range b.mappings {
-		errs = append(errs, m.Unmap())
+		errs = append(errs, mapped.Unmap(m))
 	}
 	b.records, b.mappings = nil, nil
 	return errors.Join(errs...)

@@ -2,14 +2,12 @@ package table
 
 import (
 	"encoding/binary"
-	"encoding/json"
-	"io"
 	"math"
 	"runtime"
 	"slices"
-	"strconv"
 	"unsafe"
 
+	"lmx/internal/mapped"
 	"lmx/safetensors"
 )
 
@@ -32,8 +30,16 @@ type Tensor struct {
 	// Site and Model say where activations, or what was made from them, belong. Either may be empty.
 	Site  string `json:"site,omitempty"`
 	Model Model  `json:"model,omitzero"`
-	// Maker is what the step that made the tensor wants later steps of the run to know.
-	Maker any `json:"-"`
+
+	// Axes names the axes of a tensor that an expression computed. Shape is their lengths, and it has none of the lists above,
+	// but for Layers, if it comes from one layer and has no axis for that.
+	Axes []Axis `json:"axes,omitempty"`
+	// Any other tensor's last axis is ColumnAxis, and expressions do not see those of its axes, of one place, that are Omitted.
+	ColumnAxis string   `json:"-"`
+	Omitted    []string `json:"-"`
+	// IsShared marks weights that many rows use. One that is Unsaved is left out of the results.
+	IsShared, Unsaved bool `json:"-"`
+
 	// Data is little-endian and row-major.
 	Data []byte `json:"-"`
 }
@@ -82,6 +88,7 @@ func (t *Tensor) Vector(i int) []float32 {
 func (t *Tensor) View(i, count int) []float32 {
 	size := 4 * t.Shape[len(t.Shape)-1]
 	data := t.Data[i*size:][:count*size]
+	mapped.Reading(len(data))
 	// These processors are little-endian, and read a number at any address. The store does not align its records.
 	if runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
 		return float32s(data)
@@ -94,134 +101,21 @@ func (t *Tensor) Values() []float32 { return float32s(t.Data) }
 
 func float32s(data []byte) []float32 {
 	values := make([]float32, len(data)/4)
-	for i := range values {
-		values[i] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:]))
-	}
+	ReadFloat32s(values, data)
 	return values
 }
 
-// TensorFile is the tensors of some columns, ready to be written as safetensors.
-type TensorFile struct {
-	tensors  map[string]safetensors.Tensor
-	metadata map[string]string
+// ReadFloat32s fills dst from the start of a Tensor's Data.
+func ReadFloat32s(dst []float32, data []byte) {
+	for i := range dst {
+		dst[i] = math.Float32frombits(binary.LittleEndian.Uint32(data[4*i:]))
+	}
+	mapped.Reading(4 * len(dst))
 }
 
-// Tensors gathers the tensors in columns, or returns nil if there are none.
-//
-// Each is named by its path, as in "answer.state". Where every row has one of
-// the same shape and labels they are stacked, rows first. Otherwise each keeps its own
-// name, with the row's number after a slash.
-func Tensors(columns []*Column) *TensorFile {
-	f := &TensorFile{map[string]safetensors.Tensor{}, map[string]string{"lmx.format": "1"}}
-	for _, c := range columns {
-		places := make([]string, len(c.Values))
-		for i := range places {
-			places[i] = "/" + strconv.Itoa(i)
-		}
-		f.gather(c.Name, c.Type, c.Values, places, []int{len(c.Values)})
-	}
-	if len(f.tensors) == 0 {
-		return nil
-	}
-	if labels := slices.DeleteFunc(slices.Clone(columns), func(c *Column) bool { return !c.Label }); len(labels) > 0 {
-		t := &Table{Columns: labels}
-		text, _ := json.Marshal(Map(t.Rows(), t.Row))
-		f.metadata[RowsMetadata] = string(text)
-	}
-	return f
-}
-
-// RowsMetadata is the key under which a TensorFile lists each row's labels, as JSON.
-const RowsMetadata = "lmx.rows"
-
-// gather descends into values, which form an array of the given shape, or of no
-// regular shape if that is nil.
-func (f *TensorFile) gather(path string, t Type, values []any, places []string, shape []int) {
-	if len(values) == 0 || !t.Holds(Activations) {
-		return
-	}
-	switch t.Kind {
-	case Record:
-		for _, field := range t.Fields {
-			parts := Map(values, func(v any) any { record, _ := v.(map[string]any); return record[field.Name] })
-			f.gather(path+"."+field.Name, field.Type, parts, places, shape)
-		}
-	case List:
-		var items []any
-		var itemPlaces []string
-		first, _ := values[0].([]any)
-		for i, v := range values {
-			list, _ := v.([]any)
-			if len(list) != len(first) {
-				shape = nil
-			}
-			for j, item := range list {
-				items, itemPlaces = append(items, item), append(itemPlaces, places[i]+"/"+strconv.Itoa(j))
-			}
-		}
-		if shape != nil {
-			shape = append(slices.Clone(shape), len(first))
-		}
-		f.gather(path, *t.Elem, items, itemPlaces, shape)
-	default:
-		f.add(path, values, places, shape)
-	}
-}
-
-func (f *TensorFile) add(path string, values []any, places []string, shape []int) {
-	var first *Tensor
-	for _, v := range values {
-		t, ok := v.(*Tensor)
-		if first == nil {
-			first = t
-		}
-		if !ok || !t.IsLike(first) || !slices.Equal(t.Attended, first.Attended) {
-			shape = nil
-		}
-	}
-	if first == nil {
-		return
-	}
-	if shape == nil {
-		for i, v := range values {
-			if t, ok := v.(*Tensor); ok {
-				f.tensors[path+places[i]] = safetensors.Tensor{DType: safetensors.F32, Shape: t.Shape, Data: t.Data}
-				f.label(path+places[i], t)
-			}
-		}
-		return
-	}
-	data := make([]byte, 0, len(values)*len(first.Data))
-	for _, v := range values {
-		data = append(data, v.(*Tensor).Data...)
-	}
-	f.tensors[path] = safetensors.Tensor{DType: safetensors.F32, Shape: slices.Concat(shape, first.Shape), Data: data}
-	f.label(path, first)
-}
-
-// IsLike reports whether two tensors have the same shape, layers, heads, experts, neurons, site and model.
+// IsLike reports whether two tensors have the same shape, axes, layers, heads, experts, neurons, site and model.
 func (t *Tensor) IsLike(other *Tensor) bool {
 	return slices.Equal(t.Shape, other.Shape) && slices.Equal(t.Layers, other.Layers) && slices.Equal(t.Heads, other.Heads) &&
-		slices.Equal(t.Experts, other.Experts) && slices.Equal(t.Neurons, other.Neurons) && t.Site == other.Site && t.Model.ID == other.Model.ID
+		slices.Equal(t.Experts, other.Experts) && slices.Equal(t.Neurons, other.Neurons) && t.Site == other.Site && t.Model.ID == other.Model.ID &&
+		slices.EqualFunc(t.Axes, other.Axes, Axis.isLike)
 }
-
-// label describes the named tensor in the file's metadata.
-func (f *TensorFile) label(name string, t *Tensor) {
-	for axis, labels := range t.Labels() {
-		if *labels != nil {
-			text, _ := json.Marshal(*labels)
-			f.metadata[name+"."+axis] = string(text)
-		}
-	}
-	if t.Experts != nil || t.Neurons != nil || t.Attended != nil {
-		f.metadata["lmx.format"] = "2" // a reader of format 1 would not know which were chosen
-	}
-	for key, text := range map[string]string{"site": t.Site, "model": t.Model.ID, "model_source": t.Model.Source} {
-		if text != "" {
-			f.metadata[name+"."+key] = text
-		}
-	}
-}
-
-// Write writes the file.
-func (f *TensorFile) Write(w io.Writer) error { return safetensors.Write(w, f.tensors, f.metadata) }

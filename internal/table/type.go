@@ -23,7 +23,7 @@ const (
 
 func (k Kind) String() string {
 	return [...]string{"null", "bool", "number", "number", "string", "list", "object",
-		"token ids", "token values", "activations"}[k]
+		"token ids", "token values", "tensor"}[k]
 }
 
 // Type describes the values of a column.
@@ -34,6 +34,8 @@ type Type struct {
 	// Sparse marks a Record whose values differ in their keys, and each keeps its own.
 	// Fields has every key that occurs, or none if they are very many.
 	Sparse bool
+	// Axes are those that every tensor of a column has, as expressions see them. They are nil if they are not known.
+	Axes []Axis
 }
 
 // Field is a named part of a record.

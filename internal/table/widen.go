@@ -3,6 +3,7 @@ package table
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 )
 
@@ -122,6 +123,8 @@ func (t Type) Union(other Type) (_ Type, err error) {
 		return other, nil
 	case t.Kind != other.Kind:
 		return t, mixes(t.Kind, other.Kind)
+	case t.Kind == Activations && !reflect.DeepEqual(t.Axes, other.Axes):
+		return Activations.Type(), nil
 	case t.Kind == List:
 		elem, err := t.Elem.Union(*other.Elem)
 		return ListOf(elem), err

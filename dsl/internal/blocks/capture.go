@@ -11,16 +11,20 @@ import (
 var captureBlock = &step.Schema{
 	Type:  "capture",
 	Named: true,
-	Doc: "Keeps activations, as a field with the block's name. Their shape is [tokens, layers, width], " +
-		"or [tokens, layers, parts, width] at a [site](#sites) with a part for each head or expert. Give `token` or `span`.",
+	Doc: "Keeps activations, as a tensor in a field with the block's name. Its axes are `token`, unless there is just one, and then those of its [site](#sites). " +
+		"Give `token` or `span`. Without them nothing is kept, and the capture is there for later hooks of the pass to read as `capture.NAME`.",
 	Attributes: []step.Attribute{
 		{Name: "site", Type: lang.String, Default: string(runtime.Residual), OneOf: siteNames(), Doc: "Where in the model."},
 		{Name: "layers", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "From 0, or from the end if negative. By default, all."},
+		layerAttribute,
 		{Name: "heads", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "Likewise, for the sites that have heads."},
 		expertsAttribute, neuronsAttribute,
 		{Name: "token", Type: lang.Either(lang.Whole, lang.String), PerRow: true, Doc: "Which tokens are the model's input. " + tokenDoc + " For an empty answer, `last_generated` is `last_prompt`."},
 		spanAttribute, attendedAttribute, attendedSpanAttribute, offsetAttribute, encoderAttribute,
 		{Name: "gradient", Type: lang.Bool, Default: false, Doc: "Only in `score`: keeps the gradient of `log_prob` with respect to the activations, in their place."},
+		{Name: "value", Type: lang.AnyTensor, PerRow: true, Provides: hookVariables, Doc: "What to keep in their place. It is [computed in the pass](tensors.md#in-the-pass) for each token, from its activations `x`."},
+		letAttribute,
+		{Name: "save", Type: lang.Bool, Default: true, Doc: "If false, the tensors stay in the cache, and are not written to the results as well."},
 	},
 	Blocks: []*step.Schema{labelBlock},
 }
@@ -30,6 +34,11 @@ type capture struct {
 	place
 	rows   []*rowCapture
 	labels labels
+	isRead bool // by a formula
+
+	value  *formula
+	result *lang.Tensor // of the value for any row, if its shape is known
+	values []*rowFormula
 }
 
 // rowCapture is shared by the rows that capture alike.
@@ -39,12 +48,12 @@ type rowCapture struct {
 }
 
 // readCapture checks a capture block, whose name joins the given fields.
-func readCapture(b *step.Args, model *step.Model, over *table.Table, fields []table.Field) *capture {
+func (s *hookScope) readCapture(b *step.Args, fields []table.Field) *capture {
 	b.CheckName()
 	if _, taken := table.RecordOf(fields...).Field(b.Name); taken {
 		b.Errorf("", "Name collides with a field", "The result already has a field named %q.", b.Name)
 	}
-	c := &capture{place: readPlace(b, model, over), labels: readLabels(b, over)}
+	c := &capture{place: readPlace(b, s.model, s.over), labels: readLabels(b, s.over)}
 	known := map[placeIdentity]*rowCapture{}
 	c.checkRows(func(row int) (m *misfit) {
 		if row == step.AnyRow {
@@ -58,11 +67,19 @@ func readCapture(b *step.Args, model *step.Model, over *table.Table, fields []ta
 		c.rows = append(c.rows, known[id])
 		return m
 	})
+	if c.value = s.newFormula(b, "value", readLets(b, s.over)); c.value != nil && !b.Failed() {
+		c.readValue()
+	} else if b.Expr("let") != nil {
+		b.Errorf("let", "Missing required argument", `"let" needs a "value".`)
+	}
 	return c
 }
 
 func (c *capture) resolve(row int) (*rowCapture, *misfit) {
-	positions, m := c.tokens.positions(row)
+	positions, m := []runtime.Position{runtime.All}, c.checkLayer(row)
+	if m == nil && c.tokens.isGiven() {
+		positions, m = c.tokens.positions(row)
+	}
 	if m != nil {
 		return nil, m
 	}
@@ -91,6 +108,9 @@ func (c *capture) request(row int, in runtime.Input) (_ runtime.Capture, err err
 	}
 	if request.Attended, err = c.locateAttended(request.Attended, row, in); err == nil {
 		request.Labels, err = c.labels.locate(row, in)
+	}
+	if err == nil && c.value != nil {
+		request.Value, err = c.values[row].request(row, in)
 	}
 	return request, err
 }

@@ -99,9 +99,6 @@ func (all labels) names() (names []string) {
 }
 
 func (all labels) fieldType() table.Type {
-	if all == nil {
-		return table.Activations.Type()
-	}
 	var shares []table.Field
 	for _, name := range all.names() {
 		shares = append(shares, field(name, table.Float, ""))
@@ -113,6 +110,7 @@ func (all labels) value(captured *table.Tensor) any {
 	if all == nil {
 		return captured
 	}
+	captured.ColumnAxis = "label"
 	names, values := all.names(), captured.Values()
 	sums := make([]float64, len(names))
 	for i, value := range values {

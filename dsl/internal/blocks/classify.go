@@ -105,13 +105,14 @@ func buildClassify(a *step.Args) (step.Result, error) {
 		passages[row] = passage{texts[row], pairs[row], row}
 	}
 	verdicts, err := c.run(passages)
-	values := table.Map(verdicts, func(v *classified) map[string]any {
+	values := table.Map(c.over.Rows()[:len(verdicts)], func(row int) map[string]any {
+		v := verdicts[row]
 		record := map[string]any{
 			"label":         labels[v.best()],
 			"probabilities": softmax(labels, v.Logits),
 			"logits":        table.Map(v.Logits, func(x float32) float64 { return float64(x) }),
 		}
-		c.hooks.addTo(record, v.Captures)
+		c.hooks.addTo(record, row, v.Captures)
 		return record
 	})
 	return extended(a, c.over, columnType, values), err

@@ -102,7 +102,7 @@ func buildDirection(a *step.Args) (step.Result, error) {
 func refuseAttributes(a *step.Args, with string, names []string) {
 	for _, name := range names {
 		if a.IsSet(name) {
-			a.Errorf(name, "Invalid direction", "%q cannot be used with %s.", name, with)
+			a.Errorf(name, "Invalid "+a.Type(), "%q cannot be used with %s.", name, with)
 		}
 	}
 }
@@ -115,7 +115,8 @@ func directionTable(by []table.Field, ids []string, records []map[string]any) *t
 // directionTensor makes a direction with the labels, site and model of another tensor.
 func directionTensor(like *table.Tensor, data []byte) *table.Tensor {
 	t := *like
-	t.Tokens, t.Maker, t.Data = nil, nil, data
+	t.Tokens, t.Unsaved, t.Data = nil, false, data
+	t.Omitted = append(slices.Clip(t.Omitted), table.TokenAxis)
 	t.Key = store.KeyOf("direction", t.Shape, t.Layers, t.Heads, data).String()
 	if hasChoices(&t) {
 		t.Key = store.KeyOf(t.Key, t.Experts, t.Neurons, t.Attended).String()

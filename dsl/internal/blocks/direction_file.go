@@ -198,6 +198,7 @@ func (f *directionFile) place(name string) (*table.Tensor, error) {
 		return nil, err
 	}
 	t.Shape, t.Layers, t.Heads, t.Experts, t.Neurons = layout.Shape, layout.Layers, layout.Heads, layout.Experts, layout.Neurons
+	labelAs(t, capture.Site)
 	if t.Shape[0] = 1; t.Attended != nil && capture.Site.OverKeys() {
 		t.Shape[len(t.Shape)-1] = len(t.Attended)
 	}

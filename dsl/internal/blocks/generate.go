@@ -65,7 +65,7 @@ var generateBlock = &step.Schema{
 		{Name: "entropy", Type: lang.Bool, Default: false, Doc: "Also works out `mean_entropy`, which is otherwise null."},
 		seedAttribute,
 	},
-	Blocks: []*step.Schema{samplingBlock, guideBlock, captureBlock, interventionBlock},
+	Blocks: []*step.Schema{samplingBlock, guideBlock, companionBlock, captureBlock, interventionBlock},
 	Yields: []step.Yield{
 		{Doc: "Adds a column that holds an answer, or a list of `n`. An answer has its captures, and:", Fields: generateFields},
 		{Doc: "With `split_thinking`:", Fields: reasoningFields},
@@ -78,15 +78,16 @@ var generateBlock = &step.Schema{
 // generator is a generate block that has been checked.
 type generator struct {
 	*step.Args
-	over    *table.Table
-	model   *step.Model
-	prompts *prompts
-	hooks   hooks
-	guide   *guidance               // nil if there is none
-	request runtime.GenerateRequest // the settings that all rows share
-	samples int
-	isList  bool
-	sources []any // the id that each row had before the cross
+	over       *table.Table
+	model      *step.Model
+	prompts    *prompts
+	hooks      hooks
+	guide      *guidance // nil if there is none
+	companions []*companion
+	request    runtime.GenerateRequest // the settings that all rows share
+	samples    int
+	isList     bool
+	sources    []any // the id that each row had before the cross
 }
 
 // generated is one row as it is stored.
@@ -136,7 +137,8 @@ func planGenerate(a *step.Args) (_ *job[runtime.GenerateRequest, []runtime.Gener
 	}
 	fields := g.readSettings()
 	g.prompts, g.guide = readPrompts(a, g.over), readGuidance(a, g.over)
-	if g.hooks, err = readHooks(a, model, g.over, fields, "prompt"); err != nil {
+	g.companions = readCompanions(a, model, g.over)
+	if g.hooks, err = readHooks(a, model, g.over, fields, "prompt", g.companions...); err != nil {
 		return nil, outline, err
 	}
 	columnType := table.RecordOf(slices.Concat(fields, g.hooks.fields())...)
@@ -152,6 +154,9 @@ func planGenerate(a *step.Args) (_ *job[runtime.GenerateRequest, []runtime.Gener
 	j, err := g.job(columnType)
 	if err == nil && g.guide != nil {
 		err = g.guide.join(j, g.over)
+	}
+	for i := 0; i < len(g.companions) && err == nil; i++ {
+		err = g.companions[i].join(j)
 	}
 	return j, outline, err
 }
@@ -287,10 +292,10 @@ func (g *generator) answer(row int, prompt *storedPrompt, s sample) map[string]a
 		record["thinking"], record["answer"] = r.Thinking, r.Answer
 		record["thinking_tokens"], record["answer_tokens"] = int64(r.ThinkingTokens), int64(r.AnswerTokens)
 	}
-	g.hooks.addTo(record, s.Captures)
+	g.hooks.addTo(record, row, s.Captures)
 	for i, t := range s.Captures {
 		if c := g.hooks.captures[i]; c.labels == nil {
-			t.Maker = generatedAt{g, row, c}
+			g.Session.Recipes[t] = g.recipe(row, c)
 		}
 	}
 	return record

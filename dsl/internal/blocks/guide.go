@@ -10,7 +10,7 @@ import (
 	"lmx/runtime"
 )
 
-const guideVersion = "guide 1"
+const guideVersion = "guide 2"
 
 var guideBlock = &step.Schema{
 	Type: "guide",

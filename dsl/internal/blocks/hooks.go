@@ -3,6 +3,7 @@ package blocks
 import (
 	"slices"
 
+	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
 	"lmx/internal/store"
 	"lmx/internal/table"
@@ -18,29 +19,47 @@ type hooks struct {
 
 // readHooks checks a step's nested blocks. The captures' names join the given
 // fields, and spans are sought in the attribute text, if the step has one.
-func readHooks(a *step.Args, model *step.Model, over *table.Table, fields []table.Field, text string) (h hooks, err error) {
+func readHooks(a *step.Args, model *step.Model, over *table.Table, fields []table.Field, text string, companions ...*companion) (hooks, error) {
+	s := &hookScope{model: model, over: over, companions: companions}
+	h, err := s.readHooks(a, fields, text)
+	s.checkAllRead()
+	return h, err
+}
+
+func (s *hookScope) readHooks(a *step.Args, fields []table.Field, text string) (h hooks, err error) {
 	if a.Ready() {
-		if h.label, err = model.Label(a.Context); err != nil {
+		if h.label, err = s.model.Label(a.Context); err != nil {
 			return h, err
 		}
 	}
 	var texts step.Setting
 	if text != "" && slices.ContainsFunc(a.Blocks, hasSpan) {
-		texts = a.Setting(text, over)
+		texts = a.Setting(text, s.over)
 	}
 	for _, b := range a.Nested("capture") {
 		checkGradient(a, b)
-		c := readCapture(b, model, over, fields)
+		c := s.readCapture(b, fields)
 		c.checkSpans(texts, func(int) bool { return true })
 		c.labels.checkSpans(texts)
-		h.captures = append(h.captures, c)
+		if s.captures = append(s.captures, c); c.tokens.isGiven() {
+			h.captures = append(h.captures, c)
+		}
 	}
 	for _, b := range a.Nested("intervention") {
-		v := readIntervention(b, model, over)
+		v := s.readIntervention(b)
 		v.checkSpans(texts, func(row int) bool { return v.operand.At(row) != nil })
 		h.interventions = append(h.interventions, v)
 	}
 	return h, nil
+}
+
+// checkAllRead refuses a capture that is neither kept nor read.
+func (s *hookScope) checkAllRead() {
+	for _, c := range s.captures {
+		if !c.tokens.isGiven() && !c.isRead && !c.Failed() {
+			c.Errorf("", "Invalid capture", `Give "token" or "span", and not null.`)
+		}
+	}
 }
 
 func checkGradient(a, capture *step.Args) {
@@ -59,7 +78,7 @@ func hasSpan(b *step.Args) bool {
 
 func (h *hooks) fields() (fields []table.Field) {
 	for _, c := range h.captures {
-		fields = append(fields, table.Field{Name: c.Name, Type: c.labels.fieldType()})
+		fields = append(fields, table.Field{Name: c.Name, Type: c.fieldType()})
 	}
 	return fields
 }
@@ -77,10 +96,16 @@ func (h *hooks) rowSettings(row int) (settings []any) {
 		for _, l := range c.labels {
 			settings = append(settings, []any{l.spans.At(row), l.within.At(row)})
 		}
+		if c.value != nil {
+			settings = c.values[row].appendSettings(settings, row)
+		}
 	}
 	for _, v := range h.interventions {
 		if r := v.rows[row]; r.edit != nil {
 			settings = v.appendSpans(append(settings, r.key, r.scale), row)
+			for _, set := range r.sets {
+				settings = set.appendSettings(settings, row)
+			}
 		}
 	}
 	return settings
@@ -104,11 +129,15 @@ func (h *hooks) requests(row int, in runtime.Input, shared *window) (edits []run
 // capturedTensors converts what was captured for the result that identity names.
 func capturedTensors(captured []runtime.Activations, identity ...any) (tensors []*table.Tensor) {
 	for i, seen := range captured {
-		tensors = append(tensors, &table.Tensor{
+		t := &table.Tensor{
 			Key: store.KeyOf(identity, i).String(), Shape: seen.Shape, Tokens: seen.Tokens, Layers: seen.Layers,
 			Heads: seen.Heads, Experts: seen.Experts, Neurons: seen.Neurons, Attended: seen.Attended,
 			PromptTokens: seen.PromptTokens, Data: table.Float32Bytes(seen.Values),
-		})
+		}
+		if tensors = append(tensors, t); seen.Layers == nil { // it has a value
+			tokens := table.Axis{Name: table.TokenAxis, Size: len(seen.Tokens), Coordinates: seen.Tokens, PromptTokens: seen.PromptTokens}
+			t.Axes, t.Tokens, t.PromptTokens = append([]table.Axis{tokens}, lang.AxesOf(seen.Axes)...), nil, 0
+		}
 	}
 	return tensors
 }
@@ -123,10 +152,9 @@ func hasChoices(t *table.Tensor) bool {
 	return t.Experts != nil || t.Neurons != nil || t.Attended != nil
 }
 
-// addTo labels stored tensors only now, since a model's folder may have moved.
-func (h *hooks) addTo(record map[string]any, tensors []*table.Tensor) {
+// addTo puts a row's captures in a record.
+func (h *hooks) addTo(record map[string]any, row int, tensors []*table.Tensor) {
 	for i, c := range h.captures {
-		tensors[i].Site, tensors[i].Model = string(c.rows[0].Site), h.label
-		record[c.Name] = c.labels.value(tensors[i])
+		record[c.Name] = c.labelled(row, tensors[i], h.label)
 	}
 }

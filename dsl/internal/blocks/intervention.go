@@ -19,7 +19,7 @@ var (
 var interventionBlock = &step.Schema{
 	Type:     "intervention",
 	Repeated: true,
-	Doc: "Edits activations x as the model runs. Give one of `add`, `replace`, `project_out`, `multiply`, `zero` and `cut`; a row for which it is null is not edited. " +
+	Doc: "Edits activations x as the model runs. Give one of `add`, `replace`, `project_out`, `multiply`, `zero`, `cut` and `set`; a row for which it is null is not edited. " +
 		"Edits of one place apply in the order written, and captures see their result.",
 	Attributes: []step.Attribute{
 		{Name: "add", Type: editVectorType, PerRow: true, Doc: "A vector v: x becomes x + scale·v."},
@@ -28,9 +28,12 @@ var interventionBlock = &step.Schema{
 		{Name: "multiply", Type: lang.Number, PerRow: true, Doc: "x is multiplied by this."},
 		{Name: "zero", Type: lang.Bool, PerRow: true, Doc: "If true, x becomes 0."},
 		{Name: "cut", Type: lang.Bool, PerRow: true, Doc: "If true, x becomes −∞ after all other edits, so that the softmax shares the weight among the rest. It needs attended tokens at `attention_scores`, or experts at `router_logits`."},
+		{Name: "set", Type: lang.AnyTensor, PerRow: true, Provides: hookVariables, Doc: "x becomes this. It is [computed in the pass](tensors.md#in-the-pass) for each token and layer, from `x`, the row and earlier captures."},
+		letAttribute,
 		{Name: "scale", Type: lang.Number, PerRow: true, Default: 1, Doc: "Goes with a vector."},
 		{Name: "site", Type: lang.String, OneOf: siteNames(), Doc: "Where in the model. By default the vector's own site. Failing that it follows from what is named: `attention_weights` for attended tokens, `mlp_hidden` for neurons, `expert_weights` for experts, `head` for heads, and otherwise `residual`. A cut is before the softmax."},
 		{Name: "layers", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "From 0, or from the end if negative. By default the vector's own, or else all. Each takes its own part of the vector; a vector of one layer serves any. An empty list edits nothing."},
+		layerAttribute,
 		{Name: "heads", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "Likewise, for the sites that have heads."},
 		expertsAttribute, neuronsAttribute,
 		{Name: "where", Type: lang.ListOf(lang.MapOf(lang.Any)), PerRow: true, Doc: "In place of those four, a list of `{layer, head}`, such as `top` gives. An item may have an `expert` or a `neuron` instead, or both."},
@@ -42,7 +45,7 @@ var interventionBlock = &step.Schema{
 
 // operations are the attributes that say what an intervention does.
 var operations = map[string]runtime.Action{
-	"add": runtime.Add, "replace": runtime.Replace, "project_out": runtime.ProjectOut, "multiply": runtime.Multiply, "zero": runtime.Multiply, "cut": runtime.Cut,
+	"add": runtime.Add, "replace": runtime.Replace, "project_out": runtime.ProjectOut, "multiply": runtime.Multiply, "zero": runtime.Multiply, "cut": runtime.Cut, "set": runtime.Set,
 }
 
 // intervention is an intervention block that has been checked.
@@ -51,15 +54,18 @@ type intervention struct {
 	operation             string
 	operand, scale, where step.Setting
 	rows                  []rowEdit
+	set                   *formula
 }
 
 // rowEdit has no edit if the row is left as it is.
 type rowEdit struct {
 	*edit
 	scale float64
+	sets  []*rowFormula // for each part
 }
 
-func readIntervention(b *step.Args, model *step.Model, over *table.Table) *intervention {
+func (s *hookScope) readIntervention(b *step.Args) *intervention {
+	model, over := s.model, s.over
 	v := &intervention{place: readPlace(b, model, over), scale: b.Setting("scale", over), where: b.Setting("where", over)}
 	given := 0
 	for _, name := range slices.Sorted(maps.Keys(operations)) {
@@ -71,16 +77,20 @@ func readIntervention(b *step.Args, model *step.Model, over *table.Table) *inter
 	}
 	switch {
 	case given > 1 || v.operation == "":
-		b.Errorf("", "Invalid intervention", `Give exactly one of "add", "replace", "project_out", "multiply", "zero" and "cut".`)
+		b.Errorf("", "Invalid intervention", `Give exactly one of "add", "replace", "project_out", "multiply", "zero", "cut" and "set".`)
 		return v
 	case !v.takesVector() && b.Has("scale"):
 		b.Errorf("scale", "Invalid intervention", "%q takes no scale.", v.operation)
-	case b.Has("where") && (b.Has("layers") || b.Has("heads")):
+	case b.Has("where") && (b.Has("layers") || b.Has("layer") || b.Has("heads")):
 		b.Errorf("where", "Invalid intervention", `Give "where", or "layers" and "heads", but not both.`)
 	case b.Has("where") && (b.Has("experts") || b.Has("neurons")):
 		b.Errorf("where", "Invalid intervention", `With "where", name the expert or neuron in each of its items.`)
 	}
-	v.operand = b.Setting(v.operation, over)
+	if v.operation == "set" {
+		v.operand, v.set = step.Constant(true), s.newFormula(b, "set", readLets(b, over))
+	} else if v.operand = b.Setting(v.operation, over); b.Expr("let") != nil {
+		b.Errorf("let", "Missing required argument", `"let" needs a "set".`)
+	}
 
 	// A sweep has many rows, and few edits that differ in more than their scale.
 	type identity struct {
@@ -90,7 +100,10 @@ func readIntervention(b *step.Args, model *step.Model, over *table.Table) *inter
 	known := map[identity]*edit{}
 	v.checkRows(func(row int) (m *misfit) {
 		if row == step.AnyRow {
-			_, m = v.resolve(row)
+			e, m := v.resolve(row)
+			if m == nil && v.set != nil {
+				v.checkSet(e)
+			}
 			return m
 		}
 		var r rowEdit
@@ -104,7 +117,11 @@ func readIntervention(b *step.Args, model *step.Model, over *table.Table) *inter
 					return m
 				}
 			}
-			r, m = v.scaled(known[id], row)
+			if r, m = v.scaled(known[id], row); r.edit != nil && v.set != nil && v.Ready() {
+				if r.sets = v.setsOf(row, r.edit); slices.Contains(r.sets, nil) {
+					r = rowEdit{}
+				}
+			}
 		}
 		v.rows = append(v.rows, r)
 		return m
@@ -132,7 +149,7 @@ func (v *intervention) scaled(e *edit, row int) (rowEdit, *misfit) {
 	if len(e.parts) == 0 || action == runtime.Multiply && scale == 1 || scale == 0 && slices.Contains([]runtime.Action{runtime.Add, runtime.ProjectOut}, action) {
 		e = nil
 	}
-	return rowEdit{e, scale}, nil
+	return rowEdit{edit: e, scale: scale}, nil
 }
 
 func (v *intervention) appendEdits(edits []runtime.Edit, row int, in runtime.Input, shared *window) ([]runtime.Edit, error) {
@@ -150,12 +167,16 @@ func (v *intervention) appendEdits(edits []runtime.Edit, row int, in runtime.Inp
 		if err != nil {
 			return nil, err
 		}
-		for _, part := range r.parts {
+		for i, part := range r.parts {
 			e := r.Edit
 			e.Position, e.Attended, e.Scale = position, attended, r.scale
 			e.Layers, e.Heads, e.Experts, e.Neurons = part.layers, part.heads, part.experts, part.neurons
 			if part.source.tensor != nil {
 				e.From = part.source.activations(shared)
+			} else if r.sets != nil {
+				if e.Formula, err = r.sets[i].request(row, in); err != nil {
+					return nil, err
+				}
 			}
 			edits = append(edits, e)
 		}

@@ -20,6 +20,8 @@ type editPart struct {
 func (v *intervention) targets(row int, attended []runtime.Position) (targets []runtime.Capture, _ *misfit) {
 	named := v.choices(row)
 	switch named.Attended = attended; {
+	case v.checkLayer(row) != nil:
+		return nil, v.checkLayer(row)
 	case emptyChoice(named) != "":
 		return nil, nil
 	case v.where.At(row) == nil && v.where.Known(row) && v.where.Varies():

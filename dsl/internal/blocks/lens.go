@@ -15,12 +15,12 @@ import (
 	"lmx/runtime"
 )
 
-const lensVersion = "lens 1"
+const lensVersion = "lens 2"
 
 var lensFields = []table.Field{
 	field("token", table.Int, "The position in the sequence; null for a direction."),
 	field("layer", table.Int, "Null at a site that occurs once."),
-	field("head", table.Int, "Null at a site without heads."),
+	field("head", table.Int, "Always null: a head's effect is found with `final_norm`."),
 	field("log_prob", table.Float, "The target's log-probability; null with no target."),
 	field("text", table.String, "The likeliest token."),
 	listField("top", topTokenType, "The likeliest tokens, as `{text, id, log_prob}`."),
@@ -30,7 +30,7 @@ var lensBlock = &step.Schema{
 	Type:  "lens",
 	Named: true,
 	Doc: "The logit lens: reads each vector of some activations as a next token, through the final norm and the head. " +
-		"Those of `head` and `mlp_hidden` first go through their layer's output projection.",
+		"Those of `mlp_hidden` first go through their layer's output projection.",
 	Attributes: []step.Attribute{
 		overAttribute,
 		{Name: "model", Type: modelType, Required: true, Doc: "A model that generates."},
@@ -39,7 +39,7 @@ var lensBlock = &step.Schema{
 		{Name: "top", Type: lang.Whole, Default: 1, Bound: step.From(1, maxTop), Doc: "How many of the likeliest tokens to keep."},
 		otherModelAttribute,
 	},
-	Yields: []step.Yield{{Doc: "Adds a column that holds a list, with an item for each token, layer and head:", Fields: lensFields}},
+	Yields: []step.Yield{{Doc: "Adds a column that holds a list, with an item for each token and layer:", Fields: lensFields}},
 	Costly: true,
 	ByRow:  true,
 	Build:  buildLens,
@@ -101,7 +101,10 @@ func readLensRows(a *step.Args, model *step.Model, over *table.Table, activation
 		fail := func(m *misfit) error {
 			return lang.Errorf(a.Range(m.attribute), "Invalid lens", "%s\n\nThis is %s.", m.text, lang.DescribeRow(over, row))
 		}
-		rows[row].Tensor = tensors[row].(*table.Tensor)
+		rows[row].Tensor = tensors[row].(*table.Tensor).WithLayers()
+		if err := runtime.CheckLens(rows[row].site()); err != nil {
+			return nil, fail(misfitf("activations", "Here %v.", err))
+		}
 		if m := checkOrigin(a, "activations", model, rows[row].Tensor); m != nil {
 			return nil, fail(m)
 		}
@@ -182,17 +185,14 @@ func (r lensRow) read(weights *runtime.Model, tokenizer *runtime.Tokenizer, top 
 }
 
 func (r lensRow) values(readings []lensReading) []any {
-	values, heads := make([]any, len(readings)), max(len(r.Heads), 1)
+	values := make([]any, len(readings))
 	for i, reading := range readings {
 		value := map[string]any{"text": reading.Top[0].Text, "top": topTokenValues(reading.Top)}
-		if token := i / heads / len(r.Layers); token < len(r.Tokens) {
+		if token := i / len(r.Layers); token < len(r.Tokens) {
 			value["token"] = int64(r.Tokens[token])
 		}
 		if r.site().Layered() {
-			value["layer"] = int64(r.Layers[i/heads%len(r.Layers)])
-		}
-		if len(r.Heads) > 0 {
-			value["head"] = int64(r.Heads[i%heads])
+			value["layer"] = int64(r.Layers[i%len(r.Layers)])
 		}
 		if len(reading.LogProbs) > 0 {
 			value["log_prob"] = float64(reading.LogProbs[0])

@@ -1,13 +1,6 @@
 package blocks
 
 import (
-	"context"
-	"errors"
-	"net/url"
-	"os"
-	"path/filepath"
-	"strings"
-
 	"github.com/zclconf/go-cty/cty"
 
 	"lmx/dsl/internal/lang"
@@ -28,6 +21,7 @@ var modelFields = []table.Field{
 	field("generates", table.Bool, "Whether it generates and scores text."),
 	field("chat", table.Bool, "Whether it has a chat template."),
 	listField("labels", table.String.Type(), "A classifier's labels."),
+	field("weights", table.Record, "Its [weights](tensors.md#weights) as tensors, by names that are the same in every family."),
 }
 
 var modelBlock = &step.Schema{
@@ -46,24 +40,13 @@ func buildModel(a *step.Args) (step.Result, error) {
 		a.Errorf("source", "Unknown before the run", "A model's source must not depend on the results of the run.")
 		return step.Result{}, nil
 	}
-	source := a.String("source")
-	if _, err := os.Stat(a.Path("source")); source != "" && (err == nil || strings.HasPrefix(source, ".")) {
-		source = a.Path("source")
-		if err != nil && filepath.IsLocal(source) {
-			source = "./" + source // a missing folder must not be looked up as a name
-		}
-	}
-	model, err := a.Session.OpenModel(a.Context, source)
+	model, err := a.Session.OpenModel(a.Context, localSource(a))
 	chat := false
 	if err == nil && model.Info().Generates {
 		chat, err = model.HasChatTemplate(a.Context)
 	}
-	if _, offline := errors.AsType[*url.Error](err); offline || errors.Is(err, context.Canceled) {
-		return step.Result{}, a.Fail("source", "Cannot fetch the model", err)
-	}
 	if err != nil {
-		a.Errorf("source", "Cannot use the model", "%v", err)
-		return step.Result{}, nil
+		return refuseSource(a, "model", err)
 	}
 	return step.Result{Handle: model, Values: modelValues(model, chat)}, nil
 }
@@ -81,6 +64,13 @@ func modelValues(model *step.Model, chat bool) map[string]cty.Value {
 	for _, f := range modelFields {
 		values[f.Name] = lang.ToCty(record[f.Name], f.Type)
 	}
+	weights := map[string]cty.Value{}
+	for name, t := range model.Tensors().Tensors {
+		if weights[name] = (&lang.Tensor{Tensor: t, Origin: model.Origin()}).Value(); model.Awaited {
+			weights[name] = lang.Awaited(t.Shape()).Value()
+		}
+	}
+	values["weights"] = lang.Object(weights)
 	return values
 }
 

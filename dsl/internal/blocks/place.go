@@ -11,6 +11,7 @@ import (
 )
 
 var (
+	layerAttribute   = step.Attribute{Name: "layer", Type: lang.Whole, PerRow: true, Doc: "In place of `layers`, one layer. A capture then has no axis for it."}
 	offsetAttribute  = step.Attribute{Name: "offset", Type: lang.Whole, Default: 0, Doc: "0 or less: moves a position of one token back."}
 	encoderAttribute = step.Attribute{Name: "encoder", Type: lang.Bool, Default: false, Doc: "Picks the encoder of an encoder-decoder."}
 	expertsAttribute = step.Attribute{Name: "experts", Type: lang.ListOf(lang.Whole), PerRow: true, Doc: "Likewise, for a mixture's router and its MLP."}
@@ -36,9 +37,15 @@ type place struct {
 }
 
 func readPlace(b *step.Args, model *step.Model, over *table.Table) place {
+	layers := b.Setting("layers", over)
+	if b.Has("layer") && b.Has("layers") {
+		b.Errorf("layer", "Invalid "+b.Type(), `Give "layer" or "layers", but not both.`)
+	} else if b.Has("layer") {
+		layers = b.Setting("layer", over)
+	}
 	return place{
 		Args: b, model: model, over: over,
-		layers: b.Setting("layers", over), heads: b.Setting("heads", over), experts: b.Setting("experts", over), neurons: b.Setting("neurons", over),
+		layers: layers, heads: b.Setting("heads", over), experts: b.Setting("experts", over), neurons: b.Setting("neurons", over),
 		tokens: readTokenChoice(b, over, "token", "span"), attended: readTokenChoice(b, over, "attended", "attended_span"),
 	}
 }
@@ -53,7 +60,11 @@ func misfitf(attribute, format string, args ...any) *misfit {
 // checkRows reports the first mistake in what is known so far: in the constants, and then row by row.
 func (p *place) checkRows(check func(row int) *misfit) {
 	for row := step.AnyRow; row < p.over.Len() && !p.Failed(); row++ {
-		if m := check(row); m != nil && row == step.AnyRow {
+		m := check(row)
+		if m != nil && m.attribute == "layers" && p.Has("layer") {
+			m.attribute = "layer"
+		}
+		if m != nil && row == step.AnyRow {
 			p.Errorf(m.attribute, "Invalid "+p.Type(), "%s", m.text)
 		} else if m != nil {
 			p.Errorf(m.attribute, "Invalid "+p.Type(), "%s\n\nThis is %s.", m.text, lang.DescribeRow(p.over, row))
@@ -99,17 +110,27 @@ func emptyChoice(c runtime.Capture) string {
 	return ""
 }
 
-// indices reads a list of whole numbers. It is nil only for null.
+// indices reads a list of whole numbers, or one. It is nil only for null.
 func indices(v any) []int {
 	items, isList := v.([]any)
-	if !isList {
+	if v == nil {
 		return nil
+	} else if !isList {
+		items = []any{v}
 	}
 	list := make([]int, len(items))
 	for i, item := range items {
 		list[i] = int(table.AsFloat(item))
 	}
 	return list
+}
+
+// checkLayer refuses a row whose one layer is null, which would otherwise mean all.
+func (p *place) checkLayer(row int) *misfit {
+	if p.Has("layer") && p.layers.Known(row) && p.layers.At(row) == nil {
+		return misfitf("layer", `"layer" is null.`)
+	}
+	return nil
 }
 
 // attendedPositions is nil if a row attends to all tokens.

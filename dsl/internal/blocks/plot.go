@@ -18,9 +18,10 @@ var plotType = lang.Handle[*plot.Figure]("plot")
 var plotBlock = &step.Schema{
 	Type:  "plot",
 	Named: true,
-	Doc:   "Draws a table, as SVG and PNG. Null values are left out, and a plot with no values says so.",
+	Doc:   "Draws a table or a tensor, as SVG and PNG. Null values are left out, and a plot with no values says so.",
 	Attributes: []step.Attribute{
-		overAttribute,
+		{Name: "over", Type: lang.Table, Doc: overAttribute.Doc},
+		{Name: "tensor", Type: lang.AnyTensor, Doc: "In place of `over` and the attributes that are per row. One axis makes a line, and two a heat map. With another `kind`, the first of two axes gives the series."},
 		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Draws only the rows for which this is true."},
 		{Name: "kind", Type: lang.String, Default: string(plot.Line), OneOf: plotKinds(), Doc: "How to draw."},
 		{Name: "x", Type: lang.Key, PerRow: true, Doc: "A number; for `bar`, the category; for `histogram`, what is counted; for `heatmap`, the column. There, numbers are sorted, and text keeps the order of the rows. Every kind but `complex` and `venn` needs it."},
@@ -74,19 +75,37 @@ func plotKinds() (names []string) {
 	return names
 }
 
-func buildPlot(a *step.Args) (step.Result, error) {
-	over := a.Table("over")
-	if filter := a.Row("filter", over); filter != nil && a.Ready() {
-		keep, err := filter.Present()
-		if err != nil {
-			return step.Result{}, err
-		}
-		over = over.Select(slices.DeleteFunc(over.Rows(), func(row int) bool { return keep[row] == false }))
-	}
+func buildPlot(a *step.Args) (_ step.Result, err error) {
 	figure := &plot.Figure{
 		Kind: plot.Kind(a.String("kind")), Title: a.String("title"), XLabel: a.String("x_label"), YLabel: a.String("y_label"),
 		Bins: a.Int("bins"), Densities: a.Bool("densities"), YMin: optionalFloat(a, "y_min"), YMax: optionalFloat(a, "y_max"),
 		XLog: a.Bool("x_log"), YLog: a.Bool("y_log"), Vertices: a.Strings("vertices"),
+	}
+	var over *table.Table
+	var columns map[string][]any
+	switch {
+	case a.Has("tensor"):
+		over, columns = plotTensor(a, figure)
+	case a.Has("over"):
+		over, columns, err = plotRows(a, figure.Kind)
+	default:
+		a.Errorf("", "Missing required argument", `A plot block needs "over" or "tensor".`)
+	}
+	if err != nil || !a.Ready() {
+		return step.Result{Handle: figure}, err
+	}
+	return drawPlot(a, figure, over, columns)
+}
+
+// plotRows checks the attributes that are per row, and in the run evaluates them.
+func plotRows(a *step.Args, kind plot.Kind) (over *table.Table, columns map[string][]any, _ error) {
+	over = a.Table("over")
+	if filter := a.Row("filter", over); filter != nil && a.Ready() {
+		keep, err := filter.Present()
+		if err != nil {
+			return nil, nil, err
+		}
+		over = over.Select(slices.DeleteFunc(over.Rows(), func(row int) bool { return keep[row] == false }))
 	}
 	exprs := map[string]*lang.RowExpr{}
 	for _, name := range plotColumns {
@@ -95,9 +114,9 @@ func buildPlot(a *step.Args) (step.Result, error) {
 		}
 	}
 	if a.Known("kind") && !a.Failed() {
-		checkPlot(a, figure.Kind)
+		checkPlot(a, kind)
 		x, y := lang.Number, lang.Estimate
-		switch figure.Kind {
+		switch kind {
 		case plot.Bar:
 			x = lang.Key
 		case plot.Heatmap:
@@ -111,18 +130,22 @@ func buildPlot(a *step.Args) (step.Result, error) {
 		}
 	}
 	if !a.Ready() {
-		return step.Result{Handle: figure}, nil
+		return nil, nil, nil
 	}
 
-	columns := map[string][]any{}
+	columns = map[string][]any{}
 	for _, name := range plotColumns {
 		if e := exprs[name]; e != nil {
 			var err error
 			if columns[name], err = e.Values(); err != nil {
-				return step.Result{}, err
+				return nil, nil, err
 			}
 		}
 	}
+	return over, columns, nil
+}
+
+func drawPlot(a *step.Args, figure *plot.Figure, over *table.Table, columns map[string][]any) (step.Result, error) {
 	add := addSeries
 	switch figure.Kind {
 	case plot.Heatmap:
@@ -156,14 +179,21 @@ func buildPlot(a *step.Args) (step.Result, error) {
 	return step.Result{Handle: figure, Files: map[string][]byte{".svg": svg, ".png": png}}, errors.Join(svgErr, pngErr)
 }
 
-func checkPlot(a *step.Args, kind plot.Kind) {
+// refuseUnread refuses the arguments that only other kinds read.
+func refuseUnread(a *step.Args, kind plot.Kind) {
 	particular := slices.Concat(slices.Collect(maps.Values(plotArguments))...)
 	slices.Sort(particular)
 	for _, name := range slices.Compact(particular) {
-		switch read := slices.Contains(plotArguments[kind], name); {
-		case !read && a.Has(name):
+		if !slices.Contains(plotArguments[kind], name) && a.Has(name) {
 			a.Errorf(name, "Unsupported argument", "A %s plot has no use for %q.", kind, name)
-		case read && !a.Has(name) && slices.Contains([]string{"x", "y", "value", "members"}, name):
+		}
+	}
+}
+
+func checkPlot(a *step.Args, kind plot.Kind) {
+	refuseUnread(a, kind)
+	for _, name := range []string{"members", "value", "x", "y"} {
+		if slices.Contains(plotArguments[kind], name) && !a.Has(name) {
 			a.Errorf("", "Missing required argument", "A %s plot needs %q.", kind, name)
 		}
 	}

@@ -46,7 +46,7 @@ func (f foldFit) addTo(record map[string]any, features *table.Tensor) {
 	if f.Weights == nil {
 		return
 	}
-	f.Weights.Site, f.Weights.Model = features.Site, features.Model
+	f.Weights.Site, f.Weights.Model, f.Weights.ColumnAxis = features.Site, features.Model, features.ColumnAxis
 	if f.Weights.Neurons = features.Neurons; features.Parts() == nil {
 		f.Weights.Experts = features.Experts
 	}

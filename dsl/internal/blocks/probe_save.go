@@ -10,6 +10,7 @@ import (
 	"lmx/dsl/internal/step"
 	"lmx/internal/secret"
 	"lmx/internal/table"
+	"lmx/runtime"
 )
 
 var saveBlock = &step.Schema{
@@ -20,13 +21,6 @@ var saveBlock = &step.Schema{
 	Attributes: []step.Attribute{
 		{Name: "question", Type: lang.String, PerRow: true, Required: true, Doc: "The only part of the prompt that differs between rows. The rest is saved."},
 	},
-}
-
-// A generatedAt is the Maker of a tensor that generate captured.
-type generatedAt struct {
-	*generator
-	row     int
-	capture *capture
 }
 
 // checkSave returns the question of a probe's save block, if it has one.
@@ -58,9 +52,9 @@ func (p *prober) save() ([]byte, error) {
 		return nil, err
 	}
 
-	r, capture := at.request, at.capture.rows[at.row].Capture
+	r, capture := at.Request, at.Capture
 	file := &probefile.Probe{
-		Model:      probefile.Model{Source: at.model.Source, Revision: at.model.Revision(), SHA256: at.model.Digests},
+		Model:      probefile.Model{Source: at.Model.Source, Revision: at.Model.Revision(), SHA256: at.Model.Digests},
 		Form:       form,
 		Generation: probefile.Generation{MaxTokens: r.MaxTokens, Stop: r.Stop, IgnoreEOS: r.IgnoreEOS, Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP},
 		State:      probefile.State{Site: string(capture.Site), Token: capture.Position.String(), Offset: capture.Offset, Encoder: capture.Encoder},
@@ -93,19 +87,19 @@ func (p *prober) save() ([]byte, error) {
 }
 
 // findForm checks that any question can be asked as the rows' were, and returns how.
-func (p *prober) findForm(block *step.Args, question *lang.RowExpr, final *readout) (first generatedAt, _ probefile.Form, err error) {
+func (p *prober) findForm(block *step.Args, question *lang.RowExpr, final *readout) (first step.Recipe, _ probefile.Form, err error) {
 	questions, err := question.Present()
 	if err != nil {
 		return first, nil, err
 	}
-	first, _ = final.tensors[0].Maker.(generatedAt)
+	first = p.Session.Recipes[final.tensors[0]]
 	examples := make([]probefile.Example, len(final.tensors))
 	for row, t := range final.tensors {
-		at, _ := t.Maker.(generatedAt)
-		if reason := at.whyNotPortable(first); reason != "" {
+		at := p.Session.Recipes[t]
+		if reason := whyNotPortable(at, first); reason != "" {
 			return first, nil, lang.Errorf(block.Range(""), "Cannot save the probe", "Its features, %q, %s.", final.name, reason)
 		}
-		examples[row] = probefile.Example{Prompt: at.prompts.messages(at.row), Question: table.Text(questions[row])}
+		examples[row] = probefile.Example{Prompt: at.Messages(), Question: table.Text(questions[row])}
 	}
 	form, misfit := probefile.FindForm(examples)
 	if misfit >= 0 {
@@ -116,21 +110,34 @@ func (p *prober) findForm(block *step.Args, question *lang.RowExpr, final *reado
 	return first, form, nil
 }
 
-func (at generatedAt) whyNotPortable(first generatedAt) string {
+// recipe says how a row's capture was made, or why a saved probe could not make it again.
+func (g *generator) recipe(row int, c *capture) step.Recipe {
+	r := step.Recipe{Block: c.Args, Model: g.model, Request: &g.request, Capture: &c.rows[row].Capture, Messages: func() []runtime.Message { return g.prompts.messages(row) }}
 	switch {
-	case at.generator == nil || at.capture != first.capture:
-		return "must all come from one capture of one generate block"
-	case len(at.hooks.interventions) > 0:
-		return "come from a generation with an intervention, which the file cannot hold"
-	case at.guide != nil:
-		return "come from a generation with a guide, which the file cannot hold"
-	case at.request.SplitThinking || !at.prompts.isOnlyText(at.row):
-		return "come from a generation with token ids, tools, template variables, reasoning or a choice of start token, which the file cannot hold"
-	case at.capture.rows[at.row].Site.OverKeys():
-		return "are attention, whose columns depend on the prompt"
-	case at.capture.tokens.span.At(at.row) != nil || at.capture.rows[at.row].Position != first.capture.rows[first.row].Position ||
-		!slices.Contains(probefile.Tokens, at.capture.rows[at.row].Position.String()):
-		return "must all be captured at last_prompt, or all at last_generated"
+	case len(g.hooks.interventions) > 0:
+		r.Obstacle = "come from a generation with an intervention, which the file cannot hold"
+	case g.guide != nil:
+		r.Obstacle = "come from a generation with a guide, which the file cannot hold"
+	case c.value != nil:
+		r.Obstacle = "are a capture's value, which the file cannot hold"
+	case g.request.SplitThinking || !g.prompts.isOnlyText(row):
+		r.Obstacle = "come from a generation with token ids, tools, template variables, reasoning or a choice of start token, which the file cannot hold"
+	case r.Capture.Site.OverKeys():
+		r.Obstacle = "are attention, whose columns depend on the prompt"
+	case c.tokens.span.At(row) != nil || !slices.Contains(probefile.Tokens, r.Capture.Position.String()):
+		r.Obstacle = notAtOneToken
 	}
-	return ""
+	return r
+}
+
+const notAtOneToken = "must all be captured at last_prompt, or all at last_generated"
+
+func whyNotPortable(r, first step.Recipe) string {
+	switch {
+	case r.Block == nil || r.Block != first.Block:
+		return "must all come from one capture of one generate block"
+	case r.Obstacle == "" && r.Capture.Position != first.Capture.Position:
+		return notAtOneToken
+	}
+	return r.Obstacle
 }

@@ -130,6 +130,9 @@ func reportTable(b *step.Args) (*report.Table, error) {
 			if columns[i], err = e.Column(); err != nil {
 				return nil, err
 			}
+			if columns[i], err = shownTensors(columns[i]); err != nil {
+				return nil, err
+			}
 		}
 	}
 	shown := &report.Table{Rows: make([][]any, over.Len())}
@@ -143,6 +146,25 @@ func reportTable(b *step.Args) (*report.Table, error) {
 	}
 	return shown, nil
 }
+
+// shownTensors makes text of a column of tensors: the values of a small one, and the shape of any other.
+func shownTensors(c *table.Column) (*table.Column, error) {
+	if !slices.Contains([]table.Kind{table.Activations, table.TokenIDs, table.TokenFloats}, c.Type.Kind) {
+		return c, nil
+	}
+	shown := &table.Column{Name: c.Name, Type: table.String.Type(), Values: make([]any, len(c.Values))}
+	for row, v := range c.Values {
+		text, isTensor, err := lang.ShowTensor(lang.ToCty(v, c.Type), maxCellValues)
+		if err != nil {
+			return nil, err
+		} else if isTensor {
+			shown.Values[row] = text
+		}
+	}
+	return shown, nil
+}
+
+const maxCellValues = 64
 
 // shadedPassage returns nil unless v is a list of objects with a text and a shade.
 func shadedPassage(v any) (passage report.Passage) {

@@ -104,19 +104,19 @@ type continuation struct {
 // scored is one continuation as it is stored.
 type scored struct {
 	IDs              []int32         `json:"ids"`
-	LogProbs         []float32       `json:"log_probs"`
+	LogProbs         []extendedFloat `json:"log_probs"`
 	Top              [][]topToken    `json:"top,omitempty"`
 	UneditedLogProbs []float32       `json:"unedited,omitempty"`
-	KL               []float32       `json:"kl,omitempty"`
+	KL               []extendedFloat `json:"kl,omitempty"`
 	Captures         []*table.Tensor `json:"captures,omitempty"`
 	IsGreedy         bool            `json:"is_greedy,omitempty"`
 }
 
 // A topToken is one of the likeliest tokens, as it is stored.
 type topToken struct {
-	Text    string  `json:"text"`
-	ID      int32   `json:"id"`
-	LogProb float32 `json:"log_prob"`
+	Text    string        `json:"text"`
+	ID      int32         `json:"id"`
+	LogProb extendedFloat `json:"log_prob"`
 }
 
 func (s *scored) tensors() []*table.Tensor { return s.Captures }
@@ -249,7 +249,7 @@ func (s *scorer) job(columnType table.Type) (*job[runtime.ScoreRequest, runtime.
 		return r, err
 	}
 	j.record = func(item int, score runtime.Score) (store.Record, error) {
-		stored := scored{score.IDs, score.LogProbs, nil, score.UneditedLogProbs, score.KL, capturedTensors(score.Captures, j.Bucket, j.Keys[item]), score.IsGreedy}
+		stored := scored{score.IDs, converted[extendedFloat](score.LogProbs), nil, score.UneditedLogProbs, converted[extendedFloat](score.KL), capturedTensors(score.Captures, j.Bucket, j.Keys[item]), score.IsGreedy}
 		tokenizer, err := s.model.Tokenizer(s.Context)
 		if err != nil {
 			return nil, err
@@ -279,7 +279,7 @@ func (s *scorer) values(records []store.Record) ([]any, error) {
 		if err != nil {
 			return nil, err
 		}
-		c, score := s.items[item], s.score(stored)
+		c, score := s.items[item], s.score(s.items[item].row, stored)
 		if s.Bool("prefixes") {
 			if score["prefixes"], err = s.prefixes(stored); err != nil {
 				return nil, err
@@ -311,14 +311,15 @@ func (s *scorer) spelling(c continuation) (string, error) {
 	return tokenizer.FromIDs(c.ids).Text, nil
 }
 
-func (s *scorer) score(stored *scored) map[string]any {
+func (s *scorer) score(row int, stored *scored) map[string]any {
 	score := map[string]any{}
 	mean := func(sign float64, terms []float32) any { return table.Number(sign * sum(terms) / float64(len(terms))) }
-	if s.hooks.addTo(score, stored.Captures); len(stored.IDs) == 0 {
+	if s.hooks.addTo(score, row, stored.Captures); len(stored.IDs) == 0 {
 		return score
 	}
-	score["log_prob"], score["mean_log_prob"] = sum(stored.LogProbs), mean(1, stored.LogProbs)
-	score["tokens"], score["ids"], score["log_probs"] = int64(len(stored.IDs)), stored.IDs, stored.LogProbs
+	logProbs, kl := converted[float32](stored.LogProbs), converted[float32](stored.KL)
+	score["log_prob"], score["mean_log_prob"] = table.Number(sum(logProbs)), mean(1, logProbs)
+	score["tokens"], score["ids"], score["log_probs"] = int64(len(stored.IDs)), stored.IDs, logProbs
 	if s.request.Greedy {
 		score["is_greedy"] = stored.IsGreedy
 	}
@@ -326,8 +327,8 @@ func (s *scorer) score(stored *scored) map[string]any {
 		score["top"] = table.Map(stored.Top, topTokenValues)
 	}
 	if s.request.Divergence {
-		score["cross_entropy"], score["unedited_cross_entropy"] = mean(-1, stored.LogProbs), mean(-1, stored.UneditedLogProbs)
-		score["kl"], score["kls"], score["unedited_log_probs"] = mean(1, stored.KL), stored.KL, stored.UneditedLogProbs
+		score["cross_entropy"], score["unedited_cross_entropy"] = mean(-1, logProbs), mean(-1, stored.UneditedLogProbs)
+		score["kl"], score["kls"], score["unedited_log_probs"] = mean(1, kl), kl, stored.UneditedLogProbs
 	}
 	return score
 }
@@ -346,23 +347,31 @@ func (s *scorer) prefixes(stored *scored) (lists []any, err error) {
 func spell(top []runtime.Candidate, tokenizer *runtime.Tokenizer) []topToken {
 	spelt := make([]topToken, len(top))
 	for i, c := range top {
-		spelt[i] = topToken{tokenizer.TokenText(c.ID), c.ID, c.LogProb}
+		spelt[i] = topToken{tokenizer.TokenText(c.ID), c.ID, extendedFloat(c.LogProb)}
 	}
 	return spelt
 }
 
 func topTokenValues(top []topToken) []any {
 	return table.Map(top, func(c topToken) map[string]any {
-		return map[string]any{"text": c.Text, "id": int64(c.ID), "log_prob": float64(c.LogProb)}
+		return map[string]any{"text": c.Text, "id": int64(c.ID), "log_prob": table.Number(float64(c.LogProb))}
 	})
+}
+
+// logProbOf is −∞ for a choice that an edit of the logits has ruled out.
+func logProbOf(choice map[string]any) float64 {
+	if choice["log_prob"] == nil {
+		return math.Inf(-1)
+	}
+	return table.AsFloat(choice["log_prob"])
 }
 
 func addShares(choices []map[string]any) {
 	most, total := math.Inf(-1), 0.0
 	for _, choice := range choices {
-		most = max(most, table.AsFloat(choice["log_prob"]))
+		most = max(most, logProbOf(choice))
 	}
-	weight := func(choice map[string]any) float64 { return math.Exp(table.AsFloat(choice["log_prob"]) - most) }
+	weight := func(choice map[string]any) float64 { return math.Exp(logProbOf(choice) - most) }
 	for _, choice := range choices {
 		total += weight(choice)
 	}

@@ -36,6 +36,9 @@ func (s *study) readFeature(e *lang.RowExpr) error {
 	}
 	for _, c := range s.cohorts {
 		f := &feature{name: e.Name, tensors: step.Items[*table.Tensor](pick(values, c.rows))}
+		for i, t := range f.tensors {
+			f.tensors[i] = t.WithLayers()
+		}
 		first := f.tensors[0]
 		describe := func(i int) string { return lang.DescribeRow(s.over, c.rows[i]) }
 		for i, t := range f.tensors {

@@ -17,24 +17,6 @@ const trainVersion = "train 1"
 
 var defaultOptimizer = runtime.Optimizer{LearningRate: 5e-5, Schedule: runtime.ConstantSchedule, ClipNorm: 1, Beta1: 0.9, Beta2: 0.999, Epsilon: 1e-8}
 
-var optimizerBlock = &step.Schema{
-	Type: "optimizer",
-	Doc:  "The settings of AdamW.",
-	Attributes: []step.Attribute{
-		{Name: "learning_rate", Type: lang.Number, Default: defaultOptimizer.LearningRate, Bound: step.Above(0), Doc: "The peak rate."},
-		{
-			Name: "schedule", Type: lang.String, Default: string(defaultOptimizer.Schedule), Doc: "How the rate falls after the warm-up. It reaches 0 after the last step.",
-			OneOf: []string{string(runtime.ConstantSchedule), string(runtime.LinearSchedule), string(runtime.CosineSchedule)},
-		},
-		{Name: "warmup_steps", Type: lang.Whole, Default: 0, Bound: step.AtLeast(0), Doc: "Steps in which the rate rises from 0."},
-		{Name: "weight_decay", Type: lang.Number, Default: 0, Bound: step.AtLeast(0), Doc: "Of all but biases and norms."},
-		{Name: "clip_norm", Type: lang.Number, Default: defaultOptimizer.ClipNorm, Bound: step.AtLeast(0), Doc: "A longer gradient is scaled to this length. With 0, none is."},
-		{Name: "beta1", Type: lang.Number, Default: defaultOptimizer.Beta1, Bound: step.Share(false), Doc: "How much of the gradient's mean each step keeps."},
-		{Name: "beta2", Type: lang.Number, Default: defaultOptimizer.Beta2, Bound: step.Share(false), Doc: "Likewise, of its mean square."},
-		{Name: "epsilon", Type: lang.Number, Default: defaultOptimizer.Epsilon, Bound: step.Above(0), Doc: "Added to the root of that."},
-	},
-}
-
 var loraBlock = &step.Schema{
 	Type: "lora",
 	Doc:  "Trains only low-rank adapters, and a classifier's head. The result has them merged into its weights, and alone for PEFT in its folder `adapter`.",
@@ -75,7 +57,7 @@ var trainBlock = &step.Schema{
 		{Name: "checkpoint_every", Type: lang.Whole, Default: 100, Bound: step.AtLeast(1), Doc: "Steps between saves of the state that a later run resumes from. It changes no result."},
 		seedAttribute,
 	},
-	Blocks: []*step.Schema{optimizerBlock, loraBlock},
+	Blocks: []*step.Schema{optimizerSchema(defaultOptimizer, "Of all but biases and norms."), loraBlock},
 	Yields: []step.Yield{
 		{Doc: "A table with a row for each step:", Fields: trainStepFields},
 		{Doc: "`train.NAME` has a `model`'s attributes, and:", Fields: trainFields},
@@ -165,12 +147,7 @@ func readTraining(a *step.Args) runtime.Training {
 	if a.Has("dropout") {
 		t.Dropout = new(a.Float("dropout"))
 	}
-	for _, b := range a.Nested("optimizer") {
-		t.Optimizer = runtime.Optimizer{
-			LearningRate: b.Float("learning_rate"), Schedule: runtime.Schedule(b.String("schedule")), WarmupSteps: b.Int("warmup_steps"),
-			WeightDecay: b.Float("weight_decay"), ClipNorm: b.Float("clip_norm"), Beta1: b.Float("beta1"), Beta2: b.Float("beta2"), Epsilon: b.Float("epsilon"),
-		}
-	}
+	t.Optimizer = readOptimizer(a, defaultOptimizer)
 	for _, b := range a.Nested("lora") {
 		t.LoRA = &runtime.LoRA{Rank: b.Int("rank"), Alpha: b.Float("alpha"), Dropout: b.Float("dropout")}
 		if b.Known("targets") {

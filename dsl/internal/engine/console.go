@@ -20,6 +20,8 @@ import (
 const (
 	consoleInput = "<input>"
 	consoleRows  = 20
+	// A tensor shows up to so many values, and fewer inside a list or an object.
+	consoleValues, innerValues = 1024, 16
 )
 
 // Console prints the value of each line of in, from the cache. It gives a line's error to failed and goes on, or returns it if that is nil.
@@ -83,7 +85,7 @@ func (w *walk) valueOf(ctx context.Context, source []byte) (cty.Value, error) {
 	return w.states[n].value, nil
 }
 
-// show prints a table's first rows, or else a value as JSON. Blocks and activations inside it are only named.
+// show prints a table's first rows, a tensor's shape with its values if they are few, or else a value as JSON. Blocks inside that are only named.
 func (w *walk) show(out io.Writer, value cty.Value) error {
 	if t, isTable := lang.AsTable(value); isTable {
 		first := secret.Rewrite(t.Select(t.Rows()[:min(t.Len(), consoleRows)]), w.secrets.Hide)
@@ -93,7 +95,13 @@ func (w *walk) show(out io.Writer, value cty.Value) error {
 		_, err := fmt.Fprintf(out, "… and %d more rows\n", t.Len()-consoleRows)
 		return err
 	}
-	_, err := fmt.Fprintln(out, table.JSON(secret.Rewrite(readable(value), w.secrets.HideValue)))
+	text, isTensor, err := lang.ShowTensor(value, consoleValues)
+	if !isTensor {
+		text = table.JSON(secret.Rewrite(readable(value), w.secrets.HideValue))
+	}
+	if err == nil {
+		_, err = fmt.Fprintln(out, text)
+	}
 	return err
 }
 
@@ -103,6 +111,9 @@ func readable(value cty.Value) any {
 		plain, _ := lang.FromCty(value) // only what is opaque can fail
 		return plain
 	case t.IsCapsuleType():
+		if text, isTensor, err := lang.ShowTensor(value, innerValues); isTensor && err == nil {
+			return text
+		}
 		return "<" + t.FriendlyName() + ">"
 	case t.IsObjectType() || t.IsMapType():
 		record := map[string]any{}

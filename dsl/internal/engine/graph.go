@@ -28,10 +28,12 @@ func (s *Spec) link() (diags hcl.Diagnostics) {
 }
 
 func (s *Spec) linkNode(n *node) (diags hcl.Diagnostics) {
-	refer := func(expr hcl.Expression, hasRow, hasEach bool) {
+	refer := func(expr hcl.Expression, hasRow, hasEach bool, provided ...string) {
 		diags = append(diags, lang.CheckCalls(expr)...)
 		for _, reference := range expr.Variables() {
-			if n.schema == variableSchema && expr != n.expr {
+			if root := reference.RootName(); slices.Contains(provided, root) || root == lang.Infinity && n.schema != variableSchema {
+				continue
+			} else if n.schema == variableSchema && expr != n.expr {
 				diags = append(diags, lang.Errorf(reference.SourceRange(), "Invalid reference", "A variable cannot refer to anything. Use a local.")...)
 			} else {
 				diags = append(diags, s.refer(n, reference, hasRow, hasEach)...)
@@ -48,7 +50,7 @@ func (s *Spec) linkNode(n *node) (diags hcl.Diagnostics) {
 		refer(n.expr, false, n.each() != nil)
 	}
 	if n.body != nil {
-		n.body.Walk(func(a step.Attribute, expr hcl.Expression) { refer(expr, a.PerRow, n.forEach != nil) })
+		n.body.Walk(func(a step.Attribute, expr hcl.Expression) { refer(expr, a.PerRow, n.forEach != nil, a.Provides...) })
 	}
 	return diags
 }

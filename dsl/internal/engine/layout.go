@@ -58,6 +58,8 @@ func (l layout) table() string   { return path.Join("tables", l.typedName+".parq
 func (l layout) tensors() string { return path.Join("tensors", l.typedName+".safetensors") }
 func (l layout) probe() string   { return path.Join("probes", l.name+".safetensors") }
 
+func (l layout) autoencoder() string { return path.Join("autoencoders", l.name) }
+
 // sheet depends on the content, so that a new sheet never takes the place of one that someone has filled in.
 func (l layout) sheet(content []byte) string {
 	return path.Join("sheets", l.name+"-"+table.ContentID(string(content))[:8]+".csv")
@@ -89,6 +91,8 @@ func (l layout) foreseen(n *node, one *instance) (names []string) {
 		names = append(names, l.table())
 	case n.root == "plot", n.root == "train":
 		names = append(names, l.plot(".png"), l.plot(".svg"))
+	case n.root == "sae" && n.body.Attributes["source"] == nil:
+		names = append(names, path.Join(l.autoencoder(), "cfg.json"), path.Join(l.autoencoder(), "sae_weights.safetensors"))
 	case n.root == "probe" && slices.ContainsFunc(n.body.Blocks, func(b *step.Body) bool { return b.Schema.Type == "save" }):
 		names = append(names, l.probe())
 	}

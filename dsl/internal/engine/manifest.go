@@ -56,16 +56,17 @@ type modelEntry struct {
 // stepEntry is a step, or a further table of one. Its paths are relative to the
 // folder, with slashes.
 type stepEntry struct {
-	Step       string   `json:"step"`
-	Seconds    float64  `json:"seconds,omitempty"`
-	Rows       *int     `json:"rows,omitempty"`
-	Table      string   `json:"table,omitempty"`
-	Tensors    string   `json:"tensors,omitempty"`
-	Plots      []string `json:"plots,omitempty"`
-	Probe      string   `json:"probe,omitempty"`
-	Passed     *bool    `json:"passed,omitempty"` // of a check
-	Sheet      string   `json:"sheet,omitempty"`
-	Checkpoint string   `json:"checkpoint,omitempty"` // a folder
+	Step        string   `json:"step"`
+	Seconds     float64  `json:"seconds,omitempty"`
+	Rows        *int     `json:"rows,omitempty"`
+	Table       string   `json:"table,omitempty"`
+	Tensors     string   `json:"tensors,omitempty"`
+	Plots       []string `json:"plots,omitempty"`
+	Probe       string   `json:"probe,omitempty"`
+	Autoencoder string   `json:"autoencoder,omitempty"`
+	Passed      *bool    `json:"passed,omitempty"` // of a check
+	Sheet       string   `json:"sheet,omitempty"`
+	Checkpoint  string   `json:"checkpoint,omitempty"` // a folder
 }
 
 // files lists all that a run wrote but its sheets and checkpoints, which outlast it.

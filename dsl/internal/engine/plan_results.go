@@ -68,7 +68,9 @@ func (c *byteCounter) addTable(t *table.Table, origin string, inherited bool) {
 func (c *byteCounter) addTensors(value any) {
 	switch v := value.(type) {
 	case *table.Tensor:
-		*c += byteCounter(len(v.Data))
+		if !v.Unsaved {
+			*c += byteCounter(len(v.Data))
+		}
 	case []any:
 		for _, item := range v {
 			c.addTensors(item)

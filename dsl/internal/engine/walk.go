@@ -163,10 +163,15 @@ func (w *walk) evaluateCopy(ctx context.Context, n *node, st *state, keys []stri
 		if !n.isResult() {
 			break
 		}
-		if _, err := lang.FromCty(value); err != nil {
-			args.Errorf("value", "Wrong type", "In an output, %v.", err)
-		} else if lang.HoldsOpaque(value.Type()) {
-			args.Errorf("value", "Wrong type", "An output cannot hold activations or per-token data. They are in the results' tables.")
+		var mistake error
+		if _, isBlock := lang.AsHandle[any](value); !isBlock { // which FromCty refuses, without reading a model's weights
+			value, mistake = lang.Listed(value)
+		}
+		if mistake == nil {
+			_, mistake = lang.FromCty(value)
+		}
+		if mistake != nil {
+			args.Errorf("value", "Wrong type", "In an output, %v.", mistake)
 		}
 	default:
 		value, err = w.expand(n, st, call, keys)

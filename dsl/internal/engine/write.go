@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"path"
 	"slices"
 	"sync"
 	"time"
@@ -102,6 +103,9 @@ func (f *writer) addStep(l layout, one *instance) []stepEntry {
 	}
 	if one.result.Probe != nil {
 		main.Probe = f.addBytes(l.probe(), one.result.Probe)
+	}
+	for name, content := range one.result.Autoencoder {
+		main.Autoencoder = path.Dir(f.addBytes(path.Join(l.autoencoder(), name), content))
 	}
 	if sheet := one.result.Sheet; sheet != nil {
 		main.Sheet = l.sheet(sheet)

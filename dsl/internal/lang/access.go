@@ -4,6 +4,8 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"lmx/runtime/tensor"
 )
 
 // reference is the meaning of a.b[0].
@@ -37,12 +39,41 @@ func traverse(v cty.Value, diags hcl.Diagnostics, steps hcl.Traversal) (cty.Valu
 			name, _ := StepName(steps[i])
 			v = openedFor(v, name)
 		}
-		v, diags = steps[i].TraversalStep(v)
+		if actsAsTensor(v.Type()) && !v.IsNull() {
+			v, diags = indexTensor(v, steps[i])
+		} else {
+			v, diags = steps[i].TraversalStep(v)
+		}
 	}
 	if diags.HasErrors() {
 		return cty.DynamicVal, diags
 	}
 	return v, diags
+}
+
+// indexTensor takes a tensor for a list along its first axis.
+func indexTensor(v cty.Value, step hcl.Traverser) (cty.Value, hcl.Diagnostics) {
+	index, isIndex := step.(hcl.TraverseIndex)
+	if !isIndex || index.Key.Type() == cty.String {
+		return cty.DynamicVal, Errorf(step.SourceRange(), "Unsupported attribute", "This is %s, which has no attributes. Choose from it with at(), as in at(t, { layer = 7 }).", describe(v))
+	}
+	return callTensors(tensorFunc{2, 2, func(c *tensorCall) cty.Value {
+		t := c.tensor(0)
+		if len(t.Shape()) == 0 {
+			c.failf("the tensor has no axis")
+			return c.result(t)
+		}
+		first := t.Shape()[0]
+		if !index.Key.IsKnown() || first.Size == tensor.Unknown {
+			return c.result(tensor.Take(t, first.Name, Awaited(nil).Tensor))
+		}
+		place, err := tensor.Axis{Name: "index", Size: first.Size}.Place(c.whole(1, "the index"))
+		if c.fail(err); c.err != nil {
+			return c.result(t)
+		}
+		c.args[1], c.parts = Object(map[string]cty.Value{first.Name: cty.NumberIntVal(int64(first.Coordinate(place)))}), nil
+		return at(c)
+	}}, []cty.Value{v, index.Key}, "t[index]", step.SourceRange())
 }
 
 // StepName returns the name in .name or ["name"].

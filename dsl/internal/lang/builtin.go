@@ -10,13 +10,14 @@ import (
 
 	"lmx/internal/store"
 	"lmx/internal/table"
+	"lmx/runtime/tensor"
 )
 
 var lengthFunc = function.New(&function.Spec{
 	Params: []function.Parameter{{Name: "value", Type: cty.DynamicPseudoType, AllowDynamicType: true}},
 	Type: func(args []cty.Value) (cty.Type, error) {
 		t := args[0].Type()
-		if _, isTable := PeekTable(args[0]); isTable || t == cty.String || t == cty.DynamicPseudoType || hasItems(t) || hasNames(t) {
+		if _, isTable := PeekTable(args[0]); isTable || t == cty.String || t == cty.DynamicPseudoType || hasItems(t) || hasNames(t) || actsAsTensor(t) {
 			return cty.Number, nil
 		}
 		return cty.NilType, function.NewArgErrorf(0, "%s has no length", describe(args[0]))
@@ -28,6 +29,11 @@ var lengthFunc = function.New(&function.Spec{
 			return cty.UnknownVal(cty.Number), nil
 		case isTable:
 			return cty.NumberIntVal(int64(t.Len())), nil
+		case actsAsTensor(v.Type()):
+			if shape := AsTensor(v).Shape(); len(shape) > 0 && shape[0].Size != tensor.Unknown {
+				return cty.NumberIntVal(int64(shape[0].Size)), nil
+			}
+			return cty.NilVal, function.NewArgErrorf(0, "%s has no length that is known here", describe(v))
 		case v.Type() == cty.String:
 			return cty.NumberIntVal(int64(len(graphemes(AsText(v))))), nil
 		}

@@ -1,6 +1,8 @@
 package lang
 
 import (
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
@@ -23,10 +25,17 @@ var comparesItems = map[string]bool{
 // call is the meaning of a function call.
 func call(e *hclsyntax.FunctionCallExpr) meaning {
 	f, exists := functionsByName[e.Name]
-	if !exists || hidesErrors(e) || len(e.Args) == 0 {
+	ofTensors, isOfTensors := tensorFunctionsByName[e.Name]
+	if !isOfTensors && (!exists || hidesErrors(e) || len(e.Args) == 0) {
 		return e.Value
 	}
-	shortcut, adapt := shortcutFor(e), adapterOf(e.Name, f)
+	var params []function.Parameter
+	if exists {
+		if params = f.Params(); f.VarParam() != nil {
+			params = append(params, *f.VarParam())
+		}
+	}
+	shortcut, adapt := shortcutFor(e), adapterOf(e.Name, params)
 	return func(scope *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		args := make([]cty.Value, len(e.Args))
 		var diags hcl.Diagnostics
@@ -37,12 +46,29 @@ func call(e *hclsyntax.FunctionCallExpr) meaning {
 		if diags.HasErrors() {
 			return cty.DynamicVal, diags
 		}
-		if v, ok := shortcut(scope, args); ok {
-			return v, nil
+		if !slices.ContainsFunc(args, func(v cty.Value) bool { return actsAsTensor(v.Type()) }) {
+			if v, ok := shortcut(scope, args); ok {
+				return v, nil
+			}
 		}
 		run := *e
-		if last := len(args) - 1; e.ExpandFinal && hasItems(args[last].Type()) && args[last].IsKnown() && !args[last].IsNull() {
-			args, run.ExpandFinal = append(args[:last], args[last].AsValueSlice()...), false
+		if e.ExpandFinal {
+			last := len(args) - 1
+			args[last], _ = asLists(args[last]) // HCL refuses what is no list
+			if hasItems(args[last].Type()) && args[last].IsKnown() && !args[last].IsNull() {
+				args, run.ExpandFinal = append(args[:last], args[last].AsValueSlice()...), false
+			}
+		}
+		if isOfTensors && run.ExpandFinal && (!exists || holdsType(cty.TupleVal(args).Type(), actsAsTensor)) {
+			return UnknownTensor, nil
+		} else if isOfTensors && takesTensors(e.Name, args) {
+			return callTensors(ofTensors.impl, args, ofTensors.Call, e.Range())
+		}
+		for i := range args {
+			var err error
+			if args[i], err = plainArgument(e.Name, params[min(i, len(params)-1)], args[i]); err != nil {
+				return cty.DynamicVal, Errorf(e.Range(), "Wrong type", "In %s(), %v.", e.Name, err)
+			}
 		}
 		if comparesItems[e.Name] && !run.ExpandFinal {
 			if err := checkItemsComparable(args); err != nil {
@@ -53,20 +79,20 @@ func call(e *hclsyntax.FunctionCallExpr) meaning {
 		for i, arg := range args {
 			run.Args[i] = evaluated(e.Args[min(i, len(e.Args)-1)], adapt(i, arg), nil)
 		}
-		return run.Value(scope)
+		v, diags := run.Value(scope)
+		if isOfTensors {
+			v = unlessUntyped(v, args...)
+		}
+		return v, diags
 	}
 }
 
 // hidesErrors reports whether a call evaluates its own arguments, and outlives their errors.
 func hidesErrors(e *hclsyntax.FunctionCallExpr) bool { return e.Name == "try" || e.Name == "can" }
 
-func adapterOf(name string, f function.Function) func(i int, arg cty.Value) cty.Value {
+func adapterOf(name string, params []function.Parameter) func(i int, arg cty.Value) cty.Value {
 	if adapt := adapters[name]; adapt != nil {
 		return func(_ int, arg cty.Value) cty.Value { return adapt(arg) }
-	}
-	params := f.Params()
-	if rest := f.VarParam(); rest != nil {
-		params = append(params, *rest)
 	}
 	return func(i int, arg cty.Value) cty.Value {
 		if params[min(i, len(params)-1)].Type.IsCollectionType() {
@@ -74,6 +100,27 @@ func adapterOf(name string, f function.Function) func(i int, arg cty.Value) cty.
 		}
 		return arg
 	}
+}
+
+// plainArgument readies an argument for a function that knows no tensors. Most take one as numbers, and a few just pass it on.
+func plainArgument(name string, param function.Parameter, v cty.Value) (cty.Value, error) {
+	switch {
+	case !holdsType(v.Type(), actsAsTensor):
+		return v, nil
+	case name == "merge" || name == "length" || name == "lookup" && hasNames(v.Type()):
+		return v, nil
+	case name == "coalesce" && v.IsNull():
+		return cty.NullVal(cty.DynamicPseudoType), nil
+	case name == "coalesce" || name == "lookup":
+		return withoutShapes(v), nil
+	case param.Type.IsPrimitiveType() || slices.Contains([]string{"format", "tostring", "tonumber"}, name):
+		return transformTensors(v, asNumber)
+	case actsAsTensor(v.Type()) || name == "jsonencode":
+		return Listed(v)
+	case param.Type.Equals(cty.List(cty.Number)):
+		return transformTensors(v, asNumber)
+	}
+	return withoutShapes(v), nil
 }
 
 func checkItemsComparable(lists []cty.Value) error {

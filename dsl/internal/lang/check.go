@@ -175,10 +175,11 @@ func CheckCalls(expr hcl.Expression) hcl.Diagnostics {
 		if !ok {
 			return nil
 		}
-		if _, exists := functionsByName[call.Name]; exists {
+		names := slices.Concat(slices.Collect(maps.Keys(functionsByName)), slices.Collect(maps.Keys(tensorFunctionsByName)))
+		if slices.Contains(names, call.Name) {
 			return nil
 		}
 		return Errorf(call.NameRange, "Unknown function", "There is no function %q.%s",
-			call.Name, Suggest(call.Name, slices.Collect(maps.Keys(functionsByName))))
+			call.Name, Suggest(call.Name, slices.Compact(slices.Sorted(slices.Values(names)))))
 	})
 }

@@ -10,7 +10,10 @@ import (
 func loop(e *hclsyntax.ForExpr) meaning {
 	return func(scope *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		collection, diags := e.CollExpr.Value(scope)
-		collection = opened(collection)
+		collection, err := asLists(opened(collection))
+		if err != nil {
+			return cty.DynamicVal, Errorf(e.CollExpr.Range(), "Wrong type", "In this loop, %v.", err)
+		}
 		ctx := contextOf(scope)
 		interruptible := func(part hclsyntax.Expression) hclsyntax.Expression {
 			if part == nil {
@@ -40,6 +43,7 @@ func loop(e *hclsyntax.ForExpr) meaning {
 
 // loopScope is the scope of a for expression's parts, for any one of its items.
 func loopScope(e *hclsyntax.ForExpr, collection cty.Value, scope *hcl.EvalContext) *hcl.EvalContext {
+	collection, _ = asLists(collection) // loop reports a failure
 	inner := scope.NewChild()
 	inner.Variables = map[string]cty.Value{e.ValVar: cty.UnknownVal(elementType(collection.Type()))}
 	if e.KeyVar != "" {
@@ -64,6 +68,12 @@ func conditional(e *hclsyntax.ConditionalExpr) meaning {
 	return func(scope *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		yes, yesDiags := e.TrueResult.Value(scope)
 		no, noDiags := e.FalseResult.Value(scope)
+		if !yes.Type().Equals(no.Type()) && !yes.IsNull() && !no.IsNull() {
+			if actsAsTensor(yes.Type()) || actsAsTensor(no.Type()) {
+				return chooseTensor(e, scope, [2]cty.Value{yes, no}, [2]hcl.Diagnostics{yesDiags, noDiags})
+			}
+			yes, no = withoutShapes(yes), withoutShapes(no)
+		}
 		s, t := yes.Type(), no.Type()
 		staysTuple := s.IsTupleType() && t.IsTupleType() && s.Length() == t.Length()
 		if hasItems(s) && hasItems(t) && !staysTuple {
@@ -72,6 +82,20 @@ func conditional(e *hclsyntax.ConditionalExpr) meaning {
 		run := *e
 		run.TrueResult, run.FalseResult = evaluated(e.TrueResult, yes, yesDiags), evaluated(e.FalseResult, no, noDiags)
 		return run.Value(scope)
+	}
+}
+
+// chooseTensor is a conditional between a tensor and something else, such as a number or a list, which cty cannot make one type of.
+func chooseTensor(e *hclsyntax.ConditionalExpr, scope *hcl.EvalContext, results [2]cty.Value, diags [2]hcl.Diagnostics) (cty.Value, hcl.Diagnostics) {
+	run := *e
+	run.TrueResult, run.FalseResult = evaluated(e.TrueResult, cty.True, diags[0]), evaluated(e.FalseResult, cty.False, diags[1])
+	switch isFirst, diags := run.Value(scope); {
+	case !isFirst.IsKnown():
+		return UnknownTensor, diags
+	case isFirst.True():
+		return results[0], diags
+	default:
+		return results[1], diags
 	}
 }
 

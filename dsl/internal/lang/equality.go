@@ -1,6 +1,7 @@
 package lang
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,29 +15,74 @@ import (
 
 // binary is the meaning of an operator with two operands.
 func binary(e *hclsyntax.BinaryOpExpr) meaning {
-	switch e.Op {
-	case hclsyntax.OpEqual, hclsyntax.OpNotEqual:
-		return comparison(e, equality)
-	case hclsyntax.OpLessThan, hclsyntax.OpLessThanOrEqual, hclsyntax.OpGreaterThan, hclsyntax.OpGreaterThanOrEqual:
-		return comparison(e, ordering)
+	return func(scope *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+		a, aDiags := e.LHS.Value(scope)
+		b, bDiags := e.RHS.Value(scope)
+		failed := aDiags.HasErrors() || bDiags.HasErrors()
+		if op := operators[e.Op]; !failed && onTensors(e.Op, a, b) {
+			return callTensors(op.tensorFunc, []cty.Value{a, b}, op.name, e.Range())
+		}
+		if isComparison := e.Op.Type == cty.Bool && e.Op.ShortCircuit == nil; !isComparison {
+			run := *e
+			run.LHS, run.RHS = evaluated(e.LHS, a, aDiags), evaluated(e.RHS, b, bDiags)
+			v, diags := run.Value(nil)
+			return unlessFailed(unlessUntyped(v, a, b), diags), diags
+		} else if failed {
+			return cty.UnknownVal(cty.Bool), append(aDiags, bDiags...)
+		}
+		v, diags := comparison(e, a, b)
+		return unlessUntyped(v, a, b), diags
 	}
-	return e.Value
+}
+
+// unlessFailed forgets the type of a failed operation, which may have been one on tensors, so that it causes no further errors.
+func unlessFailed(v cty.Value, diags hcl.Diagnostics) cty.Value {
+	if diags.HasErrors() {
+		return cty.DynamicVal
+	}
+	return v
+}
+
+// unlessUntyped forgets the type of an unknown result if an operand, or its items, may yet prove to be tensors.
+func unlessUntyped(result cty.Value, operands ...cty.Value) cty.Value {
+	if !result.IsKnown() && slices.ContainsFunc(operands, func(v cty.Value) bool {
+		return !v.IsNull() && (v.Type() == cty.DynamicPseudoType || hasItems(v.Type()) && slices.Contains(itemTypes(v.Type()), cty.DynamicPseudoType))
+	}) {
+		return cty.DynamicVal
+	}
+	return result
+}
+
+// unaryOperator is the meaning of -a and !a.
+func unaryOperator(e *hclsyntax.UnaryOpExpr) meaning {
+	return func(scope *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
+		a, diags := e.Val.Value(scope)
+		if op := operators[e.Op]; !diags.HasErrors() && onTensors(e.Op, a) {
+			return callTensors(op.tensorFunc, []cty.Value{a}, op.name, e.Range())
+		}
+		run := *e
+		run.Val = evaluated(e.Val, a, diags)
+		v, diags := run.Value(nil)
+		return unlessUntyped(v, a), diags
+	}
 }
 
 // comparison refuses operands of different kinds, which HCL would find unequal or convert.
-func comparison(e *hclsyntax.BinaryOpExpr, compare func(e *hclsyntax.BinaryOpExpr, a, b cty.Value) (cty.Value, hcl.Diagnostics)) meaning {
-	return func(scope *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-		a, diags := e.LHS.Value(scope)
-		b, more := e.RHS.Value(scope)
-		if diags = append(diags, more...); diags.HasErrors() {
-			return cty.UnknownVal(cty.Bool), diags
-		}
-		a, b = whollyOpened(a), whollyOpened(b)
-		if err := checkComparable(a.Type(), b.Type()); err != nil {
-			return cty.UnknownVal(cty.Bool), Errorf(e.Range(), "Wrong type", "This compares %v.", err)
-		}
-		return compare(e, a, b)
+func comparison(e *hclsyntax.BinaryOpExpr, a, b cty.Value) (cty.Value, hcl.Diagnostics) {
+	a, b = whollyOpened(a), whollyOpened(b)
+	var err, otherErr error
+	if !a.IsNull() && !b.IsNull() {
+		a, err = Listed(a)
+		b, otherErr = Listed(b)
 	}
+	if err := cmp.Or(err, otherErr); err != nil {
+		return cty.UnknownVal(cty.Bool), Errorf(e.Range(), "Wrong type", "In this comparison, %v.", err)
+	} else if err := checkComparable(a.Type(), b.Type()); err != nil && !holdsType(cty.TupleVal([]cty.Value{a, b}).Type(), actsAsTensor) {
+		return cty.UnknownVal(cty.Bool), Errorf(e.Range(), "Wrong type", "This compares %v.", err)
+	} else if e.Op == hclsyntax.OpEqual || e.Op == hclsyntax.OpNotEqual {
+		return equality(e, a, b)
+	}
+	return ordering(e, a, b)
 }
 
 // equality goes by content. In HCL's own, a column's list never equals a literal, which is a tuple.

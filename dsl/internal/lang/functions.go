@@ -33,8 +33,6 @@ var Functions = []FunctionGroup{
 		{"lookup(table, keys, default)", "The one row with these keys. Several are an error, and so is none, unless there is a `default`; a null one gives a row of nulls. Given a map and a key instead, the map's value or the default.", lookupFunc},
 		{"highest(table, column, keys)", "The first row with the highest number in a column, as in `highest(metric.flips, \"value\").layer`; a row of nulls if there is none. `keys` is optional.", highestFunc},
 		{"top(probe, k, keys)", "The `k` probes of best rank, as a list of `{ layer, head }`. `keys` picks one ranking, as in `{ fold = row.cv.fold }`.", topFunc},
-		{"project(activations, direction, layer, head)", "The length of one token's activations along a direction, at one layer. `head` is for the sites that have heads.", projectFunc},
-		{"eigenscore(list)", "How widely a list of activations is spread: the mean logarithm of the eigenvalues of their Gram matrix, plus 0.001, after each has lost its own mean. Each is of one token, and its layers are joined end to end. Null for an empty list.", eigenScoreFunc},
 		{"token_f1(answer, golds)", "SQuAD's F1, from 0 to 1, between an answer and the best of a list of gold answers.",
 			answerFunc(cty.Number, func(answer string, golds []string) cty.Value {
 				return cty.NumberFloatVal(metric.TokenF1(answer, golds))

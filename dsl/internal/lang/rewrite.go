@@ -73,12 +73,13 @@ func rewrite(expr hclsyntax.Expression) *node {
 		p.add(&e.Expression)
 	case *hclsyntax.UnaryOpExpr:
 		p.add(&e.Val)
+		m = unaryOperator(e)
 	case *hclsyntax.BinaryOpExpr:
 		p.add(&e.LHS, &e.RHS)
 		m = binary(e)
 	case *hclsyntax.ConditionalExpr:
 		p.add(&e.Condition, &e.TrueResult, &e.FalseResult)
-		e.Condition, m = require(e.Condition, isCondition), conditional(e)
+		e.Condition, m = require(e.Condition, Bool, isCondition), conditional(e)
 	case *hclsyntax.FunctionCallExpr:
 		p.addAll(e.Args)
 		m = call(e)
@@ -93,13 +94,13 @@ func rewrite(expr hclsyntax.Expression) *node {
 		p.addBound([]string{e.KeyVar, e.ValVar}, &e.KeyExpr, &e.ValExpr, &e.CondExpr)
 		p.add(&e.CollExpr)
 		if e.CondExpr != nil {
-			e.CondExpr = require(e.CondExpr, isCondition)
+			e.CondExpr = require(e.CondExpr, Bool, isCondition)
 		}
 		m = loop(e)
 	case *hclsyntax.TemplateExpr:
 		p.addAll(e.Parts)
 		for i, part := range e.Parts {
-			e.Parts[i] = require(part, fitsTemplate)
+			e.Parts[i] = require(part, Number, fitsTemplate)
 		}
 	case *hclsyntax.TemplateWrapExpr:
 		p.add(&e.Wrapped)
@@ -156,13 +157,22 @@ func escapeSteps(steps hcl.Traversal) {
 	}
 }
 
-// require checks the type of a part, which HCL does only once its value is known.
-func require(expr hclsyntax.Expression, check func(cty.Value, hcl.Range) hcl.Diagnostics) *node {
+// require checks the type of a part, which HCL does only once its value is known. A tensor of one value is taken as the wanted type.
+func require(expr hclsyntax.Expression, wanted Type, check func(cty.Value, hcl.Range) hcl.Diagnostics) *node {
 	part := expr.(*node)
 	return newNode(part.Expression, part.reads, func(ctx *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
 		v, diags := part.Value(ctx)
 		if diags.HasErrors() || v.IsNull() || v.Type() == cty.DynamicPseudoType {
 			return v, diags
+		}
+		if mayBeSingle(v) {
+			single, err := asNumber(v)
+			if err != nil {
+				return cty.DynamicVal, Errorf(part.Range(), "Wrong type", "Here %v.", err)
+			} else if converted, err := wanted.Convert(v); err == nil {
+				return converted, nil
+			}
+			v = single
 		}
 		if diags = check(v, part.Range()); diags.HasErrors() {
 			return cty.DynamicVal, diags

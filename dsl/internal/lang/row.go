@@ -45,8 +45,7 @@ func NewRowExpr(name string, expr hcl.Expression, scope *hcl.EvalContext, over *
 	rowType := over.RowType()
 	value, diags := Evaluate(expr, e.withRow(unknownRecord(rowType)))
 	converted, more := e.convert(value)
-	e.shape = converted.Type()
-	e.Type = ColumnType(e.shape)
+	e.shape, e.Type = converted.Type(), TypeOf(converted)
 
 	var paths [][]string
 	plain := true
@@ -59,7 +58,7 @@ func NewRowExpr(name string, expr hcl.Expression, scope *hcl.EvalContext, over *
 		plain = plain && (t.Kind == table.Bool || t.Kind == table.Int || t.Kind == table.Float || t.Kind == table.String)
 		_, bare := Written(expr).(*hclsyntax.ScopeTraversalExpr)
 		if bare && len(path) == len(traversal)-1 && t.Kind != table.List && t.Kind != table.Record &&
-			t.Kind != table.Unknown && want.Name != Whole.Name && CtyType(t).Equals(e.shape) {
+			t.Kind != table.Unknown && want.Name != Whole.Name && (t.Kind != table.Activations || want.Name == anyName) && CtyType(t).Equals(e.shape) {
 			e.path, e.Type = path, t
 		}
 		if bare && len(path) == len(traversal)-1 && t.IsAnyObject() {
@@ -188,12 +187,30 @@ func (e *RowExpr) Present() ([]any, error) {
 func (e *RowExpr) Column() (*table.Column, error) {
 	values, err := e.Values()
 	column := &table.Column{Name: e.Name, Type: e.Type, Values: values}
+	if e.path == nil && len(values) > 0 {
+		column.Type = WithoutUnshaped(e.Type)
+	}
 	for row, v := range values {
 		if column.Type, err = column.Type.Widen(v); err != nil {
 			return nil, Errorf(e.Range(), "Wrong type", "%q cannot be a column: at %s, %s.", e.Name, DescribeRow(e.over, row), err)
 		}
 	}
 	return column, err
+}
+
+// WithoutUnshaped leaves it to the values whether a tensor of unknown shape is one, or a number.
+func WithoutUnshaped(t table.Type) table.Type {
+	switch {
+	case t.Kind == table.Activations && t.Axes == nil:
+		return table.Type{}
+	case t.Kind == table.List:
+		return table.ListOf(WithoutUnshaped(*t.Elem))
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for i, f := range t.Fields {
+		t.Fields[i].Type = WithoutUnshaped(f.Type)
+	}
+	return t
 }
 
 func (e *RowExpr) value(row int) (any, hcl.Diagnostics) {
@@ -219,12 +236,7 @@ func (e *RowExpr) value(row int) (any, hcl.Diagnostics) {
 }
 
 func (e *RowExpr) evaluate(row int) (any, hcl.Diagnostics) {
-	fields := make(map[string]cty.Value, len(e.reads.Fields))
-	for _, f := range e.reads.Fields {
-		fields[f.Name] = ToCty(e.over.Column(f.Name).Values[row], f.Type)
-	}
-	ctx := e.withRow(Object(fields))
-	value, diags := e.expr.Value(ctx)
+	value, diags := e.expr.Value(e.withRow(rowValue(e.over, e.reads, row)))
 	if diags.HasErrors() {
 		return nil, diags
 	}
@@ -236,6 +248,15 @@ func (e *RowExpr) evaluate(row int) (any, hcl.Diagnostics) {
 		return nil, Errorf(e.Range(), "Wrong type", "In %q, %s.", e.Name, err)
 	}
 	return v, nil
+}
+
+// rowValue is the parts of a row that a type has.
+func rowValue(over *table.Table, reads table.Type, row int) cty.Value {
+	fields := make(map[string]cty.Value, len(reads.Fields))
+	for _, f := range reads.Fields {
+		fields[f.Name] = ToCty(over.Column(f.Name).Values[row], f.Type)
+	}
+	return Object(fields)
 }
 
 // read returns the value at a path, unless that is empty or passes through a null.

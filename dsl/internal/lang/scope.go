@@ -2,6 +2,7 @@ package lang
 
 import (
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -32,9 +33,14 @@ func getNote[T any](scope *hcl.EvalContext, name string) (note T, found bool) {
 	return note, found
 }
 
+// Infinity is a name that every scope has.
+const Infinity = "inf"
+
 // NewScope returns a scope with every function and the given variables.
 func NewScope(variables map[string]cty.Value) *hcl.EvalContext {
-	return &hcl.EvalContext{Variables: variables, Functions: functionsByName}
+	all := map[string]cty.Value{Infinity: cty.PositiveInfinity}
+	maps.Copy(all, variables)
+	return &hcl.EvalContext{Variables: all, Functions: functionsByName}
 }
 
 // WithContext returns a scope whose evaluations stop when ctx ends. What they give is then unknown.

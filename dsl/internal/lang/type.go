@@ -30,7 +30,9 @@ var (
 	Bool        = Type{"bool", primitive(cty.Bool)}
 	Whole       = Type{"whole number", whole}
 	Key         = Type{"string, number or bool", func(v cty.Value) (cty.Value, bool) { return v, v.Type().IsPrimitiveType() }}
-	Activations = Type{"activations", primitive(opaqueTypes[table.Activations])}
+	Activations = Type{"activations", asActivations}
+	// AnyTensor also takes a number, which is a tensor with no axes.
+	AnyTensor = Type{"tensor", func(v cty.Value) (cty.Value, bool) { return v, actsAsTensor(v.Type()) || v.Type() == cty.Number }}
 	// TypeConstraint is for attributes that are read, not evaluated.
 	TypeConstraint = Type{Name: "type"}
 	Table          = Type{"table", func(v cty.Value) (cty.Value, bool) { _, ok := PeekTable(v); return v, ok }}
@@ -45,10 +47,31 @@ func (t Type) Convert(v cty.Value) (cty.Value, error) {
 		v = opened(v)
 	}
 	converted, ok := t.convert(v)
+	if !ok && actsAsTensor(v.Type()) {
+		converted, ok = t.convertTensor(v)
+	}
 	if !ok {
 		return cty.DynamicVal, fmt.Errorf("%s, not %s", withArticle(t.Name), describe(v))
 	}
 	return converted, nil
+}
+
+// convertTensor takes a tensor of one value for a number, or if that is 0 or 1 for a bool, and any for lists of numbers.
+func (t Type) convertTensor(v cty.Value) (cty.Value, bool) {
+	single, _ := asNumber(v) // what cannot be listed is refused as a tensor
+	lists, err := asLists(v)
+	forms := []cty.Value{single, lists}
+	if !single.IsKnown() && mayBeSingle(v) {
+		forms = append(forms, cty.UnknownVal(cty.Number), cty.UnknownVal(cty.Bool))
+	} else if single.RawEquals(cty.Zero) || single.RawEquals(cty.NumberIntVal(1)) {
+		forms = append(forms, cty.BoolVal(!single.RawEquals(cty.Zero)))
+	}
+	for i := 0; i < len(forms) && err == nil; i++ {
+		if converted, err := t.Convert(forms[i]); err == nil {
+			return converted, true
+		}
+	}
+	return v, false
 }
 
 // isKey reports whether a type is, or is made of, [Key].
@@ -72,6 +95,8 @@ func describe(v cty.Value) string {
 		return "a table"
 	case t.IsObjectType() && t.HasAttribute(handleAttribute):
 		return "another kind of block"
+	case isTensor(t) && AsTensor(v).Err() == nil:
+		return "a tensor of shape " + AsTensor(v).Shape().String()
 	case t == cty.Number && v.IsKnown():
 		return "the number " + v.AsBigFloat().Text('g', 10)
 	case v.IsKnown() && !v.IsNull() && (t.IsListType() || t.IsTupleType()) && slices.ContainsFunc(v.AsValueSlice(), cty.Value.IsNull):

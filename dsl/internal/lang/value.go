@@ -9,9 +9,10 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"lmx/internal/table"
+	"lmx/runtime/tensor"
 )
 
-// Expressions pass these on, but never look inside: tables and activations are too large for cty.
+// These are too large to be cty's own values.
 var (
 	tableType  = cty.Capsule("table", reflect.TypeFor[indexed]())
 	handleType = cty.Capsule("handle", reflect.TypeFor[any]())
@@ -19,7 +20,6 @@ var (
 	opaqueTypes = map[table.Kind]cty.Type{
 		table.TokenIDs:    cty.Capsule("token ids", reflect.TypeFor[any]()),
 		table.TokenFloats: cty.Capsule("token values", reflect.TypeFor[any]()),
-		table.Activations: cty.Capsule("activations", reflect.TypeFor[any]()),
 	}
 )
 
@@ -118,6 +118,11 @@ func ctyType(t table.Type, known bool) cty.Type {
 		return cty.Number
 	case table.String:
 		return cty.String
+	case table.Activations:
+		if known || t.Axes == nil {
+			return tensorType
+		}
+		return TensorType(ShapeOf(t.Axes))
 	case table.List:
 		return cty.List(ctyType(*t.Elem, known))
 	case table.Record:
@@ -139,6 +144,10 @@ func ColumnType(t cty.Type) table.Type {
 		return table.Float.Type()
 	case t == cty.String:
 		return table.String.Type()
+	case isTensor(t) && t.Equals(tensorType):
+		return table.Activations.Type()
+	case isTensor(t):
+		return ColumnOf(AsTensor(cty.UnknownVal(t)).Shape())
 	case t.IsListType(), t.IsSetType(), t.IsTupleType():
 		return table.ListOf(ColumnType(elementType(t)))
 	case t.IsObjectType():
@@ -154,6 +163,22 @@ func ColumnType(t cty.Type) table.Type {
 		}
 	}
 	return table.Unknown.Type()
+}
+
+// TypeOf is ColumnType for a value. A tensor that is known has its axes in itself, and not in its type.
+func TypeOf(v cty.Value) table.Type {
+	if isTensor(v.Type()) && v.IsKnown() && !v.IsNull() {
+		return ColumnOf(AsTensor(v).Shape())
+	}
+	return ColumnType(v.Type())
+}
+
+// ColumnOf is the type of a column of tensors with one shape. With no axes they are numbers.
+func ColumnOf(shape tensor.Shape) table.Type {
+	if len(shape) == 0 {
+		return table.Float.Type()
+	}
+	return table.Type{Kind: table.Activations, Axes: AxesOf(shape)}
 }
 
 // elementType returns the one type of a collection's elements, if there is one.
@@ -183,6 +208,8 @@ func ToCty(v any, t table.Type) cty.Value {
 		return cty.NumberFloatVal(inside)
 	case string:
 		return Text(inside)
+	case *table.Tensor:
+		return Stored(inside).Value()
 	case []any:
 		if len(inside) == 0 {
 			return cty.ListValEmpty(valueType(*t.Elem))
@@ -222,6 +249,8 @@ func FromCty(v cty.Value) (any, error) {
 		return table.Number(x), nil
 	case t.Equals(tableType), t.Equals(handleType):
 		return nil, fmt.Errorf("a whole block or table is not a value; name one of its attributes, or use rows()")
+	case isTensor(t):
+		return AsTensor(v).Store()
 	case t.IsCapsuleType():
 		return *v.EncapsulatedValue().(*any), nil
 	}

@@ -62,6 +62,16 @@ func Reference() string {
 		}
 		p.table([]string{"Function", "Result"}, rows)
 	}
+	p.paragraph("## Functions of tensors")
+	p.paragraph("[The guide to tensors](tensors.md) says how axes line up. Where a function above has the same name, this one is called if an argument is a tensor.")
+	for _, group := range lang.TensorFunctions {
+		p.paragraph("### %s", group.Title)
+		var rows [][]string
+		for _, f := range group.Functions {
+			rows = append(rows, []string{code(f.Call), f.Doc})
+		}
+		p.table([]string{"Function", "Result"}, rows)
+	}
 	return strings.TrimSuffix(p.String(), "\n")
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"lmx/internal/mapped"
 	"lmx/internal/progress"
 	"lmx/internal/store"
 	"lmx/internal/table"
@@ -113,6 +114,7 @@ func Unpack[T any](record store.Record, tensors func(*T) []*table.Tensor) (*T, e
 	if tensors != nil {
 		for i, t := range tensors(document) {
 			t.Data = record[1+i]
+			mapped.Reading(len(t.Data)) // the system maps what lies near the document too
 		}
 	}
 	return document, nil

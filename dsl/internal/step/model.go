@@ -4,6 +4,7 @@ import (
 	"context"
 	"path/filepath"
 
+	"lmx/dsl/internal/lang"
 	"lmx/internal/store"
 	"lmx/internal/table"
 	"lmx/runtime"
@@ -22,6 +23,8 @@ type Model struct {
 	checked   bool
 	amendment string // see FilesKey
 	session   *Session
+	context   context.Context // of the run, for the files that expressions read
+	tensors   *runtime.Weights
 	loaded    *runtime.Model
 	lastStep  int
 }
@@ -37,7 +40,7 @@ func (s *Session) OpenModel(ctx context.Context, source string) (*Model, error) 
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Checkpoint: checkpoint, Source: source, session: s}
+	m := &Model{Checkpoint: checkpoint, Source: source, session: s, context: ctx}
 	s.models = append(s.models, m)
 	return m, nil
 }
@@ -98,6 +101,36 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 	return digests, nil
 }
 
+// Tensors returns the model's weights for expressions. A preview's are zeros, and so are those that a rehearsal would have to download.
+func (m *Model) Tensors() *runtime.Weights {
+	if m.tensors == nil {
+		m.tensors = m.Checkpoint.Weights(m.context, runtime.WeightsOptions{
+			Zeros: func() bool { return m.Awaited || m.session.Rehearsing() && m.DownloadBytes() > 0 },
+			Identity: func() (string, error) {
+				label, err := m.Origin().Label()
+				return label.ID, err
+			},
+		})
+	}
+	return m.tensors
+}
+
+// Origin marks a tensor as this model's.
+func (m *Model) Origin() lang.Origin {
+	return lang.Origin{Source: m.Source, Label: func() (table.Model, error) {
+		if m.Awaited {
+			return table.Model{}, nil
+		}
+		return m.Label(m.context)
+	}}
+}
+
+// Vocabulary returns the tokenizer, and how many tokens the model has.
+func (m *Model) Vocabulary() (*runtime.Tokenizer, int, error) {
+	tokenizer, err := m.Tokenizer(m.context)
+	return tokenizer, m.Info().Vocabulary, err
+}
+
 // Weights returns the model on the device.
 func (m *Model) Weights(ctx context.Context) (*runtime.Model, error) {
 	if m.session.CacheOnly {
@@ -126,7 +159,7 @@ func (m *Model) unloadIdle() (*runtime.Device, error) {
 			}
 		}
 	}
-	return m.session.openDevice()
+	return m.session.OpenDevice()
 }
 
 func (m *Model) unload() error {

@@ -68,6 +68,8 @@ type Attribute struct {
 	Default any
 	// PerRow attributes may refer to row. Build evaluates them, through Args.Row.
 	PerRow bool
+	// Provides lists the names, such as x, that Build gives the expression beside the spec's.
+	Provides []string
 	// Literal attributes, such as a type constraint, are never evaluated.
 	Literal bool
 	OneOf   []string
@@ -132,6 +134,8 @@ type Result struct {
 	Figure *plot.Figure
 	// Probe is written to the results' probes folder.
 	Probe []byte
+	// Autoencoder has files by name, for a folder of their own in the results' autoencoders folder.
+	Autoencoder map[string][]byte
 	// Sheet is written to the results' sheets folder.
 	Sheet []byte
 	// Checkpoint is written to the results' checkpoints folder.

@@ -11,6 +11,7 @@ import (
 	"lmx/internal/store"
 	"lmx/internal/table"
 	"lmx/runtime"
+	"lmx/runtime/tensor"
 )
 
 // Options are the settings of a run that are not in the spec.
@@ -48,6 +49,8 @@ type Session struct {
 	Secrets *secret.Set
 	// Versions has the commit of each Hub branch, and the digest of each URL, as the run first found them.
 	Versions map[string]string
+	// Recipes says how each tensor that a generate block captured was made.
+	Recipes map[*table.Tensor]Recipe
 
 	store  *store.Store
 	device *runtime.Device
@@ -61,6 +64,17 @@ type Session struct {
 	counted    runtime.Stats
 }
 
+// A Recipe is what a saved probe needs to capture the same activations for another question.
+type Recipe struct {
+	Block    *Args // the capture's
+	Model    *Model
+	Request  *runtime.GenerateRequest
+	Capture  *runtime.Capture
+	Messages func() []runtime.Message
+	// Obstacle, if there is one, says why that cannot be done.
+	Obstacle string
+}
+
 // Dataset records one reading of a file.
 type Dataset struct {
 	Step   string `json:"step"`
@@ -71,7 +85,8 @@ type Dataset struct {
 
 // NewSession returns a session that holds nothing yet.
 func NewSession(options Options) *Session {
-	return &Session{Options: options, Versions: map[string]string{}}
+	tensor.SetThreads(options.Device.Threads)
+	return &Session{Options: options, Versions: map[string]string{}, Recipes: map[*table.Tensor]Recipe{}}
 }
 
 // Downloads returns the options for fetching a model or a dataset.
@@ -110,7 +125,8 @@ func (s *Session) Store() (_ *store.Store, err error) {
 	return s.store, err
 }
 
-func (s *Session) openDevice() (*runtime.Device, error) {
+// OpenDevice returns this machine's device.
+func (s *Session) OpenDevice() (*runtime.Device, error) {
 	if s.device != nil {
 		return s.device, nil
 	}
@@ -135,7 +151,7 @@ func (s *Session) DescribeDevice(ctx context.Context) (Device, error) {
 	if s.Elsewhere != nil {
 		return s.Elsewhere(ctx)
 	}
-	_, err := s.openDevice()
+	_, err := s.OpenDevice()
 	return s.UsedDevice(), err
 }
 

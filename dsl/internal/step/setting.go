@@ -12,7 +12,7 @@ import (
 )
 
 // AnyRow stands for the rows of a table that has none yet.
-const AnyRow = -1
+const AnyRow = lang.AnyRow
 
 // Setting is a per-row attribute that is evaluated as early as it can be, so
 // that its values are checked before the run if they are known by then.
@@ -24,7 +24,7 @@ type Setting struct {
 // Setting evaluates a per-row attribute, if all that it refers to is known.
 func (a *Args) Setting(name string, over *table.Table) Setting {
 	if a.Expr(name) == nil {
-		return Setting{[]any{nil}, true}
+		return Constant(nil)
 	}
 	constant := !usesRow(a.Expr(name))
 	if constant {
@@ -40,6 +40,9 @@ func (a *Args) Setting(name string, over *table.Table) Setting {
 	}
 	return Setting{values, constant}
 }
+
+// Constant is a Setting with one value for all rows.
+func Constant(value any) Setting { return Setting{[]any{value}, true} }
 
 // OneRow returns a table with one row, and no columns but its id.
 func OneRow() *table.Table { return table.New([]string{table.ContentID()}) }

@@ -12,7 +12,7 @@ import (
 // Preview stands for the result of training the model, until the run.
 func (m *Model) Preview(address string, training runtime.Training) (*Model, error) {
 	checkpoint, err := m.PreviewTraining(training)
-	return &Model{Checkpoint: checkpoint, Source: address, Awaited: true, session: m.session}, err
+	return &Model{Checkpoint: checkpoint, Source: address, Awaited: true, session: m.session, context: m.context}, err
 }
 
 // TrainInCache runs, resumes or finds a training, in the cache's folder for a key.
