@@ -9,7 +9,7 @@ QEMU ?= qemu-aarch64
 PROBE ?= results/sep/probes/sep.safetensors
 
 .DEFAULT_GOAL := build
-.PHONY: build test test-arm64 test-driver lint bench bench-1b bench-sep bench-int8 bench-sweep bench-polygraph bench-probe bench-scale bench-train
+.PHONY: build test test-arm64 test-driver lint bench bench-1b bench-sep bench-int8 bench-sweep bench-tensors bench-polygraph bench-probe bench-scale bench-train
 
 build:
 	go build -tags '$(GO_TAGS)' -o bin/lmx ./cmd/lmx
@@ -54,6 +54,9 @@ bench-int8: build
 
 bench-sweep: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_sweep.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
+
+bench-tensors: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
+	$(PYTHON) verify/python/time_tensors.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
 
 bench-polygraph: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_polygraph.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
