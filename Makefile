@@ -55,8 +55,8 @@ bench-int8: build
 bench-sweep: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_sweep.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
 
-bench-tensors: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
-	$(PYTHON) verify/python/time_tensors.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
+bench-tensors: build $(if $(filter .venv/%,$(PYTHON)),.venv/gallery/installed)
+	$(subst .venv/,.venv/gallery/,$(PYTHON)) verify/python/time_tensors.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
 
 bench-polygraph: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_polygraph.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
@@ -70,6 +70,11 @@ bench-train: $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 
 bench-probe:
 	LMX_BENCH_PROBE='$(abspath $(PROBE))' go test -tags '$(GO_TAGS)' -run '^$$' -bench ProbeOverhead ./dsl
+
+.venv/gallery/installed: verify/python/requirements-gallery.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install -r $<
+	touch $@
 
 .venv/installed: verify/python/requirements.txt
 	python3 -m venv .venv

@@ -109,6 +109,8 @@ locals {
 plot "effect" {
   for_each = toset(["direct", "attribution", "query", "key", "value"])
   tensor   = merge(local.effects, local.paths)[each.key]
+  title    = each.key
+  center   = 0
 }
 output "logit_difference" { value = mean(rows(table.effects)[*].difference) }
 output "direct_effect" { value = local.effects.direct }

@@ -213,7 +213,7 @@ func (s Shape) check() error {
 
 func (s Shape) checkSize() error {
 	if s.Elements() > maxElements {
-		return fmt.Errorf("a tensor of shape %v would have more than the limit of %d values; is a sum or an index missing?", s, maxElements)
+		return fmt.Errorf("a tensor of shape %v would have more than the limit of %d values; a sum or an index may be missing", s, maxElements)
 	}
 	return nil
 }

@@ -37,4 +37,4 @@ func Uniform(seed uint64, n int) float32 {
 }
 
 // ErrNotFinite is returned for logits that hold NaN or +Inf.
-var ErrNotFinite = errors.New("the model's logits are not finite: its weights are damaged, or it overflowed f16 (try bf16 or f32)")
+var ErrNotFinite = errors.New("the model's logits are not finite: an intervention made them so, its weights are damaged, or it overflowed f16 (try bf16 or f32)")
