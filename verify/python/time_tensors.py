@@ -72,7 +72,8 @@ def apply(lmx: str, spec: Path | str) -> tuple[float, int, dict[str, Any]]:
 def time_edits(args: argparse.Namespace) -> None:
     for name, work in WORK.items():
         seconds: dict[str, list[float]] = {edit: [] for edit in EDITS}
-        for _, (edit, text) in product(range(args.rounds), EDITS.items()):
+        for turn, i in product(range(args.rounds), range(len(EDITS))):
+            edit, text = list(EDITS.items())[(turn + i) % len(EDITS)]
             spec = SPEC % (work | {"model": args.model, "settings": f"{work['own']}\n{text}", "after": ""})
             seconds[edit].append(apply(args.lmx, spec)[0])
         plain = seconds.pop("no edit")
@@ -128,14 +129,14 @@ def path_patching(model: Any, rows: list[dict[str, str]], shortcuts: bool) -> li
 
 def time_path_patching(args: argparse.Namespace) -> None:
     import torch
-    from transformer_lens import HookedTransformer
+    from transformer_lens.model_bridge import TransformerBridge
 
     rows = [json.loads(line) for line in (EXPERIMENTS / "data/ioi.jsonl").read_text().splitlines()]
     seconds, _, outputs = apply(args.lmx, EXPERIMENTS / "ioi.hcl")
     ours = torch.tensor([outputs["path_effect"][name] for name in ("query", "key", "value")]).flatten(1).T
     print(f"all of ioi.hcl: {seconds:.1f} s")
     torch.set_grad_enabled(False)
-    model = HookedTransformer.from_pretrained_no_processing("gpt2", device="cpu")
+    model = TransformerBridge.boot_transformers("openai-community/gpt2", device="cpu")
     for name, shortcuts in (("whole passes", False), ("only the layers and logits that matter", True)):
         start = time.perf_counter()
         error = float((torch.tensor(path_patching(model, rows, shortcuts)) - ours).abs().max())
@@ -154,7 +155,7 @@ def main() -> None:
     parser.add_argument("--lmx", default="lmx")
     parser.add_argument("--model", required=True)
     parser.add_argument("--only", default=",".join(stages))
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=9)
     args = parser.parse_args()
     for stage in args.only.split(","):
         stages[stage](args)

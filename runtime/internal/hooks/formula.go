@@ -103,22 +103,24 @@ func (t *Table) Values() []Call {
 	return t.values
 }
 
-// A pointOfRow is where edits follow one another.
-type pointOfRow struct {
-	Point
-	row int
+// plainStage is the even stage that follows a row's edits so far.
+func (e *Entries) plainStage(row int) int32 {
+	if last := len(e.Edits) - 1; last >= 0 && e.Edits[last].Row == row {
+		return (e.Edits[last].Stage + 1) &^ 1
+	}
+	return 0
 }
 
 // set enters an edit that is a formula. Its entries say where each run of its columns lies in the formula's x and result.
 func (t *Table) set(e *Edit, position, row, keys int) {
 	t.sets = append(t.sets, t.call(e.Formula, position, row, keys))
-	at, entries := pointOfRow{e.Point, row}, &t.layers(e.Site, e.Layer)[e.Layer]
-	t.stages[at] += 2
+	entries, overKeys := &t.layers(e.Site, e.Layer)[e.Layer], e.Site.OverKeys()
+	stage := entries.plainStage(row) + 1
 	for i, part := range e.Parts {
 		vector := i * e.Formula.Shape.Elements() / len(e.Parts)
 		for _, run := range e.Columns.Runs() {
-			if entry := locate(e.Site.OverKeys(), row, part, e.Width, keys, run); entry.Width > 0 {
-				entry.Vector, entry.Stage, entry.Call = vector, t.stages[at]-1, int32(len(t.sets))
+			if entry := locate(overKeys, row, part, e.Width, keys, run); entry.Width > 0 {
+				entry.Vector, entry.Stage, entry.Call = vector, stage, int32(len(t.sets))
 				entries.Edits, vector = append(entries.Edits, entry), vector+entry.Width
 			}
 		}

@@ -60,7 +60,6 @@ type Table struct {
 	placed   map[vectorID]int
 
 	sets, values []Call
-	stages       map[pointOfRow]int32 // of the next edit, where that is not 0
 	formulaBytes int64
 }
 
@@ -80,7 +79,6 @@ func (t *Table) Reset() {
 	t.captured, t.vectors = 0, t.vectors[:0]
 	clear(t.placed)
 	t.sets, t.values, t.formulaBytes = t.sets[:0], t.values[:0], 0
-	clear(t.stages)
 }
 
 // Captured is how many values the pass captures.
@@ -108,7 +106,7 @@ func (t *Table) At(point Point) Entries {
 // layers returns a site's entries by layer, with room for those wanted.
 func (t *Table) layers(site Site, wanted ...int) []Entries {
 	if t.sites == nil {
-		t.sites, t.placed, t.stages = map[Site][]Entries{}, map[vectorID]int{}, map[pointOfRow]int32{}
+		t.sites, t.placed = map[Site][]Entries{}, map[vectorID]int{}
 	}
 	layers := t.sites[site]
 	for _, layer := range wanted {
@@ -170,7 +168,7 @@ func (t *Table) Edit(e *Edit, position, row, keys int) {
 	}
 	for _, run := range e.Columns.Runs() {
 		if entry := locate(overKeys, row, e.Part, e.Width, keys, run); entry.Width > 0 {
-			if entry.Action, entry.Scale, entry.Stage = e.Action, e.Scale, t.stages[pointOfRow{e.Point, row}]; len(e.Vectors) > 0 {
+			if entry.Action, entry.Scale, entry.Stage = e.Action, e.Scale, entries.plainStage(row); len(e.Vectors) > 0 {
 				entry.Vector, vector = vector, vector+entry.Width
 			}
 			entries.Edits = append(entries.Edits, entry)

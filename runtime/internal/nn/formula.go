@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sort"
@@ -21,41 +22,42 @@ type Stage struct {
 
 // Stages divides a site's edits, so that those of each row keep their order.
 func (b *Batch) Stages(edits []hooks.Entry) (stages []Stage) {
-	byStage := map[int32][]hooks.Entry{}
-	for _, e := range edits {
-		byStage[e.Stage] = append(byStage[e.Stage], e)
+	byStage := func(a, b hooks.Entry) int { return cmp.Compare(a.Stage, b.Stage) }
+	if !slices.IsSortedFunc(edits, byStage) {
+		edits = slices.SortedStableFunc(slices.Values(edits), byStage)
 	}
-	for _, number := range slices.Sorted(maps.Keys(byStage)) {
-		if entries := byStage[number]; number%2 == 0 {
-			stages = append(stages, Stage{Entries: entries})
+	for len(edits) > 0 {
+		count := sort.Search(len(edits), func(i int) bool { return edits[i].Stage > edits[0].Stage })
+		if edits[0].Stage%2 == 0 {
+			stages = append(stages, Stage{Entries: edits[:count]})
 		} else {
-			stages = append(stages, b.setStages(entries)...)
+			stages = append(stages, b.setStages(edits[:count])...)
 		}
+		edits = edits[count:]
 	}
 	return stages
 }
 
+// setStages batches the calls that some entries belong to. The entries of one call stand together.
 func (b *Batch) setStages(entries []hooks.Entry) (stages []Stage) {
-	type place struct{ stage, call int }
-	var calls []*hooks.Call
-	places := map[*hooks.Call]place{}
-	for _, e := range entries {
-		call := b.Hooks.Set(e)
-		if _, seen := places[call]; !seen {
-			calls, places[call] = append(calls, call), place{}
+	byCall := make([][]hooks.Entry, 0, len(entries))
+	for first, i := 0, 1; i <= len(entries); i++ {
+		if i == len(entries) || entries[i].Call != entries[first].Call {
+			byCall, first = append(byCall, entries[first:i]), i
 		}
 	}
-	for _, chunk := range chunks(calls) {
-		for i, call := range chunk {
-			places[call] = place{len(stages), i}
+	formulaOf := func(own []hooks.Entry) *tensor.Formula { return b.Hooks.Set(own[0]).Formula.Formula }
+	for _, batch := range tensor.Batches(byCall, formulaOf, hooks.ChunkBytes) {
+		stage := Stage{Entries: make([]hooks.Entry, 0, len(batch)), Calls: make([]*hooks.Call, len(batch)), pass: b.Pass}
+		size := formulaOf(batch[0]).Shape.Elements()
+		for i, own := range batch {
+			stage.Calls[i] = b.Hooks.Set(own[0])
+			for _, e := range own {
+				e.Vector += i * size
+				stage.Entries = append(stage.Entries, e)
+			}
 		}
-		stages = append(stages, Stage{Calls: chunk, pass: b.Pass})
-	}
-	for _, e := range entries {
-		call := b.Hooks.Set(e)
-		at := places[call]
-		e.Vector += at.call * call.Formula.Shape.Elements()
-		stages[at.stage].Entries = append(stages[at.stage].Entries, e)
+		stages = append(stages, stage)
 	}
 	return stages
 }
