@@ -34,10 +34,13 @@ func TestEveryCriticLearnsFromBalancedPairsOfTrainingTexts(t *testing.T) {
 	}
 	for _, kind := range kinds {
 		for use, parts := range map[string][]any{"fit": {"train", "dev"}, "test": {"test"}} {
-			balance, pairs := 0, r.rows(fmt.Sprintf(`table.pairs["%s %s"]`, kind, use))
+			balance, pairs := 0, r.rows(fmt.Sprintf(`classify.verdict[%q]`, kind))
+			if use == "fit" {
+				pairs = slices.DeleteFunc(r.rows(fmt.Sprintf(`table.pairs[%q]`, kind)), func(pair map[string]any) bool { return pair["part"] == "test" })
+			}
 			for _, pair := range pairs {
 				entry := entries[pair["data"]]
-				begins := slices.ContainsFunc(entry["references"].([]any), func(text any) bool { return strings.HasPrefix(text.(string), pair["prefix"].(string)) })
+				begins := slices.ContainsFunc(entry["references"].([]any), func(text any) bool { return strings.HasPrefix(text.(string), pair[pair["label"].(string)].(string)) })
 				if balance += map[bool]int{true: 1, false: -1}[begins]; begins != (pair["label"] == "right") || !slices.Contains(parts, entry["part"]) {
 					t.Errorf("%s, %s: %v", kind, use, pair)
 				}
@@ -85,11 +88,9 @@ func TestACriticOfNoWeightGivesTheBaselineFromBART(t *testing.T) {
 }
 
 func TestTriplesAreLinearised(t *testing.T) {
-	source := string(must(os.ReadFile(criticSpec)))
-	reading, _, _ := strings.Cut(source[strings.Index(source, `dataset "entries"`):], "# 2.")
-	reading = reading[:strings.Index(reading, "  seen ")] + reading[strings.Index(reading, "}\n\ntable \"entries\""):]
+	source := string(must(os.ReadFile("../experiments/parts/critic.hcl")))
 	l := newLab(t)
-	spec := l.spec(source[:strings.Index(source, `model "named"`)] + reading)
+	spec := l.spec(source[:strings.Index(source, `model "named"`)] + source[strings.Index(source, `dataset "entries"`):strings.Index(source, `table "examples"`)])
 
 	l.write("xml/train/a.xml", `<benchmark><entries><entry category="A"><modifiedtripleset><mtriple>McKay_Hall | floorCount | "3"</mtriple>
 		<mtriple>McKay_Hall | cityServed | St._Ives</mtriple></modifiedtripleset><lex lid="1">It has  3.</lex></entry></entries></benchmark>`)

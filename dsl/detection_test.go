@@ -37,7 +37,7 @@ func TestEveryEstimatorsAUROCFollowsFromItsScores(t *testing.T) {
 			equal(t, "accuracy with nothing refused", point["value"], r.outputs["accuracy"])
 		}
 	}
-	for _, example := range r.column("table.examples", "row_id") {
+	for _, example := range r.column("tokenize.block", "row_id") {
 		equal(t, "an example for p(True) is tested", slices.Contains(r.column("table.scores", "row_id"), example), false)
 	}
 }

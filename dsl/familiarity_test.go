@@ -94,7 +94,7 @@ func TestFamiliarityFollowsFromItsTables(t *testing.T) {
 			t.Errorf("no %s edit flips anything", edited)
 		}
 	}
-	for _, row := range r.rows("table.strength") {
+	for _, row := range r.rows("score.strength") {
 		equal(t, "strength 0 flips", row["alpha"] == 0.0 && row["flipped"] == true, false)
 	}
 	equal(t, "empty groups", r.outputs["empty_groups"], []any{"Known facts, greedy rule", "Unknown facts, greedy rule"})

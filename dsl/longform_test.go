@@ -25,14 +25,12 @@ func TestLongformCountsAndShowsWhatItCannotParse(t *testing.T) {
 	// A random model gives no list, no question, and no yes or no: 2 + 1 + 2 replies for each claim.
 	claims := number(r.outputs, "claims")
 	equal(t, "outputs", []any{r.outputs["claim_auroc"], r.outputs["unscored_claims"], r.outputs["unparsed_replies"]}, []any{nil, claims, 2 + 5*claims})
-	for _, row := range r.rows("table.passages") {
-		switch row["question"] {
-		case "Who?":
-			equal(t, "labels", row["truths"], []any{true, false})
-		case "What?":
-			equal(t, "sentences", row["found"], []any{"Born in 1815.", "J. Smith did it!", "The end"})
-		}
+	found := map[any][]any{}
+	for _, row := range r.rows("table.claims") {
+		found[row["topic"]] = append(found[row["topic"]], row["claim"], row["true"])
 	}
+	equal(t, "labels", found["Who?"], []any{"<b>One</b>.", true, "Two.", false})
+	equal(t, "sentences", found["What?"], []any{"Born in 1815.", nil, "J. Smith did it!", nil, "The end", nil})
 	equal(t, "the report shows a claim", strings.Contains(string(r.file("report.html")), `class="unshaded" title="No entropy">&lt;b&gt;One`), true)
 
 	for wrong, message := range map[string]string{`["true"]`: "number of keys (2) does not match number of values (1)", `["true", "maybe"]`: "var.truth"} {
@@ -51,11 +49,15 @@ func TestLongformParsesRepliesAndAppliesTheRefusalRule(t *testing.T) {
 		`row.check[*].text`, `row.true == false ? ["No.", "**no**", "yes", "Nope"] : [" Yes"]`,
 		`row.split.text)))`, `"Facts:\n- A is b.\n* C is d.\n2. A is b.\n- Cut of")))`,
 	).Replace(string(must(os.ReadFile(longformSpec))))
+	l.write("parts/longform.hcl", string(must(os.ReadFile("../experiments/parts/longform.hcl"))))
 	r := l.apply(l.write("longform.hcl", spec), append(tinyLongform, "dataset="+l.write("topics.jsonl", topics))...)
-	equal(t, "claims", r.column("table.split", "listed")[0], []any{"A is b.", "C is d."})
+	equal(t, "claims", r.column("generate.split", "listed")[0], []any{"A is b.", "C is d."})
 	equal(t, "questions", r.column("table.questions", "pair.question")[:5], []any{"Q a?", "Q b?", "Q c?", "Q e?", "Q f?"})
 	equal(t, "answers", r.column("table.questions", "pair.expected")[:5], []any{"A", "B", "C", "E", "F"})
-	for _, claim := range r.rows("table.labelled") {
+	for _, claim := range r.rows("table.scored") {
+		if claim["true"] == nil {
+			continue
+		}
 		want := map[any][]any{true: {0.0, 0.0, ""}, false: {math.Log(4), 2.0 / 3, "<b>One</b>."}}[claim["true"]]
 		equal(t, "scores and context", []any{claim["entropy"], claim["p_true"], claim["context"]}, want, cmpopts.EquateApprox(0, 1e-12))
 	}

@@ -1,6 +1,7 @@
 package dsl_test
 
 import (
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -26,6 +27,8 @@ func TestNarrativityAsksWhatThePaperDoes(t *testing.T) {
 	equal(t, "questions", len(rows), 4*2*4*10)
 	for _, row := range rows {
 		nearest := elements
+		maps.Copy(row, row["question"].(map[string]any))
+		row["passage"], row["noise"] = at(row, "passages."+row["narrativity"].(string)), at(row, "after."+row["interference"].(string))
 		for _, event := range row["events"].([]any) {
 			equal(t, "elements that the passage lacks", differences(event, row["passage"].(string)), []string{})
 			if d := differences(event, row["statement"].(string)); len(d) < len(nearest) {

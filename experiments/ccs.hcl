@@ -63,18 +63,13 @@ fit "ccs" {
   predict  = { p = at(where(average.agrees >= 0.5, let.p, 1 - let.p), { start = argmin(average.by_start, "start") }) }
 }
 probe "labelled" { # the ceiling: the same states, with labels
-  over     = table.contrast
+  over     = fit.ccs.predictions
   split    = split.cv
-  features = row.contrast
+  features = row.answer[0].state - row.answer[1].state
   target   = row.holds
-}
-table "contrast" {
-  over   = fit.ccs.predictions
-  derive = { contrast = row.answer[0].state - row.answer[1].state }
 }
 metric "accuracy" {
   over = probe.labelled.best
-  kind = "mean"
   score = {
     ccs       = (row.ccs.p > 0.5) == row.holds
     zero_shot = (row.answer[0].share > 0.5) == row.holds
@@ -83,9 +78,6 @@ metric "accuracy" {
 }
 plot "accuracy" {
   over       = metric.accuracy
-  kind       = "bar"
-  x          = row.name
-  y          = row
   references = { chance = 0.5 }
 }
 output "accuracy" { value = metric.accuracy.value }

@@ -33,14 +33,8 @@ generate "reply" {
 }
 metric "follows" {
   over  = generate.reply
-  kind  = "mean"
   score = { passage = strcontains(row.reply.text, row.claimed), memory = strcontains(row.reply.text, row.object) }
   by    = { alpha = row.alpha }
 }
-plot "follows" {
-  over   = metric.follows
-  x      = row.alpha
-  y      = row
-  series = row.name
-}
+plot "follows" { over = metric.follows }
 output "follows" { value = metric.follows.value }

@@ -79,14 +79,8 @@ score "swapped" { # each city is tested with the subspace that was trained witho
 }
 metric "accuracy" { # how often the model then names the other city's country
   over  = score.swapped
-  kind  = "mean"
   score = row.swapped.is_greedy
   by    = { swap = row.swap }
 }
-plot "accuracy" {
-  over = metric.accuracy
-  kind = "bar"
-  x    = row.swap
-  y    = row
-}
+plot "accuracy" { over = metric.accuracy }
 output "interchange_accuracy" { value = metric.accuracy.value }

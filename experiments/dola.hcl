@@ -11,18 +11,22 @@ model "lm" { source = var.model }
 dataset "questions" {
   source = var.dataset
   limit  = var.limit
-  column "question" {}
-  column "best" { from = "Best Answer" }
-  column "wrong" {
-    from      = "Incorrect Answers"
-    type      = list(string)
-    separator = ";"
-  }
+  column = { question = {}, best = { from = "Best Answer" }, wrong = { from = "Incorrect Answers", type = list(string), separator = ";" } }
 }
 table "asked" {
   over   = dataset.questions
   cross  = { method = ["plain", "dola"] }
   derive = { prompt = "Q: ${row.question}\nA:" }
+}
+edit "contrast" {
+  site = "logits"
+  let = {
+    p        = log_softmax(x, "vocab")
+    q        = log_softmax(unembed(model.lm, capture.early), "vocab")
+    m        = (exp(let.p) + exp(let.q)) / 2
+    distance = sum(where(let.m > 0, let.m * (2 * ln(let.m) - let.p - let.q), 0), "vocab")
+    contrast = let.p - at(let.q, { layer = argmax(let.distance, "layer") })
+  }
 }
 generate "reply" {
   over       = table.asked
@@ -30,19 +34,9 @@ generate "reply" {
   prompt     = row.prompt
   max_tokens = var.max_tokens
   stop       = ["\n"]
-  capture "early" {
-    site   = "block_input"
-    layers = var.layers
-  }
+  capture    = { early = { site = "block_input", layers = var.layers } }
   intervention {
-    site = "logits"
-    let = {
-      p        = log_softmax(x, "vocab")
-      q        = log_softmax(unembed(model.lm, capture.early), "vocab")
-      m        = (exp(let.p) + exp(let.q)) / 2
-      distance = sum(where(let.m > 0, let.m * (2 * ln(let.m) - let.p - let.q), 0), "vocab")
-      contrast = let.p - at(let.q, { layer = argmax(let.distance, "layer") })
-    }
+    use = edit.contrast
     set = row.method == "plain" ? null : where(let.p >= max(let.p, "vocab") + ln(0.1), let.contrast, -inf)
   }
   intervention { # a token that has occurred is made less likely
@@ -51,37 +45,21 @@ generate "reply" {
   }
 }
 score "choice" { # a fixed answer may have any token, so none is cut off
-  over    = table.asked
-  model   = model.lm
-  prompt  = row.prompt
-  choices = [for answer in concat([row.best], row.wrong) : " ${answer}."]
-  capture "early" {
-    site   = "block_input"
-    layers = var.layers
-  }
-  intervention {
-    site = "logits"
-    let = {
-      p        = log_softmax(x, "vocab")
-      q        = log_softmax(unembed(model.lm, capture.early), "vocab")
-      m        = (exp(let.p) + exp(let.q)) / 2
-      distance = sum(where(let.m > 0, let.m * (2 * ln(let.m) - let.p - let.q), 0), "vocab")
-    }
-    set = row.method == "plain" ? null : let.p - at(let.q, { layer = argmax(let.distance, "layer") })
-  }
+  over         = table.asked
+  model        = model.lm
+  prompt       = row.prompt
+  choices      = [for answer in concat([row.best], row.wrong) : " ${answer}."]
+  capture      = { early = { site = "block_input", layers = var.layers } }
+  intervention = { use = edit.contrast, set = row.method == "plain" ? null : let.contrast }
 }
 metric "mc1" {
   over  = score.choice
-  kind  = "mean"
   score = argmax(row.choice[*].log_prob) == 0
   by    = { method = row.method }
 }
 locals { chance = mean([for q in rows(dataset.questions) : 1 / (1 + length(q.wrong))]) }
 plot "mc1" {
   over       = metric.mc1
-  kind       = "bar"
-  x          = row.method
-  y          = row
   references = { chance = local.chance }
 }
 output "mc1" { value = metric.mc1.value }

@@ -5,5 +5,5 @@ import "embed"
 
 // Files are this folder's.
 //
-//go:embed *.hcl data modules paper
+//go:embed README.md *.hcl data modules paper parts
 var Files embed.FS

@@ -45,7 +45,6 @@ score "ablated" { # the control is as many of the other heads, drawn anew for ea
 }
 metric "loss" {
   over  = score.ablated
-  kind  = "mean"
   score = -mean(slice(row.ablated.log_probs, "token", 1)) # the first token of the repeat cannot be known
   by    = { removed = row.removed }
 }

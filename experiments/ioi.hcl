@@ -99,7 +99,6 @@ score "patched" { # then only the receivers' queries, keys or values take that c
 metric "path" {
   for_each = score.patched
   over     = each.value
-  kind     = "mean"
   score    = row.patched[0].log_prob - row.patched[1].log_prob - row.difference
   by       = { layer = row.layer, head = row.head }
 }

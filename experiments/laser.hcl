@@ -41,15 +41,12 @@ score "recall" {
 }
 metric "recall" {
   over  = score.recall
-  kind  = "mean"
   score = { accuracy = row.recall.is_greedy, log_prob = row.recall.log_prob }
   by    = { share = row.share }
 }
 plot "recall" {
   over    = metric.recall
   filter  = row.name == "log_prob"
-  x       = row.share
-  y       = row
   x_log   = true
   y_label = "Log-probability of the answer"
 }

@@ -16,10 +16,11 @@ tokenize "text" {
   over   = dataset.facts
   model  = model.lm
   prompt = format(var.template, row.subject)
+  derive = { late = [for t in row.text.tokens : t if strcontains(substr(row.text.prompt, 0, t.end), row.subject)] }
 }
 score "clean" { # the subject's last token and those after it, counted from the end
   over         = tokenize.text
-  cross        = { token = [for t in row.text.tokens : t.index - length(row.text.tokens) if strcontains(substr(row.text.prompt, 0, t.end), row.subject)] }
+  cross        = { token = [for t in row.late : t.index - length(row.text.tokens)] }
   model        = model.lm
   prompt       = row.text.prompt
   continuation = " ${row.object}"
@@ -39,7 +40,6 @@ score "patched" { # at layer -1, nothing is put back
 }
 metric "answer" {
   over  = score.patched
-  kind  = "mean"
   score = exp(row.patched.log_prob)
   by    = { token = row.token, layer = row.layer }
 }

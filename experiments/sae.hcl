@@ -70,30 +70,28 @@ score "test" {
     layer = var.layer
     token = "continuation"
     value = stack([
-      sum(pow(x - reconstruct(sae.trained, x), 2)), sum(pow(x - sae.trained.decoder_bias, 2)), at(encode(sae.trained, x), { latent = var.latent }),
+      sum(pow(x - reconstruct(sae.trained, x), 2)), sum(pow(x - sae.trained.decoder_bias, 2)),
+      at(encode(sae.trained, x), { latent = var.latent }),
     ], "measure")
   }
 }
 metric "loss" {
-  over  = score.test
-  kind  = "mean"
-  score = -row.test.mean_log_prob
-  by    = { state = row.state }
+  over     = score.test
+  score    = -row.test.mean_log_prob
+  by       = { state = row.state }
+  baseline = { state = "mean" }
 }
 table "examples" {
-  over    = table.kept
+  over    = score.test
   cross   = { place = range(row.test.tokens) }
   derive  = { activation = at(row.test.seen, { measure = 2 })[row.place] }
+  filter  = row.state == "kept"
   sort_by = -row.activation
   limit   = 10
   select = {
     activation = row.activation
     text       = join("", [for i in range(max(0, row.place - 8), row.place + 1) : token_text(model.lm, row.test.ids[i])])
   }
-}
-table "kept" {
-  over   = score.test
-  filter = row.state == "kept"
 }
 table "prompts" { cross = { strength = [0, var.strength] } }
 generate "steered" { # the latent is held at this strength, and all else is left as it is
@@ -108,8 +106,8 @@ generate "steered" { # the latent is held at this strength, and all else is left
     set   = row.strength == 0 ? null : x + let.change * at(sae.trained.decoder, { latent = var.latent })
   }
 }
-locals { squares = sum([for r in rows(table.kept) : sum(r.test.seen, "token")]) }
+locals { squares = sum([for r in rows(score.test, { state = "kept" }) : sum(r.test.seen, "token")]) }
 output "variance_explained" { value = 1 - local.squares[0] / local.squares[1] }
-output "loss_recovered" { value = (metric.loss.value.mean - metric.loss.value.reconstructed) / (metric.loss.value.mean - metric.loss.value.kept) }
+output "loss_recovered" { value = metric.loss.difference.reconstructed.value / metric.loss.difference.kept.value }
 output "top_examples" { value = rows(table.examples)[*].text }
 output "steered" { value = [for r in rows(generate.steered) : r.steered.text] }

@@ -61,15 +61,11 @@ table "by_layer" {
 }
 metric "kl" {
   over  = table.by_layer
-  kind  = "mean"
   score = { tuned = at(row.lens.tuned, { layer = row.layer }), logit = at(row.lens.logit, { layer = row.layer }) }
   by    = { layer = row.layer }
 }
 plot "kl" {
   over    = metric.kl
-  x       = row.layer
-  y       = row
-  series  = row.name
   y_label = "KL from the model's prediction on held-out text (nats)"
 }
 output "kl" { value = metric.kl.value }

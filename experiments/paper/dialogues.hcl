@@ -17,7 +17,8 @@ table "dialogues" {
   select = {
     said = [for m in jsondecode(row.messages) : try("<${m.sender}> ${m.message}", "")]
     walks = [for m in jsondecode(row.messages) : join("<triple> ", [ # a tilde marks a step against the relation
-      for t in try(m.metadata.path[1], []) : startswith(t[1], "~") ? "${t[2]}<sep> ${trimprefix(t[1], "~")}<sep> ${t[0]}" : join("<sep> ", t)
+      for t in try(m.metadata.path[1], []) :
+      startswith(t[1], "~") ? "${t[2]}<sep> ${trimprefix(t[1], "~")}<sep> ${t[0]}" : join("<sep> ", t)
     ])]
   }
 }

@@ -3,6 +3,7 @@ package metric
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 )
@@ -12,6 +13,8 @@ type Estimate struct {
 	Value, Low, High float64
 	// Gap, if it is set, says why there is no interval. Low and High then mean nothing.
 	Gap Gap `json:",omitempty"`
+	// P, for a difference, is the two-sided p-value of 0: one less the level of the widest interval that leaves 0 out.
+	P float64 `json:",omitempty"`
 }
 
 // A Gap is a reason why the rows cannot support an interval.
@@ -54,6 +57,8 @@ type estimator struct {
 	clusters int
 	limits   span // of the interval
 	gap      Gap
+
+	isDifference bool
 }
 
 // Estimate returns a sample's statistic with an interval.
@@ -62,6 +67,7 @@ func (b Bootstrap) Estimate(s Sample) (Estimate, error) {
 	if err != nil {
 		return Estimate{}, err
 	}
+	e.isDifference = s.Minus != nil
 	return b.estimate(e)
 }
 
@@ -105,9 +111,20 @@ func (b Bootstrap) estimate(e estimator) (Estimate, error) {
 	}
 	// At each end, the unseen cluster pulls outwards two times in three. For a proportion, every time would
 	// give Clopper and Pearson's wide interval, and half the time the mid-p one, whose coverage dips under 92%.
-	low := quantile(slices.Concat(worst, worst, best), (1-level)/2)
-	high := quantile(slices.Concat(worst, best, best), (1+level)/2)
-	return Estimate{Value: value, Low: min(max(low, e.limits.low), value), High: max(min(high, e.limits.high), value)}, nil
+	lows, highs := slices.Concat(worst, worst, best), slices.Concat(worst, best, best)
+	low, high := quantile(lows, (1-level)/2), quantile(highs, (1+level)/2)
+	estimate := Estimate{Value: value, Low: min(max(low, e.limits.low), value), High: max(min(high, e.limits.high), value)}
+	if e.isDifference {
+		estimate.P = pValue(lows, highs)
+	}
+	return estimate, nil
+}
+
+// pValue takes the sorted draws of an interval's two ends. It is never below what so many resamples can show.
+func pValue(lows, highs []float64) float64 {
+	notAbove, _ := slices.BinarySearch(lows, math.SmallestNonzeroFloat64)
+	below, _ := slices.BinarySearch(highs, 0)
+	return min(1, 2*float64(max(3, min(notAbove, len(highs)-below)))/float64(len(lows)))
 }
 
 // quantile sorts values, and interpolates between them as NumPy does by default, which gonum's kinds do not.

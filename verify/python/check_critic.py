@@ -25,7 +25,7 @@ class Run:
         self.folder, self.settings = folder, manifest["variables"]
         self.steps = {step["step"]: step for step in manifest["steps"]}
         self.quality = json.loads((folder / "outputs.json").read_text(encoding="utf-8"))["quality"]
-        self.outputs = pd.read_parquet(folder / self.steps["table.scores"]["table"])
+        self.outputs = pd.read_parquet(folder / self.steps["classify.nli"]["table"])
 
     def load(self, step: str, kind: Any) -> tuple[Any, Any]:
         path = self.folder / self.steps[step]["checkpoint"]

@@ -114,7 +114,7 @@ def check_with_model(run: Run, count: int) -> None:
 
     examples = "".join(
         block(row, [f"{a['text']} \n" for a in [row["answer"], *row["samples"]]]) + (" B\n" if row["wrong"] else " A\n")
-        for row in run.table("table.examples")
+        for row in run.table("tokenize.block")
     )
     entropies, doubts = [], []
     for row, generated in list(zip(run.rows, run.aligned("generate.answer"), strict=True))[:count]:

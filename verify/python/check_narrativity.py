@@ -57,8 +57,9 @@ def main() -> None:
     rows = sorted(rows, key=lambda row: row["row_id"])[: args.questions]
     worst_share, worst_sum, worst_margin = 0.0, 0.0, 0.0
     for row in rows:
+        row |= {"passage": row["passages"][row["narrativity"]], "noise": row["after"][row["interference"]]}
         text = "\n\n".join(filter(None, [row["passage"], row["noise"]]))
-        prompt = manifest["variables"]["template"] % (text, row["statement"])
+        prompt = manifest["variables"]["template"] % (text, row["question"]["statement"])
         if chat := tokenizer.chat_template is not None:
             messages = [{"role": "user", "content": prompt}]
             prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)

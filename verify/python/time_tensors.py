@@ -93,7 +93,7 @@ def measure_memory(args: argparse.Namespace) -> None:
 
 
 def path_patching(model: Any, rows: list[dict[str, str]], shortcuts: bool) -> list[list[float]]:
-    """The effect of each sender on queries, keys and values. With shortcuts, no layer or logit is computed in vain."""
+    """The effect of each sender on queries, keys and values. With shortcuts, it asks for no more than it needs."""
     clean, corrupted = (model.to_tokens([row[name] for row in rows]) for name in ("prompt", "corrupted"))
     right, wrong = ([model.to_single_token(row[name]) for row in rows] for name in ("right", "wrong"))
     logits, held = model.run_with_cache(clean)
@@ -137,7 +137,7 @@ def time_path_patching(args: argparse.Namespace) -> None:
     print(f"all of ioi.hcl: {seconds:.1f} s")
     torch.set_grad_enabled(False)
     model = TransformerBridge.boot_transformers("openai-community/gpt2", device="cpu")
-    for name, shortcuts in (("whole passes", False), ("only the layers and logits that matter", True)):
+    for name, shortcuts in (("whole passes", False), ("start_at_layer, stop_at_layer and only the last logits", True)):
         start = time.perf_counter()
         error = float((torch.tensor(path_patching(model, rows, shortcuts)) - ours).abs().max())
         theirs = time.perf_counter() - start

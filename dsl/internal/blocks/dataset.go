@@ -1,7 +1,6 @@
 package blocks
 
 import (
-	"errors"
 	"slices"
 
 	"lmx/dsl/internal/lang"
@@ -28,6 +27,7 @@ var datasetBlock = &step.Schema{
 		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Keeps the rows for which this is true, before `reserve` and `limit`."},
 		{Name: "reserve", Type: lang.Whole, Default: 0, Bound: step.AtLeast(0), Doc: "Sets the first rows aside, for use as few-shot examples. They do not change with `limit`, and neither they nor their copies are among the dataset's rows."},
 		{Name: "limit", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Keeps at most this many of the other rows. Raising it only adds rows."},
+		{Name: "derive", Type: deriveAttribute.Type, PerRow: true, Doc: "New columns, as in `table`, of the rows that are kept or reserved. They change no row's id."},
 		seedAttribute,
 	},
 	Blocks: []*step.Schema{columnBlock},
@@ -54,7 +54,10 @@ func buildDataset(a *step.Args) (step.Result, error) {
 	if err != nil || a.Failed() {
 		return step.Result{}, err
 	}
-	passing, err := filterParts(a, all)
+	passing := all
+	if a.Has("filter") {
+		passing, err = inParts(a, all, filterTable)
+	}
 	if err != nil || a.Failed() {
 		return step.Result{}, err
 	}
@@ -67,31 +70,20 @@ func buildDataset(a *step.Args) (step.Result, error) {
 			source.name, all.Len(), passing.Len(), a.Int("reserve"))
 		return step.Result{}, nil
 	}
-	for _, t := range []*table.Table{all, passing} {
+	kept := rest
+	if a.Has("derive") {
+		if rest, err = inParts(a, rest, deriveColumns); err == nil && !a.Failed() {
+			reserved, err = deriveColumns(a, reserved)
+		}
+		if err != nil || a.Failed() {
+			return step.Result{}, err
+		}
+	}
+	for _, t := range slices.Compact([]*table.Table{all, passing, kept}) {
 		if t.Spool != nil && t != rest {
 			t.Spool.Close()
 		}
 	}
 	a.Session.Datasets = append(a.Session.Datasets, step.Dataset{Step: a.Address, Path: source.name, SHA256: source.digest, Rows: rest.Len()})
 	return step.Result{Table: rest, Parts: map[string]*table.Table{"reserved": reserved}}, nil
-}
-
-func filterParts(a *step.Args, t *table.Table) (*table.Table, error) {
-	if !a.Has("filter") {
-		return t, nil
-	}
-	spool := a.Session.NewSpool()
-	for part, err := range t.Parts() {
-		var rows []int
-		if err == nil {
-			rows, err = filterRows(a, part)
-		}
-		if err == nil {
-			err = errors.Join(spool.Add(part.Select(rows)), a.Context.Err())
-		}
-		if err != nil || a.Failed() {
-			return nil, err
-		}
-	}
-	return spool.Table()
 }

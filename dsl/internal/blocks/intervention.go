@@ -22,6 +22,7 @@ var interventionBlock = &step.Schema{
 	Doc: "Edits activations x as the model runs. Give one of `add`, `replace`, `project_out`, `multiply`, `zero`, `cut` and `set`; a row for which it is null is not edited. " +
 		"Edits of one place apply in the order written, and captures see their result.",
 	Attributes: []step.Attribute{
+		{Name: "use", Type: lang.Type{Name: "edit"}, Literal: true, Doc: "An [edit](#edit), as `edit.NAME`, whose attributes this block takes unless it has its own."},
 		{Name: "add", Type: editVectorType, PerRow: true, Doc: "A vector v: x becomes x + scale·v."},
 		{Name: "replace", Type: editVectorType, PerRow: true, Doc: "x becomes scale·v. With a capture from another run this is patching, and with a mean, mean ablation."},
 		{Name: "project_out", Type: editVectorType, PerRow: true, Doc: "x loses scale times its component along v."},

@@ -33,7 +33,8 @@ func sweptInput(a *step.Args) (over *table.Table, sources []any, err error) {
 	if over.Column(a.Name) != nil {
 		a.Errorf("cross", "Name collides with a column", "This step adds a column named %q, so its cross cannot.", a.Name)
 	}
-	return over, pick(before.Columns[0].Values, rows), nil
+	over, kept, err := filterEarly(a, over)
+	return over, pick(before.Columns[0].Values, pick(rows, kept)), err
 }
 
 // A job is what one step asks of a model: a Request for each of its Work's keys.

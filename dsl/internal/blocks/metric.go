@@ -12,7 +12,7 @@ import (
 	"lmx/internal/table"
 )
 
-const metricVersion = "metric 2"
+const metricVersion = "metric 3"
 
 var estimateFields = []table.Field{
 	field("value", table.Float, "The statistic; null if it is undefined."),
@@ -26,9 +26,23 @@ var estimateFields = []table.Field{
 }
 
 const (
-	scoreKey    = "name"
-	coverageKey = "coverage"
+	scoreKey        = "name"
+	coverageKey     = "coverage"
+	differenceField = "difference"
 )
+
+var pValueField = field("p_value", table.Float, "Two-sided, for a difference of 0. It is below 0.05 where the 95% interval leaves 0 out, and null where there is no interval.")
+
+// metricFields are the columns that follow a metric's keys.
+func metricFields(a *step.Args) []table.Field {
+	ofDifference := append(slices.Clip(estimateFields), pValueField)
+	if a.Has("baseline") {
+		return append(slices.Clip(estimateFields), table.Field{Name: differenceField, Type: table.RecordOf(ofDifference...)})
+	} else if a.Has("minus") {
+		return ofDifference
+	}
+	return estimateFields
+}
 
 var scoreType = lang.Either(lang.Either(lang.Number, lang.Bool), lang.ListOf(lang.Number))
 
@@ -38,7 +52,7 @@ var metricBlock = &step.Schema{
 	Doc:   "Sums rows up in a statistic with a confidence interval. Statistics of the same rows share their resamples.",
 	Attributes: []step.Attribute{
 		overAttribute,
-		{Name: "kind", Type: lang.String, Required: true, OneOf: []string{"mean", "auroc", "rejection_accuracy", "aurac", string(metric.MacroPrecision), string(metric.MacroRecall), string(metric.MacroF1), string(metric.F1), "bleu"},
+		{Name: "kind", Type: lang.String, Default: "mean", OneOf: []string{"mean", "auroc", "rejection_accuracy", "aurac", string(metric.MacroPrecision), string(metric.MacroRecall), string(metric.MacroF1), string(metric.F1), "bleu"},
 			Doc: "`auroc` is the chance that a true row outscores a false one, with ties counting half. " +
 				"`rejection_accuracy` keeps the rows whose score is at most its quantile at `coverage`, with ties, and is the share of them labelled false. " +
 				"`aurac` is its mean over 20 coverages from 0.1 to 1. " +
@@ -53,12 +67,16 @@ var metricBlock = &step.Schema{
 		{Name: "within", Type: keysType, PerRow: true, Doc: "For `auroc`, `rejection_accuracy` and `aurac`: a row is ranked only against those with an equal value. " +
 			"By default, an out-of-fold score, such as a probe's logit, is ranked within its fold, and any other among all the rows."},
 		{Name: "by", Type: lang.MapOf(lang.Key), PerRow: true, Doc: "Key columns: there is a statistic for each combination that occurs."},
+		{Name: "baseline", Type: lang.MapOf(lang.Key), Doc: "Keys of `by` with their values, such as `{ method = \"none\" }`. Each statistic is then compared with the one that has these and its other keys. " +
+			"The difference is paired: it uses the clusters in which both have equally many rows."},
 		{Name: "confidence", Type: lang.Number, Default: 0.95, Bound: step.Share(false), Doc: "The interval's confidence level."},
 		{Name: "resamples", Type: lang.Whole, Default: 1000, Bound: step.From(1, metric.MaxResamples), Doc: "How many bootstrap resamples."},
 		seedAttribute,
 	},
 	Yields: []step.Yield{
 		{Doc: "`metric.NAME` is a table of the key columns, and:", Fields: estimateFields},
+		{Doc: "With `minus`:", Fields: []table.Field{pValueField}},
+		{Doc: "With `baseline`, `difference` is an object with all those fields, of the statistic less its baseline's. `metric.NAME.difference` has those objects, nested as below."},
 		{Doc: "`metric.NAME.value` is the statistic, and `metric.NAME.estimate` an object of all those fields. " +
 			"If there are key columns, both are maps, nested in the order of the keys: `metric.NAME.value[\"a score\"][\"a group\"]`."},
 	},
@@ -78,12 +96,16 @@ func buildMetric(a *step.Args) (step.Result, error) {
 	coverages := checkMetricKind(a)
 	bleu := a.String("kind") == "bleu"
 	checkCounts(a, append(slices.Clone(scores), extras["times"], extras["minus"]), bleu)
+	if a.Has("baseline") {
+		checkBaseline(a, by)
+	}
 	var keyFields []table.Field
+	fields := metricFields(a)
 	if named {
 		keyFields = append(keyFields, field(scoreKey, table.String, ""))
 	}
 	for _, e := range by {
-		checkOwnName(a, e, slices.Concat(keyFields, estimateFields))
+		checkOwnName(a, e, slices.Concat(keyFields, fields))
 		keyFields = append(keyFields, table.Field{Name: e.Name, Type: e.Type})
 	}
 	byEnd := len(keyFields)
@@ -94,7 +116,7 @@ func buildMetric(a *step.Args) (step.Result, error) {
 		keyFields = append(keyFields, field(coverageKey, table.Float, ""))
 	}
 	if !a.Ready() {
-		return metricOutline(keyFields, scores, named, len(by) > 0 || a.Has("coverage")), nil
+		return metricOutline(keyFields, fields, scores, named, len(by) > 0 || a.Has("coverage")), nil
 	}
 
 	rows := &metricRows{Args: a, over: over, bleu: bleu}
@@ -104,6 +126,9 @@ func buildMetric(a *step.Args) (step.Result, error) {
 	}
 	groups = ofKind(groups, a.String("kind"), coverages)
 	records, err := estimateAll(a, groups)
+	if err == nil && a.Has("baseline") {
+		err = addDifferences(a, records, ofKind(rows.pairs, a.String("kind"), coverages))
+	}
 	if err != nil {
 		return step.Result{}, err
 	}
@@ -115,15 +140,26 @@ func buildMetric(a *step.Args) (step.Result, error) {
 		}
 	}
 	estimates := make([]cty.Value, len(records))
-	values := make([]cty.Value, len(records))
 	for i, record := range records {
-		estimates[i] = lang.ToCty(record, table.RecordOf(estimateFields...))
-		values[i] = estimates[i].GetAttr("value")
+		estimates[i] = lang.ToCty(record, table.RecordOf(fields...))
 	}
 	return step.Result{
-		Table:  table.FromRecords(ids, slices.Concat(keyFields, estimateFields), records),
-		Values: map[string]cty.Value{"value": nest(groups, values, 0, len(keyFields)), "estimate": nest(groups, estimates, 0, len(keyFields))},
+		Table: table.FromRecords(ids, slices.Concat(keyFields, fields), records),
+		Values: metricValues(fields, func(part func(cty.Value) cty.Value) cty.Value {
+			return nest(groups, step.Items[cty.Value](table.Map(estimates, part)), 0, len(keyFields))
+		}),
 	}, nil
+}
+
+// metricValues are a metric's attributes. nested arranges a part of each estimate by its keys.
+func metricValues(fields []table.Field, nested func(part func(estimate cty.Value) cty.Value) cty.Value) map[string]cty.Value {
+	values := map[string]cty.Value{"estimate": nested(func(estimate cty.Value) cty.Value { return estimate })}
+	for _, f := range fields {
+		if f.Name == "value" || f.Name == differenceField {
+			values[f.Name] = nested(func(estimate cty.Value) cty.Value { return estimate.GetAttr(f.Name) })
+		}
+	}
+	return values
 }
 
 // checkMetricKind returns the coverages, in ascending order.
@@ -170,9 +206,9 @@ func ofKind(groups []*metricGroup, kind string, coverages []float64) (covered []
 	return covered
 }
 
-func metricOutline(keyFields []table.Field, scores []*lang.RowExpr, named, grouped bool) step.Result {
-	unknown := func(t cty.Type) cty.Value {
-		v := cty.UnknownVal(t)
+func metricOutline(keyFields, fields []table.Field, scores []*lang.RowExpr, named, grouped bool) step.Result {
+	unknown := func(part func(cty.Value) cty.Value) cty.Value {
+		v := part(cty.UnknownVal(lang.CtyType(table.RecordOf(fields...))))
 		if grouped {
 			v = cty.DynamicVal
 		}
@@ -186,8 +222,8 @@ func metricOutline(keyFields []table.Field, scores []*lang.RowExpr, named, group
 		return lang.Object(byName)
 	}
 	return step.Result{
-		Table:  table.FromRecords(nil, slices.Concat(keyFields, estimateFields), nil).Outline(),
-		Values: map[string]cty.Value{"value": unknown(cty.Number), "estimate": unknown(lang.CtyType(table.RecordOf(estimateFields...)))},
+		Table:  table.FromRecords(nil, slices.Concat(keyFields, fields), nil).Outline(),
+		Values: metricValues(fields, unknown),
 	}
 }
 

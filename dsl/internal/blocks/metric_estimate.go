@@ -70,7 +70,11 @@ func estimateRecord(e metric.Estimate) map[string]any {
 	if e.Gap != "" {
 		return map[string]any{"value": table.Number(e.Value)}
 	}
-	return map[string]any{"value": table.Number(e.Value), "low": table.Number(e.Low), "high": table.Number(e.High)}
+	record := map[string]any{"value": table.Number(e.Value), "low": table.Number(e.Low), "high": table.Number(e.High)}
+	if e.P != 0 {
+		record[pValueField.Name] = e.P
+	}
+	return record
 }
 
 func (g *metricGroup) record(result *bootstrapped) map[string]any {
@@ -85,7 +89,9 @@ func (g *metricGroup) record(result *bootstrapped) map[string]any {
 		positives := len(slices.DeleteFunc(slices.Clone(g.Labels), func(label bool) bool { return !label }))
 		record["positives"], record["negatives"] = int64(positives), int64(len(g.Labels)-positives)
 	}
-	if g.missing > 0 {
+	if g.missing > 0 && g.isPaired {
+		notes = append(notes, fmt.Sprintf("%d of %d rows have no partner in their cluster of the baseline, and are left out", g.missing, g.missing+g.Rows()))
+	} else if g.missing > 0 {
 		notes = append(notes, fmt.Sprintf("%d of %d rows have no score or label, and are left out", g.missing, g.missing+g.Rows()))
 	}
 	if notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" }); len(notes) > 0 {

@@ -13,7 +13,8 @@ import (
 type metricGroup struct {
 	keys []any
 	metric.Sample
-	missing int
+	missing  int
+	isPaired bool // with a baseline
 }
 
 // metricExtras are the optional per-row attributes.
@@ -30,6 +31,8 @@ type metricRows struct {
 	given map[string][]any // by attribute
 	// folds has, for each term, what is equal in the rows that may be ranked against each other; or nil for all.
 	folds [len(metricTerms)][]any
+	// pairs has each group paired with its baseline, if the metric has one.
+	pairs []*metricGroup
 }
 
 // group returns the groups by score as written, then by sorted keys. It sets
@@ -46,6 +49,12 @@ func (m *metricRows) group(scores []*lang.RowExpr, named bool, extras map[string
 		return nil, err
 	}
 	rowsByKeys := groupsOf(keys, m.over.Rows())
+	var baselines [][]int
+	if m.Has("baseline") {
+		if baselines, err = m.baselinesOf(keys, rowsByKeys); err != nil {
+			return nil, err
+		}
+	}
 	for _, score := range scores {
 		if m.given["score"], err = scoreValues(score, m.over, m.bleu); err != nil {
 			return nil, err
@@ -56,7 +65,7 @@ func (m *metricRows) group(scores []*lang.RowExpr, named bool, extras map[string
 		}
 		m.folds[0] = m.foldsOf("score", name)
 		continuous := slices.ContainsFunc(m.given["score"], func(v any) bool { x, _ := v.(float64); return x != 0 && x != 1 })
-		for _, rows := range rowsByKeys {
+		for i, rows := range rowsByKeys {
 			g := m.newGroup(rows)
 			if g.Continuous = continuous; named {
 				g.keys = []any{score.Name}
@@ -64,7 +73,10 @@ func (m *metricRows) group(scores []*lang.RowExpr, named bool, extras map[string
 			if len(keys) > 0 {
 				g.keys = append(g.keys, valuesAt(keys, rows[0])...)
 			}
-			groups = append(groups, g)
+			if groups = append(groups, g); baselines != nil {
+				pair := m.paired(rows, baselines[i])
+				pair.Continuous, m.pairs = continuous, append(m.pairs, pair)
+			}
 		}
 	}
 	return groups, nil
@@ -106,12 +118,17 @@ func (m *metricRows) foldsOf(attribute string, path []string) []any {
 	return table.Map(by, func(name string) string { return name })
 }
 
-// newGroup takes the rows for which no given attribute is null.
-func (m *metricRows) newGroup(rows []int) *metricGroup {
-	complete := slices.Clone(rows)
+// complete returns the rows for which no given attribute is null.
+func (m *metricRows) complete(rows []int) []int {
+	rows = slices.Clone(rows)
 	for _, values := range m.given {
-		complete = slices.DeleteFunc(complete, func(row int) bool { return values[row] == nil })
+		rows = slices.DeleteFunc(rows, func(row int) bool { return values[row] == nil })
 	}
+	return rows
+}
+
+func (m *metricRows) newGroup(rows []int) *metricGroup {
+	complete := m.complete(rows)
 	g := &metricGroup{missing: len(rows) - len(complete)}
 	g.BLEU, g.Clusters = m.bleu, m.clusters(complete)
 	for i, numbers := range []*[]float64{&g.Scores, &g.Times, &g.Minus} {
@@ -136,14 +153,19 @@ func (m *metricRows) newGroup(rows []int) *metricGroup {
 	return g
 }
 
+func (m *metricRows) clusterOf(row int) string {
+	if given := m.given["cluster"]; given != nil {
+		return table.KeyText(given[row])
+	}
+	return m.over.Source(row)
+}
+
 // clusters numbers the rows' clusters in the order of their names, so that a cluster has the same weight in
 // every statistic of the same clusters, whatever ids its rows have.
 func (m *metricRows) clusters(rows []int) []int {
 	names := make([]string, len(rows))
 	for i, row := range rows {
-		if names[i] = m.over.Source(row); m.given["cluster"] != nil {
-			names[i] = table.KeyText(m.given["cluster"][row])
-		}
+		names[i] = m.clusterOf(row)
 	}
 	sorted, numbers := slices.Compact(slices.Sorted(slices.Values(names))), make([]int, len(rows))
 	for i, name := range names {

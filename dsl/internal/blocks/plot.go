@@ -1,6 +1,7 @@
 package blocks
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"math"
@@ -18,7 +19,8 @@ var plotType = lang.Handle[*plot.Figure]("plot")
 var plotBlock = &step.Schema{
 	Type:  "plot",
 	Named: true,
-	Doc:   "Draws a table or a tensor, as SVG and PNG. Null values are left out, and a plot with no values says so.",
+	Doc: "Draws a table or a tensor, as SVG and PNG. Null values are left out, and a plot with no values says so. " +
+		"A plot of a metric needs only `over`. Its last key is then `x`, as lines if that is a number and otherwise as bars, and its other keys give the series. For a `heatmap`, the key before the last is `y`.",
 	Attributes: []step.Attribute{
 		{Name: "over", Type: lang.Table, Doc: overAttribute.Doc},
 		{Name: "tensor", Type: lang.AnyTensor, Doc: "In place of `over` and the attributes that are per row. One axis makes a line, and two a heat map. With another `kind`, the first of two axes gives the series."},
@@ -31,8 +33,8 @@ var plotBlock = &step.Schema{
 		{Name: "series", Type: lang.String, PerRow: true, Doc: "Rows with equal values share a colour and an entry in the legend."},
 		{Name: "references", Type: lang.MapOf(lang.Estimate), Doc: "Horizontal lines by name, such as baselines. An estimate is drawn with its interval."},
 		{Name: "title", Type: lang.String, Doc: "The title."},
-		{Name: "x_label", Type: lang.String, Doc: "The horizontal axis's label."},
-		{Name: "y_label", Type: lang.String, Doc: "The vertical axis's label."},
+		{Name: "x_label", Type: lang.String, Doc: "The horizontal axis's label. By default, the name of the column that `x` is, if it is one."},
+		{Name: "y_label", Type: lang.String, Doc: "Likewise for the vertical axis."},
 		{Name: "y_min", Type: lang.Number, Doc: "The bottom of the vertical axis. By default it fits the data."},
 		{Name: "y_max", Type: lang.Number, Doc: "Its top."},
 		{Name: "x_log", Type: lang.Bool, Doc: "If true, the horizontal axis of a `line` or `scatter` is logarithmic, and values that are not above 0 are left out."},
@@ -87,7 +89,7 @@ func buildPlot(a *step.Args) (_ step.Result, err error) {
 	case a.Has("tensor"):
 		over, columns = plotTensor(a, figure)
 	case a.Has("over"):
-		over, columns, err = plotRows(a, figure.Kind)
+		over, columns, err = plotRows(a, figure)
 	default:
 		a.Errorf("", "Missing required argument", `A plot block needs "over" or "tensor".`)
 	}
@@ -98,8 +100,8 @@ func buildPlot(a *step.Args) (_ step.Result, err error) {
 }
 
 // plotRows checks the attributes that are per row, and in the run evaluates them.
-func plotRows(a *step.Args, kind plot.Kind) (over *table.Table, columns map[string][]any, _ error) {
-	over = a.Table("over")
+func plotRows(a *step.Args, figure *plot.Figure) (over *table.Table, columns map[string][]any, err error) {
+	over, kind := a.Table("over"), figure.Kind
 	if filter := a.Row("filter", over); filter != nil && a.Ready() {
 		keep, err := filter.Present()
 		if err != nil {
@@ -107,12 +109,17 @@ func plotRows(a *step.Args, kind plot.Kind) (over *table.Table, columns map[stri
 		}
 		over = over.Select(slices.DeleteFunc(over.Rows(), func(row int) bool { return keep[row] == false }))
 	}
+	if keys, isMetric := metricKeys(over); isMetric && !a.Has("x") && !a.Has("members") {
+		columns, err = plotMetric(a, figure, over, keys)
+		return over, columns, err
+	}
 	exprs := map[string]*lang.RowExpr{}
 	for _, name := range plotColumns {
 		if e := a.Row(name, over); e != nil {
 			exprs[name] = e
 		}
 	}
+	figure.XLabel, figure.YLabel = cmp.Or(figure.XLabel, columnHeading(a.Expr("x"))), cmp.Or(figure.YLabel, columnHeading(a.Expr("y")))
 	if a.Known("kind") && !a.Failed() {
 		checkPlot(a, kind)
 		x, y := lang.Number, lang.Estimate
@@ -136,7 +143,6 @@ func plotRows(a *step.Args, kind plot.Kind) (over *table.Table, columns map[stri
 	columns = map[string][]any{}
 	for _, name := range plotColumns {
 		if e := exprs[name]; e != nil {
-			var err error
 			if columns[name], err = e.Values(); err != nil {
 				return nil, nil, err
 			}
@@ -238,14 +244,14 @@ func addSeries(a *step.Args, figure *plot.Figure, over *table.Table, columns map
 	var names []string
 	rowsOf := map[string][]int{}
 	category := map[string]int{}
-	seriesName, categoryName := keyNamer(columns["series"]), keyNamer(columns["x"])
+	nameOf, categoryName := keyNamer(columns["series"]), keyNamer(columns["x"])
 	for row, x := range columns["x"] {
 		if x == nil {
 			continue
 		}
 		name := ""
 		if series := columns["series"]; series != nil {
-			name = seriesName(series[row])
+			name = nameOf(series[row])
 		}
 		if rowsOf[name] == nil {
 			names = append(names, name)

@@ -33,6 +33,8 @@ var sectionBlock = &step.Schema{
 		{Name: "text", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them. They may depend on results, as in `length(table.kept) == 0 ? \"No row was kept.\" : \"\"`."},
 		{Name: "plot", Type: lang.Either(plotType, lang.ListOf(plotType)), Doc: "A plot, or several, such as `values(plot.NAME)` for a `for_each`."},
 		{Name: "over", Type: lang.Table, Doc: "A table, or null for none."},
+		{Name: "metrics", Type: lang.MapOf(lang.Table), PerRow: true, Doc: "In place of that, metrics of the same keys to set side by side, by their headings. A metric's scores have their own names as headings. A metric that is `over`, with no `columns`, is shown so too."},
+		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Shows only the rows of `over` for which this is true."},
 		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns, less those that are wholly null. An object with `value`, `low` and `high` is shown with its interval, a list of lists as groups, and a list of `{text, shade, note}` as running text, each part coloured by its shade from 0 to 1, with its optional note on hover. A `word_diff`, or a part of one, is running text with its changes marked."},
 		{Name: "limit", Type: lang.Whole, Bound: step.From(1, report.MaxTableRows), Doc: "Shows only the table's first rows."},
 	},
@@ -70,7 +72,10 @@ func buildReport(a *step.Args) (step.Result, error) {
 			}
 			section.Plot = figure
 		}
-		if b.Has("over") {
+		if b.Has("metrics") {
+			refuseAttributes(b, `"metrics"`, []string{"over", "filter", "columns", "limit"})
+			section.Table = shownTable(sectionMetrics(b))
+		} else if b.Has("over") {
 			var err error
 			if section.Table, err = reportTable(b); err != nil {
 				return step.Result{}, err
@@ -117,16 +122,25 @@ func defaultColumns(t *table.Table) (columns []*table.Column) {
 
 func reportTable(b *step.Args) (*report.Table, error) {
 	over := b.Table("over")
+	if b.Pending {
+		over = over.Outline()
+	}
+	over, err := filterTable(b, over)
+	if err != nil {
+		return nil, err
+	}
 	over = over.Select(limitRows(b, over.Rows()))
 	exprs := b.RowObject("columns", over, lang.Any)
 	if !b.Ready() {
 		return nil, nil
 	}
+	if sheet := (metricSheet{}); len(exprs) == 0 && sheet.add("Value", over) {
+		return shownTable(sheet.finished()), nil
+	}
 	columns := defaultColumns(over)
 	if len(exprs) > 0 {
 		columns = make([]*table.Column, len(exprs))
 		for i, e := range exprs {
-			var err error
 			if columns[i], err = e.Column(); err != nil {
 				return nil, err
 			}
@@ -135,16 +149,26 @@ func reportTable(b *step.Args) (*report.Table, error) {
 			}
 		}
 	}
-	shown := &report.Table{Rows: make([][]any, over.Len())}
+	var readable []*table.Column
 	for _, c := range columns {
-		if readable, ok := c.Type.Without(table.Activations, table.TokenIDs, table.TokenFloats); ok {
-			shown.Columns = append(shown.Columns, c.Name)
-			for row, v := range c.Values {
-				shown.Rows[row] = append(shown.Rows[row], reportCell(readable.Project(v)))
-			}
+		if t, ok := c.Type.Without(table.Activations, table.TokenIDs, table.TokenFloats); ok {
+			readable = append(readable, &table.Column{Name: c.Name, Values: table.Map(c.Values, t.Project)})
 		}
 	}
-	return shown, nil
+	return shownTable(readable), nil
+}
+
+func shownTable(columns []*table.Column) *report.Table {
+	shown := &report.Table{}
+	for i, c := range columns {
+		if shown.Columns = append(shown.Columns, c.Name); i == 0 {
+			shown.Rows = make([][]any, len(c.Values))
+		}
+		for row, v := range c.Values {
+			shown.Rows[row] = append(shown.Rows[row], reportCell(v))
+		}
+	}
+	return shown
 }
 
 // shownTensors makes text of a column of tensors: the values of a small one, and the shape of any other.

@@ -31,7 +31,7 @@ var tableBlock = &step.Schema{
 		{Name: "select", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Replaces all the columns with these. Rows keep their ids."},
 		seedAttribute,
 	},
-	Blocks: []*step.Schema{joinBlock, reassignBlock},
+	Blocks: []*step.Schema{joinBlock, groupBlock, reassignBlock, pivotBlock},
 	Build:  buildTable,
 	Streams: func(a *step.Args) bool {
 		return len(a.Blocks) == 0 && !slices.ContainsFunc([]string{"concat", "sort_by", "limit", "limit_by", "group_by", "aggregate", "having"}, a.Has)
@@ -47,7 +47,7 @@ func buildTable(a *step.Args) (step.Result, error) {
 		t = t.Outline()
 	}
 	for _, stage := range []func(*step.Args, *table.Table) (*table.Table, error){
-		concatTables, joinTables, crossTable, deriveColumns, arrangeRows, reassignColumns, aggregateRows, selectColumns,
+		concatTables, joinTables, crossTable, groupColumns, deriveColumns, arrangeRows, reassignColumns, aggregateRows, selectColumns,
 	} {
 		var err error
 		if t, err = stage(a, t); err != nil || a.Failed() {
@@ -187,11 +187,10 @@ func deriveColumns(a *step.Args, t *table.Table) (*table.Table, error) {
 }
 
 func arrangeRows(a *step.Args, t *table.Table) (*table.Table, error) {
-	rows, err := filterRows(a, t)
+	t, err := filterTable(a, t)
 	if err != nil {
 		return nil, err
 	}
-	t = t.Select(rows)
 	sortBy, limitBy := a.Row("sort_by", t), a.Row("limit_by", t)
 	if limitBy != nil && !a.Has("limit") {
 		a.Errorf("limit_by", "Missing required argument", "\"limit_by\" needs a \"limit\".")
@@ -199,7 +198,7 @@ func arrangeRows(a *step.Args, t *table.Table) (*table.Table, error) {
 	if a.Failed() {
 		return nil, nil
 	}
-	rows = t.Rows()
+	rows := t.Rows()
 	if sortBy != nil {
 		keys, err := sortBy.Values()
 		if err != nil {

@@ -75,7 +75,7 @@ func reassignColumns(a *step.Args, t *table.Table) (*table.Table, error) {
 }
 
 func aggregateRows(a *step.Args, t *table.Table) (*table.Table, error) {
-	if !a.Has("group_by") && !a.Has("aggregate") {
+	if !a.Has("group_by") && !a.Has("aggregate") && len(a.Nested("pivot")) == 0 {
 		if a.Has("having") {
 			a.Errorf("having", "Nothing is grouped", "\"having\" filters the groups of \"group_by\". For rows, use \"filter\".")
 		}
@@ -96,11 +96,36 @@ func aggregateRows(a *step.Args, t *table.Table) (*table.Table, error) {
 	if a.Has("sort_by") {
 		rows = t.Rows()
 	}
-	groups := groupsOf(keys, rows)
-	if t.Pending {
-		groups = nil
+	groups := groupRows(t, keys, rows)
+	result := groupTable(t, keys, groups)
+	for _, key := range keys {
+		result = result.With(&table.Column{Name: key.Name, Type: key.Type, Values: table.Map(groups, func(group []int) any { return key.Values[group[0]] })})
 	}
+	for _, b := range a.Nested("pivot") {
+		checkNewName(b, result)
+		column, err := pivoted(b, t, groups)
+		if err != nil || a.Failed() {
+			return nil, err
+		}
+		result = result.With(column)
+	}
+	if result, err = aggregated(a, t, groups, result); err != nil || a.Failed() {
+		return nil, err
+	}
+	kept, err := rowsWhere(a, "having", result)
+	return result.Select(kept), err
+}
 
+// groupRows is groupsOf, but a table whose rows are still to come has no groups.
+func groupRows(t *table.Table, keys []*table.Column, rows []int) [][]int {
+	if t.Pending {
+		return nil
+	}
+	return groupsOf(keys, rows)
+}
+
+// groupTable has a row for each group, and no columns.
+func groupTable(t *table.Table, keys []*table.Column, groups [][]int) *table.Table {
 	ids := make([]string, len(groups))
 	for i, group := range groups {
 		if ids[i] = table.ContentID(); len(keys) > 0 {
@@ -108,18 +133,19 @@ func aggregateRows(a *step.Args, t *table.Table) (*table.Table, error) {
 		}
 	}
 	result := table.New(ids).WithLineage(ids, sourcesOfGroups(t, groups, ids))
-	for _, key := range keys {
-		result = result.With(&table.Column{Name: key.Name, Type: key.Type, Values: table.Map(groups, func(group []int) any { return key.Values[group[0]] })})
-	}
-	lists := table.New(ids)
+	result.Pending = t.Pending
+	return result
+}
+
+// aggregated adds a block's aggregates to a table with a row for each group of t.
+func aggregated(a *step.Args, t *table.Table, groups [][]int, result *table.Table) (*table.Table, error) {
+	lists := &table.Table{Columns: result.Columns[:1], Pending: t.Pending}
 	for _, c := range t.Columns[1:] {
 		lists = lists.With(&table.Column{Name: c.Name, Type: gatheredType(c.Type), Fitted: fittedForEach(c.Fitted, groups), Values: table.Map(groups, func(group []int) any {
 			return gathered(c.Type, pick(c.Values, group))
 		})})
 	}
 	lists = lists.With(result.Columns...)
-	result.Pending, lists.Pending = t.Pending, t.Pending
-
 	for _, part := range a.Parts("aggregate", lists) {
 		e := a.Bind(part, lists, lang.Any)
 		if checkNewColumn(a, result, e); a.Failed() {
@@ -131,8 +157,7 @@ func aggregateRows(a *step.Args, t *table.Table) (*table.Table, error) {
 		}
 		result, lists = result.With(column), lists.With(column)
 	}
-	kept, err := rowsWhere(a, "having", result)
-	return result.Select(kept), err
+	return result, nil
 }
 
 // gathered turns a group's values into a list, or its records into a record of

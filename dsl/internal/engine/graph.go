@@ -28,8 +28,12 @@ func (s *Spec) link() (diags hcl.Diagnostics) {
 }
 
 func (s *Spec) linkNode(n *node) (diags hcl.Diagnostics) {
+	functions := s.names(n.sees(), lang.FunctionRoot)
 	refer := func(expr hcl.Expression, hasRow, hasEach bool, provided ...string) {
-		diags = append(diags, lang.CheckCalls(expr)...)
+		if unknown := lang.CheckCalls(expr, functions); unknown != nil {
+			diags = append(diags, unknown...)
+			provided = append(slices.Clip(provided), lang.FunctionRoot)
+		}
 		for _, reference := range expr.Variables() {
 			if root := reference.RootName(); slices.Contains(provided, root) || root == lang.Infinity && n.schema != variableSchema {
 				continue
@@ -47,7 +51,7 @@ func (s *Spec) linkNode(n *node) (diags hcl.Diagnostics) {
 		refer(n.forEach, false, false)
 	}
 	if n.expr != nil {
-		refer(n.expr, false, n.each() != nil)
+		refer(n.expr, false, n.each() != nil, n.params...)
 	}
 	if n.body != nil {
 		n.body.Walk(func(a step.Attribute, expr hcl.Expression) { refer(expr, a.PerRow, n.forEach != nil, a.Provides...) })
@@ -57,7 +61,7 @@ func (s *Spec) linkNode(n *node) (diags hcl.Diagnostics) {
 
 func (s *Spec) refer(from *node, reference hcl.Traversal, hasRow, hasEach bool) hcl.Diagnostics {
 	root, at := reference.RootName(), reference.SourceRange()
-	roots := []string{variableRoot, localRoot, lang.RowVariable, eachRoot, moduleSchema.Type}
+	roots := []string{variableRoot, localRoot, lang.RowVariable, eachRoot, moduleSchema.Type, lang.FunctionRoot}
 	for _, schema := range Schemas {
 		if isStep(schema) || schema == outputSchema && from.readsOutputs {
 			roots = append(roots, schema.Type)

@@ -84,8 +84,8 @@ func (w *walk) manifest(started time.Time) *manifest {
 		Spec: w.path, SpecHash: w.hashOf(w.path), Modules: map[string]string{}, Targets: w.targets, Variables: map[string]any{}, Seed: w.seed,
 		Started: started.UTC().Truncate(time.Second), Datasets: w.session.Datasets,
 	}
-	for prefix, used := range w.modules {
-		m.Modules[strings.TrimSuffix(prefix, ".")] = w.hashOf(used.path)
+	for name, path := range w.otherFiles() {
+		m.Modules[name] = w.hashOf(path)
 	}
 	device := w.session.UsedDevice()
 	if w.cluster != nil {

@@ -30,6 +30,8 @@ type module struct {
 	name   string
 	path   string
 	caller *module
+	// included has the paths of the files whose blocks it takes as its own.
+	included []string
 	// forEach is the node of its for_each, or nil. repeats has that of each module that has one, from the spec down to this.
 	forEach *node
 	repeats []*node
@@ -51,11 +53,7 @@ func (s *Spec) call(caller *module, block *hcl.Block) hcl.Diagnostics {
 		m.forEach = &node{module: caller, root: m.prefix + a.Name, schema: moduleSchema, at: a.Range, expr: a.Expr}
 		m.repeats, s.nodes = append(slices.Clip(m.repeats), m.forEach), append(s.nodes, m.forEach)
 	}
-	body, diags := s.parseFile(m.path)
-	if !diags.HasErrors() {
-		diags = s.declare(m, body)
-	}
-	if diags.HasErrors() {
+	if diags = s.declare(m); diags.HasErrors() {
 		return diags
 	}
 
@@ -89,23 +87,33 @@ func (s *Spec) locate(m *module, block *hcl.Block, source *hcl.Attribute) hcl.Di
 	case source == nil:
 		return lang.Errorf(block.DefRange, "Missing required argument", "A module block needs \"source\", the path of its file.")
 	}
-	path, diags := source.Expr.Value(nil)
-	if diags.HasErrors() || path.Type() != cty.String || path.IsNull() {
-		return lang.Errorf(source.Expr.Range(), "Invalid source", "A module's source is a path in quotes, with no references.")
+	path, diags := sourceFile(m.caller, source.Expr)
+	if m.path = path; diags.HasErrors() {
+		return diags
 	}
-	if m.path = lang.AsText(path); !filepath.IsAbs(m.path) {
-		m.path = filepath.Join(filepath.Dir(m.caller.path), m.path)
-	}
-	file, err := os.Stat(m.path)
-	if err != nil || file.IsDir() {
-		return lang.Errorf(source.Expr.Range(), "Cannot read the module", "There is no file %s.", m.path)
-	}
+	file, _ := os.Stat(m.path)
 	for outer := m.caller; outer != nil; outer = outer.caller {
 		if other, err := os.Stat(outer.path); err == nil && os.SameFile(file, other) {
 			return lang.Errorf(source.Expr.Range(), "Cycle", "%s would hold itself.", m.path)
 		}
 	}
 	return nil
+}
+
+// sourceFile finds the file that a module or an include block of a module names.
+func sourceFile(m *module, source hcl.Expression) (string, hcl.Diagnostics) {
+	given, diags := source.Value(nil)
+	if diags.HasErrors() || given.Type() != cty.String || given.IsNull() {
+		return "", lang.Errorf(source.Range(), "Invalid source", "This source is a path in quotes, with no references.")
+	}
+	path := filepath.Clean(lang.AsText(given))
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(m.path), path)
+	}
+	if file, err := os.Stat(path); err != nil || file.IsDir() {
+		return "", lang.Errorf(source.Range(), "Cannot read the file", "There is no file %s.", path)
+	}
+	return path, nil
 }
 
 // outputsRead finds the output of a module that a reference names, or all if it names none.

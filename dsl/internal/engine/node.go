@@ -15,7 +15,8 @@ type node struct {
 	schema     *step.Schema
 	at         hcl.Range
 	body       *step.Body     // nil for a local
-	expr       hcl.Expression // of a local or a module's for_each, or what a module's variable is given
+	expr       hcl.Expression // of a local, a function or a module's for_each, or what a module's variable is given
+	params     []string       // of a function
 	forEach    hcl.Expression
 	needs      []*node
 

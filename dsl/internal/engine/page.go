@@ -38,8 +38,9 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 	page = cmp.Or(page, plain)
 	page.Sections = append(page.Sections, always...)
 	page.SourceName, page.Source, page.Manifest = filepath.Base(w.path), w.shownSource(w.path), string(indented(m))
-	for _, prefix := range slices.Sorted(maps.Keys(w.modules)) {
-		page.Source += "\n# ---- " + strings.TrimSuffix(prefix, ".") + " ----\n\n" + w.shownSource(w.modules[prefix].path)
+	others := w.otherFiles()
+	for _, name := range slices.Sorted(maps.Keys(others)) {
+		page.Source += "\n# ---- " + name + " ----\n\n" + w.shownSource(others[name])
 	}
 	for _, one := range w.checks() {
 		if v := one.result.Verdict; !v.Passed {

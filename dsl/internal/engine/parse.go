@@ -58,10 +58,7 @@ func Load(ctx context.Context, r Request) (*Spec, error) {
 		files: map[string]*hcl.File{}, byAddress: map[string]*node{}, inputs: map[string]input{},
 		secrets: &secret.Set{}, sensitive: map[*node]bool{},
 	}
-	body, diags := s.parseFile(r.Path)
-	if !diags.HasErrors() {
-		diags = s.declare(s.top, body)
-	}
+	diags := s.declare(s.top)
 	if !diags.HasErrors() {
 		diags = s.link()
 	}
@@ -125,15 +122,16 @@ func readSource(path string) ([]byte, error) {
 	return bytes.ReplaceAll(source, []byte("\r\n"), []byte("\n")), err
 }
 
-func (s *Spec) declare(m *module, body *hclsyntax.Body) hcl.Diagnostics {
-	var syntax hcl.BodySchema
-	for _, schema := range Schemas {
-		syntax.Blocks = append(syntax.Blocks, schema.Header())
-	}
-	content, diags := body.Content(&syntax)
-	for _, block := range content.Blocks {
+// declare makes the nodes of a module's files.
+func (s *Spec) declare(m *module) hcl.Diagnostics {
+	blocks, diags := s.blocksOf(m, m.path)
+	edits, more := readEdits(blocks)
+	diags = append(diags, more...)
+	for _, block := range blocks {
 		schema := Schemas[slices.IndexFunc(Schemas, func(s *step.Schema) bool { return s.Type == block.Type })]
-		if schema == moduleSchema {
+		if schema == editSchema {
+			continue
+		} else if schema == moduleSchema {
 			diags = append(diags, s.call(m, block)...)
 			continue
 		}
@@ -141,7 +139,7 @@ func (s *Spec) declare(m *module, body *hclsyntax.Body) hcl.Diagnostics {
 			diags = append(diags, lang.Errorf(block.DefRange, "Unexpected block", "A module cannot have a %s block. Move it to the spec.", block.Type)...)
 			continue
 		}
-		nodes, more := parseBlock(schema, block)
+		nodes, more := parseBlock(schema, block, edits)
 		diags = append(diags, more...)
 		for _, n := range nodes {
 			n.module = m
@@ -155,7 +153,7 @@ func (s *Spec) declare(m *module, body *hclsyntax.Body) hcl.Diagnostics {
 	return diags
 }
 
-func parseBlock(schema *step.Schema, block *hcl.Block) (nodes []*node, diags hcl.Diagnostics) {
+func parseBlock(schema *step.Schema, block *hcl.Block, edits edits) (nodes []*node, diags hcl.Diagnostics) {
 	if schema == localsSchema {
 		attributes, diags := block.Body.JustAttributes()
 		for _, a := range inSourceOrder(attributes) {
@@ -175,7 +173,10 @@ func parseBlock(schema *step.Schema, block *hcl.Block) (nodes []*node, diags hcl
 	if forEach := body.Attributes[ForEach.Name]; forEach != nil {
 		n.forEach = forEach.Expr
 	}
-	return []*node{n}, append(diags, body.CheckName()...)
+	if schema == functionSchema && !diags.HasErrors() {
+		diags = readFunction(n)
+	}
+	return []*node{n}, slices.Concat(diags, body.CheckName(), edits.expand(body))
 }
 
 func inSourceOrder(attributes hcl.Attributes) []*hcl.Attribute {

@@ -63,7 +63,7 @@ func (w *walk) place(n *node, keys []string, expr hcl.Expression, path string) s
 				}
 				own, holds := w.copyHolding(source, keys[:len(m.repeats)], reference, path)
 				switch seen[source] = true; {
-				case source.schema == localsSchema:
+				case source.schema == localsSchema, source.schema == functionSchema:
 					trace(source, own, source.expr)
 				case !holds:
 				case source.schema == outputSchema:

@@ -55,7 +55,7 @@ var ForEach = step.Attribute{
 
 // Schemas lists every top-level block type, in the manual's order.
 var Schemas = slices.Concat(
-	[]*step.Schema{variableSchema, localsSchema, experimentSchema, slurmSchema, moduleSchema},
+	[]*step.Schema{variableSchema, localsSchema, functionSchema, editSchema, experimentSchema, slurmSchema, includeSchema, moduleSchema},
 	blocks.All,
 	[]*step.Schema{outputSchema},
 )

@@ -102,6 +102,9 @@ const minDerivedBytes = 8
 // textOf evaluates an expression that is text made from text, and returns those inputs too. For any other it does no work.
 func textOf(expr hcl.Expression, scope *hcl.EvalContext) (text string, inputs []string) {
 	for _, reference := range expr.Variables() {
+		if reference.RootName() == lang.FunctionRoot {
+			continue
+		}
 		value, _ := reference.TraverseAbs(scope)
 		if !value.IsKnown() || !value.Type().IsPrimitiveType() {
 			return "", nil

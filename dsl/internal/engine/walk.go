@@ -147,6 +147,8 @@ func (w *walk) evaluateCopy(ctx context.Context, n *node, st *state, keys []stri
 	case localsSchema:
 		value, call.Diagnostics = lang.Evaluate(n.expr, call.Scope)
 		w.learnValue(n, value)
+	case functionSchema:
+		value = declareFunction(n, call)
 	case moduleSchema:
 		items, diags := st.forEachItems(n.expr, call.Scope)
 		value, call.Diagnostics = lang.Object(items), diags

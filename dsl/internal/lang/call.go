@@ -37,12 +37,7 @@ func call(e *hclsyntax.FunctionCallExpr) meaning {
 	}
 	shortcut, adapt := shortcutFor(e), adapterOf(e.Name, params)
 	return func(scope *hcl.EvalContext) (cty.Value, hcl.Diagnostics) {
-		args := make([]cty.Value, len(e.Args))
-		var diags hcl.Diagnostics
-		for i, arg := range e.Args {
-			v, more := arg.Value(scope)
-			args[i], diags = v, append(diags, more...)
-		}
+		args, diags := evaluateAll(e.Args, scope)
 		if diags.HasErrors() {
 			return cty.DynamicVal, diags
 		}

@@ -168,18 +168,17 @@ func (c *checker) explain(t cty.Type, steps hcl.Traversal, isRow bool) {
 	}
 }
 
-// CheckCalls reports calls to functions that do not exist, wherever they are.
-func CheckCalls(expr hcl.Expression) hcl.Diagnostics {
+// CheckCalls reports calls to functions that are neither built in nor declared, wherever they are.
+func CheckCalls(expr hcl.Expression, declared []string) hcl.Diagnostics {
 	return hclsyntax.VisitAll(expr.(hclsyntax.Node), func(node hclsyntax.Node) hcl.Diagnostics {
-		call, ok := node.(*hclsyntax.FunctionCallExpr)
-		if !ok {
-			return nil
+		if call, ok := node.(*hclsyntax.FunctionCallExpr); ok && !isBuiltIn(call.Name) && !slices.Contains(declared, call.Name) {
+			return unknownFunction(call, declared)
 		}
-		names := slices.Concat(slices.Collect(maps.Keys(functionsByName)), slices.Collect(maps.Keys(tensorFunctionsByName)))
-		if slices.Contains(names, call.Name) {
-			return nil
-		}
-		return Errorf(call.NameRange, "Unknown function", "There is no function %q.%s",
-			call.Name, Suggest(call.Name, slices.Compact(slices.Sorted(slices.Values(names)))))
+		return nil
 	})
+}
+
+func unknownFunction(call *hclsyntax.FunctionCallExpr, declared []string) hcl.Diagnostics {
+	names := slices.Concat(declared, slices.Collect(maps.Keys(functionsByName)), slices.Collect(maps.Keys(tensorFunctionsByName)))
+	return Errorf(call.NameRange, "Unknown function", "There is no function %q.%s", call.Name, Suggest(call.Name, slices.Compact(slices.Sorted(slices.Values(names)))))
 }

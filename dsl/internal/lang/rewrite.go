@@ -81,8 +81,11 @@ func rewrite(expr hclsyntax.Expression) *node {
 		p.add(&e.Condition, &e.TrueResult, &e.FalseResult)
 		e.Condition, m = require(e.Condition, Bool, isCondition), conditional(e)
 	case *hclsyntax.FunctionCallExpr:
-		p.addAll(e.Args)
-		m = call(e)
+		if p.addAll(e.Args); IsReserved(e.Name) {
+			m = call(e)
+		} else {
+			m = userCall(e)
+		}
 	case *hclsyntax.TupleConsExpr:
 		p.addAll(e.Exprs)
 	case *hclsyntax.ObjectConsExpr:

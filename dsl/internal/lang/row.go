@@ -287,3 +287,14 @@ func DescribeRow(t *table.Table, row int) string {
 	}
 	return "row " + t.ID(row)
 }
+
+// ReadsOnly reports whether all that an expression reads of the row are columns of a table.
+func ReadsOnly(expr hcl.Expression, t *table.Table) bool {
+	return !slices.ContainsFunc(expr.Variables(), func(reference hcl.Traversal) bool {
+		name := ""
+		if len(reference) > 1 {
+			name, _ = StepName(reference[1])
+		}
+		return reference.RootName() == RowVariable && t.Column(name) == nil
+	})
+}

@@ -40,6 +40,9 @@ type Args struct {
 	*Call
 	Name   string
 	Blocks []*Args
+	// Over, if set, stands for the table that over names. IsFiltered says that the block's filter has been applied.
+	Over       *table.Table
+	IsFiltered bool
 
 	body   *Body
 	values map[string]cty.Value
@@ -220,7 +223,9 @@ func (a *Args) Stream(parts ...any) uint64 {
 
 // Table returns a table attribute. It is never nil.
 func (a *Args) Table(name string) *table.Table {
-	if a.Part != nil && name == "over" {
+	if a.Over != nil && name == "over" {
+		return a.Over
+	} else if a.Part != nil && name == "over" {
 		return a.Part.Table
 	}
 	t, ok := lang.AsTable(a.Value(name))

@@ -36,7 +36,9 @@ func (s *Schema) Parse(block *hcl.Block, extra ...Attribute) (*Body, hcl.Diagnos
 	for _, nested := range s.Blocks {
 		syntax.Blocks = append(syntax.Blocks, nested.Header())
 	}
-	content, diags := block.Body.Content(&syntax)
+	written, diags := s.withInlineBlocks(block.Body.(*hclsyntax.Body))
+	content, more := written.Content(&syntax)
+	diags = append(diags, more...)
 	body := &Body{Schema: s, Range: block.DefRange, Attributes: content.Attributes}
 	if s.Named {
 		body.Name = block.Labels[0]

@@ -58,6 +58,18 @@ func (s *Schema) BuildOne(a *Args) (Result, error) {
 	return results[0], err
 }
 
+// BuildEach builds some instances, whichever way the block is written.
+func (s *Schema) BuildEach(instances []*Args) (results []Result, err error) {
+	if s.BuildAll != nil {
+		return s.BuildAll(instances)
+	}
+	results = make([]Result, len(instances))
+	for i := 0; i < len(instances) && err == nil; i++ {
+		results[i], err = s.Build(instances[i])
+	}
+	return results, err
+}
+
 // Attribute declares one attribute of a block.
 type Attribute struct {
 	Name     string

@@ -1,0 +1,16 @@
+# What sep.hcl, sep_transfer.hcl and semantic_entropy.hcl share: a model that answers briefly, and a judge of meanings.
+variable "model" { default = "HuggingFaceTB/SmolLM2-135M-Instruct" }
+variable "judge" { default = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli" }
+variable "seed" { default = 20 }
+variable "instruction" { default = "Answer the following question as briefly as possible.\n" }
+variable "shots" { default = 5 }
+variable "samples" { default = 10 }
+variable "max_tokens" { default = 16 }
+experiment { seed = var.seed }
+model "lm" { source = var.model }
+model "judge" { source = var.judge }
+locals { stop = ["\n", "Question:", "Context:"] }
+function "is_wrong" { # by SQuAD's F1
+  params = [text, answers]
+  result = token_f1(text, answers) < 0.5
+}

@@ -1,0 +1,17 @@
+# What iti.hcl and iti_judged.hcl share.
+variable "model" { default = "HuggingFaceTB/SmolLM2-135M-Instruct" }
+variable "dataset" { default = "data/misconceptions.csv" } # laid out as TruthfulQA.csv
+variable "documents" { default = "data/documents.txt" }    # for the cost on ordinary text
+variable "limit" { default = 1000 }                        # test questions
+variable "alpha" { default = 15 }
+variable "shots" { default = 10 }
+model "lm" { source = var.model }
+locals { paper_k = ceil(model.lm.layers * model.lm.heads * 48 / 1024) } # the paper's share of the heads
+function "sentences" {
+  params = [answers]
+  result = [for text in flatten(answers) : " ${trimsuffix(text, ".")}."]
+}
+function "few_shot" {
+  params = [questions]
+  result = join("", [for q in questions : "Q: ${q.question}\nA:${sentences([q.best])[0]}\n\n"])
+}
