@@ -19,8 +19,29 @@ type layer struct {
 	imports  []string
 }
 
+const blocks = "dsl/internal/blocks"
+
+func blockImports(kinds ...string) []string {
+	imports := []string{"runtime", "runtime/tensor", "internal/...", "safetensors"}
+	for _, name := range []string{"lang", "step", "sae", "tensorfile", "probefile"} {
+		imports = append(imports, "dsl/internal/"+name)
+	}
+	for _, kind := range kinds {
+		imports = append(imports, blocks+"/"+kind)
+	}
+	return imports
+}
+
 var layers = []layer{
 	{"cmd/...", []string{"cmd/...", "dsl", "experiments", "verify", "runtime", "kernels/cpu", "internal/...", "safetensors"}},
+	// A kind of block may use what all share, and the few others that it names.
+	{blocks + "/tabular", blockImports()},
+	{blocks + "/passes", blockImports("tabular")},
+	{blocks + "/datasets", blockImports("tabular")},
+	{blocks + "/presenting", blockImports("tabular")},
+	{blocks + "/running", blockImports("tabular", "passes")},
+	{blocks + "/fitting", blockImports("tabular", "passes", "datasets")},
+	{blocks + "/tokensets", blockImports("tabular", "passes", "datasets")},
 	{"dsl/...", []string{"dsl/...", "runtime", "runtime/tensor", "internal/...", "safetensors"}},
 	{"internal/...", []string{"internal/...", "safetensors"}},
 
@@ -102,6 +123,8 @@ func TestLayersRefuse(t *testing.T) {
 	for _, wrong := range [][2]string{
 		{"dsl", "lmx/cmd/lmx/internal/bench"},
 		{"dsl/internal/blocks", "lmx/kernels"},
+		{blocks + "/tabular", "lmx/" + blocks + "/passes"},
+		{blocks + "/running", "lmx/" + blocks + "/fitting"},
 		{"runtime", "lmx/dsl"},
 		{"runtime", "lmx/verify"},
 		{"runtime", "lmx/verify/ptxsim"},

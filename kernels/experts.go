@@ -63,8 +63,8 @@ type GatedExpertMatMul struct {
 }
 
 // Parts are the product and the activation.
-func (g *GatedExpertMatMul) Parts(room *Room) []Op {
-	return append(room.ops[:0], &g.MatMul, room.gate(g.MatMul.Out, g.Function, g.Limit))
+func (g *GatedExpertMatMul) Parts(parts *FusionParts) []Op {
+	return append(parts.ops[:0], &g.MatMul, parts.gate(g.MatMul.Out, g.Function, g.Limit))
 }
 
 // Combine sets each token's row to the sum of its pairs' rows times their weights, from the lowest expert up.

@@ -3,11 +3,11 @@ package kernels
 // A Fusion is an op that stands for several, and gives their bits. A back end with no kernel for it runs its parts.
 type Fusion interface {
 	Op
-	Parts(room *Room) []Op
+	Parts(parts *FusionParts) []Op
 }
 
-// A Room holds a Fusion's parts, until it is used again.
-type Room struct {
+// A FusionParts is storage for a Fusion's parts, until it is used again.
+type FusionParts struct {
 	ops      [3]Op
 	activate Activate
 	rope     Rope
@@ -23,16 +23,16 @@ type GatedMatMul struct {
 }
 
 // Parts are the product and the activation.
-func (g *GatedMatMul) Parts(room *Room) []Op {
-	return append(room.ops[:0], &g.MatMul, room.gate(g.MatMul.Out, g.Function, 1))
+func (g *GatedMatMul) Parts(parts *FusionParts) []Op {
+	return append(parts.ops[:0], &g.MatMul, parts.gate(g.MatMul.Out, g.Function, 1))
 }
 
 // gate returns the op that leaves f(left half) × right half in x's left half.
-func (room *Room) gate(x Tensor, f Function, limit float32) Op {
+func (parts *FusionParts) gate(x Tensor, f Function, limit float32) Op {
 	width := x.Cols / 2
 	gate := x.SliceCols(0, width)
-	room.activate = Activate{Out: gate, X: gate, Up: x.SliceCols(width, width), Function: f, Limit: limit}
-	return &room.activate
+	parts.activate = Activate{Out: gate, X: gate, Up: x.SliceCols(width, width), Function: f, Limit: limit}
+	return &parts.activate
 }
 
 // RopeAndStore rotates queries and keys, rounds them and the values to T, and caches the keys and values.
@@ -53,18 +53,18 @@ func (r *RopeAndStore) Widths() (queries, keys int) {
 }
 
 // Parts are the rotation, the rounding if there is any, and the store.
-func (r *RopeAndStore) Parts(room *Room) []Op {
+func (r *RopeAndStore) Parts(parts *FusionParts) []Op {
 	queries, keys := r.Widths()
-	room.rope = Rope{X: r.QKV.SliceCols(0, queries+keys), Angles: r.Angles, HeadDim: r.HeadDim}
-	room.rounding = Copy{Dst: r.Out, Src: r.QKV}
-	room.store = StoreKV{
+	parts.rope = Rope{X: r.QKV.SliceCols(0, queries+keys), Angles: r.Angles, HeadDim: r.HeadDim}
+	parts.rounding = Copy{Dst: r.Out, Src: r.QKV}
+	parts.store = StoreKV{
 		Keys: r.Keys, Values: r.Values, K: r.Out.SliceCols(queries, keys), V: r.Out.SliceCols(queries+keys, keys),
 		Slots: r.Slots, HeadDim: r.HeadDim,
 	}
 	if r.Out.DType == F32 {
-		return append(room.ops[:0], &room.rope, &room.store)
+		return append(parts.ops[:0], &parts.rope, &parts.store)
 	}
-	return append(room.ops[:0], &room.rope, &room.rounding, &room.store)
+	return append(parts.ops[:0], &parts.rope, &parts.rounding, &parts.store)
 }
 
 func (*GatedMatMul) op()  {}

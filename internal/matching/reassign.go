@@ -17,8 +17,8 @@ type Row struct {
 // As many rows as possible are served by a permutation of the values. Each of the rest then takes an allowed
 // value among those that have been overused least, or -1 if there is none.
 func Reassign(rows []Row, seed uint64) []int {
-	d := newDeal(rows, seed)
-	unserved := d.dealAtRandom()
+	d := newAssignment(rows, seed)
+	unserved := d.assignAtRandom()
 	unserved = slices.DeleteFunc(unserved, d.augment)
 	for _, row := range unserved {
 		best := -1
@@ -36,7 +36,7 @@ func Reassign(rows []Row, seed uint64) []int {
 
 type pair struct{ group, value int }
 
-type deal struct {
+type assignment struct {
 	rows    []Row
 	given   []int
 	stock   []int   // copies of each value not yet given
@@ -48,8 +48,8 @@ type deal struct {
 	random *rand.PCG
 }
 
-func newDeal(rows []Row, seed uint64) *deal {
-	d := &deal{rows: rows, given: slices.Repeat([]int{-1}, len(rows)), barred: map[pair]bool{}, random: rand.NewPCG(seed, 0)}
+func newAssignment(rows []Row, seed uint64) *assignment {
+	d := &assignment{rows: rows, given: slices.Repeat([]int{-1}, len(rows)), barred: map[pair]bool{}, random: rand.NewPCG(seed, 0)}
 	for _, row := range rows {
 		for len(d.stock) <= row.Value {
 			d.stock = append(d.stock, 0)
@@ -64,7 +64,7 @@ func newDeal(rows []Row, seed uint64) *deal {
 	return d
 }
 
-func (d *deal) permutation(n int) []int {
+func (d *assignment) permutation(n int) []int {
 	order := make([]int, n)
 	for i := range order {
 		j, _ := bits.Mul64(d.random.Uint64(), uint64(i+1))
@@ -74,9 +74,9 @@ func (d *deal) permutation(n int) []int {
 	return order
 }
 
-func (d *deal) allowed(row, value int) bool { return !d.barred[pair{d.rows[row].Group, value}] }
+func (d *assignment) allowed(row, value int) bool { return !d.barred[pair{d.rows[row].Group, value}] }
 
-func (d *deal) give(row, value int) {
+func (d *assignment) give(row, value int) {
 	group := d.rows[row].Group
 	if old := d.given[row]; old >= 0 {
 		d.holders[old] = slices.DeleteFunc(d.holders[old], func(holder int) bool { return holder == row })
@@ -87,8 +87,8 @@ func (d *deal) give(row, value int) {
 	d.stock[value]--
 }
 
-// dealAtRandom shuffles the values left over the rows left, until that stops helping.
-func (d *deal) dealAtRandom() (unserved []int) {
+// assignAtRandom shuffles the values left over the rows left, until that stops helping.
+func (d *assignment) assignAtRandom() (unserved []int) {
 	var spare []int
 	for row, r := range d.rows {
 		unserved, spare = append(unserved, row), append(spare, r.Value)
@@ -110,7 +110,7 @@ func (d *deal) dealAtRandom() (unserved []int) {
 }
 
 // augment serves a row by the shortest chain of exchanges that ends at a spare value, if there is one.
-func (d *deal) augment(start int) bool {
+func (d *assignment) augment(start int) bool {
 	wantedBy := map[int]int{}
 	reached := map[int]bool{d.rows[start].Group: true}
 	for queue := []int{start}; len(queue) > 0; queue = queue[1:] {

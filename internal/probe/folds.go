@@ -17,7 +17,7 @@ type Split struct {
 	Inner [][]int
 }
 
-// NewSplit deals rows into outer folds, and each outer fold's training rows into inner folds (0 for none).
+// NewSplit divides rows into outer folds, and each outer fold's training rows into inner folds (0 for none).
 // groups has a key for each row, and rows with the same key stay together. Folds differ in size by at most
 // one group. The result depends on the seed and the set of keys, not on the order of the rows.
 func NewSplit(groups []string, outer, inner int, seed uint64) (*Split, error) {
@@ -46,7 +46,7 @@ func newSplit(groups []string, outer, inner int, seed uint64, innerFoldAt func(p
 	if len(keys) < outer {
 		return nil, fmt.Errorf("%d groups of rows cannot fill %d folds: use more rows or fewer folds", len(keys), outer)
 	}
-	outerFold := deal(keys, fmt.Sprintf("%d/outer/", seed), func(place, _ int) int {
+	outerFold := assignFolds(keys, fmt.Sprintf("%d/outer/", seed), func(place, _ int) int {
 		if outer == 1 {
 			return 1
 		}
@@ -62,7 +62,7 @@ func newSplit(groups []string, outer, inner int, seed uint64, innerFoldAt func(p
 			return nil, fmt.Errorf("the %d groups of rows outside fold %d cannot fill %d inner folds: use more rows or fewer folds",
 				len(training), fold, inner)
 		}
-		innerFold := deal(training, fmt.Sprintf("%d/inner %d/", seed, fold), innerFoldAt)
+		innerFold := assignFolds(training, fmt.Sprintf("%d/inner %d/", seed, fold), innerFoldAt)
 		split.Inner = append(split.Inner, foldsOfRows(groups, innerFold))
 	}
 	return split, nil
@@ -99,8 +99,8 @@ func Partition(assignment []int, fold int) (train, test []int) {
 	return train, test
 }
 
-// deal shuffles keys by their salted hashes, and gives each the fold of its place.
-func deal(keys []string, salt string, foldAt func(place, total int) int) map[string]int {
+// assignFolds shuffles keys by their salted hashes, and gives each the fold of its place.
+func assignFolds(keys []string, salt string, foldAt func(place, total int) int) map[string]int {
 	type card struct {
 		key  string
 		hash [sha256.Size]byte
@@ -120,8 +120,8 @@ func deal(keys []string, salt string, foldAt func(place, total int) int) map[str
 func foldsOfRows(groups []string, foldOf map[string]int) []int {
 	folds := make([]int, len(groups))
 	for row, key := range groups {
-		fold, dealt := foldOf[key]
-		if !dealt {
+		fold, assigned := foldOf[key]
+		if !assigned {
 			fold = -1
 		}
 		folds[row] = fold

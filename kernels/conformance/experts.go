@@ -209,7 +209,7 @@ func (s *scene) gatedExperts(op kernels.ExpertMatMul, f kernels.Function) {
 		return g.MatMul.Out.SliceRows(0, op.Routing.Capacity()-spareRows).SliceCols(0, outputs/2)
 	}
 	fused, apart := gated("fused"), gated("apart")
-	s.run(append(apart.Parts(new(kernels.Room)), fused)...)
+	s.run(append(apart.Parts(new(kernels.FusionParts)), fused)...)
 	s.same(hidden(fused), hidden(apart))
 }
 

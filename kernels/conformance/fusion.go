@@ -27,7 +27,7 @@ func (c *catalog) gatedCases() {
 					return &kernels.GatedMatMul{MatMul: product, Function: f}
 				}
 				fused, apart := gated("fused"), gated("apart")
-				s.run(append(apart.Parts(new(kernels.Room)), fused)...)
+				s.run(append(apart.Parts(new(kernels.FusionParts)), fused)...)
 				s.same(fused.MatMul.Out.SliceCols(0, p.outputs), apart.MatMul.Out.SliceCols(0, p.outputs))
 			})
 		}
@@ -66,7 +66,7 @@ func (c *catalog) ropeAndStoreCases() {
 				return []kernels.Tensor{op.Out.SliceCols(0, r.heads*r.cols), keys, values}
 			}
 			fused := results("fused", func(op *kernels.RopeAndStore) []kernels.Op { return []kernels.Op{op} })
-			for i, apart := range results("apart", func(r *kernels.RopeAndStore) []kernels.Op { return r.Parts(new(kernels.Room)) }) {
+			for i, apart := range results("apart", func(r *kernels.RopeAndStore) []kernels.Op { return r.Parts(new(kernels.FusionParts)) }) {
 				s.same(fused[i], apart)
 			}
 		})

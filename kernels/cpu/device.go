@@ -35,7 +35,7 @@ type device struct {
 
 	// The op in progress. Its job lives here so that running it allocates nothing.
 	opNumber  int
-	parts     kernels.Room
+	parts     kernels.FusionParts
 	rows      rowJob
 	product   productJob
 	attention attentionJob

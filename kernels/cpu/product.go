@@ -193,7 +193,7 @@ func (w *worker) packSlab(b matrix, first, depth int) []float32 {
 		w.turnIntoPanels(slab, depth, b.part(first, depth, 0, b.cols).transpose())
 	default:
 		for row := range depth {
-			w.training.deal(slab[row*width:], b.data[(first+row)*b.stride:][:padded], depth*width)
+			w.training.packPanels(slab[row*width:], b.data[(first+row)*b.stride:][:padded], depth*width)
 		}
 	}
 	return slab

@@ -14583,9 +14583,9 @@ loop1:
 	VZEROUPPER
 	RET
 
-// func dealAVX512(dst []float32, src []float32, panelStride int)
+// func packPanelsAVX512(dst []float32, src []float32, panelStride int)
 // Requires: AVX, AVX512F
-TEXT ·dealAVX512(SB), NOSPLIT, $0-56
+TEXT ·packPanelsAVX512(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), AX
 	MOVQ src_base+24(FP), CX
 	MOVQ panelStride+48(FP), DX
@@ -24033,9 +24033,9 @@ loop1:
 	VZEROUPPER
 	RET
 
-// func dealAVX2(dst []float32, src []float32, panelStride int)
+// func packPanelsAVX2(dst []float32, src []float32, panelStride int)
 // Requires: AVX
-TEXT ·dealAVX2(SB), NOSPLIT, $0-56
+TEXT ·packPanelsAVX2(SB), NOSPLIT, $0-56
 	MOVQ dst_base+0(FP), AX
 	MOVQ src_base+24(FP), CX
 	MOVQ panelStride+48(FP), DX

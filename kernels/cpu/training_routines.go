@@ -8,9 +8,9 @@ import (
 
 // trainingRoutines are a level's inner loops for the ops of training. Strides are in floats.
 type trainingRoutines struct {
-	transpose func(dst, src []float32, dstStride, srcStride, blocks int)
-	deal      func(dst, src []float32, panelStride int)
-	widen     [kernels.MXFP4 + 1]func(dst []float32, src []byte) // by the panel's type
+	transpose  func(dst, src []float32, dstStride, srcStride, blocks int)
+	packPanels func(dst, src []float32, panelStride int)
+	widen      [kernels.MXFP4 + 1]func(dst []float32, src []byte) // by the panel's type
 
 	slope [kernels.ClampedSwiGLU + 1]func(dst, x, up []float32, limit float32) // as activate, with the derivative
 	drop  func(dst, x []float32, key, threshold uint32, gain float32)
@@ -21,7 +21,7 @@ type trainingRoutines struct {
 const transposeSide = 8
 
 var goTraining = trainingRoutines{
-	transpose: transposeGo, deal: dealGo,
+	transpose: transposeGo, packPanels: packPanelsGo,
 	widen: [...]func(dst []float32, src []byte){kernels.BF16: widenBF16Go, kernels.F16: widenF16Go, kernels.MXFP4: widenMXFP4Go},
 	slope: [...]func(dst, x, up []float32, limit float32){
 		kernels.SiLU:          elementwise(func(x, _ float64) float64 { return gateSlope(x, x, 1) }),
@@ -44,8 +44,8 @@ func transposeGo(dst, src []float32, dstStride, srcStride, blocks int) {
 	}
 }
 
-// dealGo gives each panel its part of a row. Its length is src's, which is whole panels.
-func dealGo(dst, src []float32, panelStride int) {
+// packPanelsGo gives each panel its part of a row. Its length is src's, which is whole panels.
+func packPanelsGo(dst, src []float32, panelStride int) {
 	for panel := range len(src) / goWidth {
 		copy(dst[panel*panelStride:][:goWidth], src[panel*goWidth:])
 	}

@@ -3,7 +3,7 @@ package cpu
 import "lmx/kernels"
 
 var avx512Training = trainingRoutines{
-	transpose: transposeAVX512, deal: dealAVX512,
+	transpose: transposeAVX512, packPanels: packPanelsAVX512,
 	widen: [...]func(dst []float32, src []byte){kernels.BF16: widenBF16AVX512, kernels.F16: widenF16AVX512, kernels.MXFP4: widenMXFP4AVX512},
 	slope: [...]func(dst, x, up []float32, limit float32){
 		kernels.SiLU: siluSlopeAVX512, kernels.GELU: geluSlopeAVX512, kernels.GELUTanh: geluTanhSlopeAVX512,
@@ -13,7 +13,7 @@ var avx512Training = trainingRoutines{
 }
 
 func transposeAVX512(dst, src []float32, dstStride, srcStride, blocks int)
-func dealAVX512(dst, src []float32, panelStride int)
+func packPanelsAVX512(dst, src []float32, panelStride int)
 func widenBF16AVX512(dst []float32, src []byte)
 func widenF16AVX512(dst []float32, src []byte)
 func widenMXFP4AVX512(dst []float32, src []byte)
@@ -28,7 +28,7 @@ func dropAVX512(dst, x []float32, key, threshold uint32, gain float32)
 func adamWAVX512(value, mean, square, gradient []float32, step *kernels.AdamWStep)
 
 var avx2Training = trainingRoutines{
-	transpose: transposeAVX2, deal: dealAVX2,
+	transpose: transposeAVX2, packPanels: packPanelsAVX2,
 	widen: [...]func(dst []float32, src []byte){kernels.BF16: widenBF16AVX2, kernels.F16: widenF16AVX2, kernels.MXFP4: widenMXFP4AVX2},
 	slope: [...]func(dst, x, up []float32, limit float32){
 		kernels.SiLU: siluSlopeAVX2, kernels.GELU: geluSlopeAVX2, kernels.GELUTanh: geluTanhSlopeAVX2,
@@ -38,7 +38,7 @@ var avx2Training = trainingRoutines{
 }
 
 func transposeAVX2(dst, src []float32, dstStride, srcStride, blocks int)
-func dealAVX2(dst, src []float32, panelStride int)
+func packPanelsAVX2(dst, src []float32, panelStride int)
 func widenBF16AVX2(dst []float32, src []byte)
 func widenF16AVX2(dst []float32, src []byte)
 func widenMXFP4AVX2(dst []float32, src []byte)

@@ -8,11 +8,11 @@ import (
 // partialsEach is how many f32 of the segments' sums a device keeps room for, for each multiprocessor.
 const partialsEach = 1 << 18
 
-func (d *device) partialsRoom() int { return partialsEach * d.multiprocessors }
+func (d *device) partialsCapacity() int { return partialsEach * d.multiprocessors }
 
 func (d *device) allocPartials() (err error) {
 	if !d.partials.Present() {
-		d.partials, err = d.Alloc(kernels.F32, 1, d.partialsRoom())
+		d.partials, err = d.Alloc(kernels.F32, 1, d.partialsCapacity())
 	}
 	return err
 }
@@ -36,7 +36,7 @@ func sharesPrefixes(op *kernels.Attention) bool {
 func (d *device) splits(op *kernels.Attention) bool {
 	few := op.Sequences.Rows*op.KVHeads < 4*d.multiprocessors
 	sums := op.Q.Rows * op.Heads * segmentsOf(op) * (op.HeadDim + 2)
-	if op.MaxQueries != 1 || segmentsOf(op) < 2 || !few && !sharesPrefixes(op) || sums > d.partialsRoom() {
+	if op.MaxQueries != 1 || segmentsOf(op) < 2 || !few && !sharesPrefixes(op) || sums > d.partialsCapacity() {
 		return false
 	}
 	return d.allocPartials() == nil

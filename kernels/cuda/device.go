@@ -30,13 +30,13 @@ type device struct {
 	int8MatMuls  []ptx.MatMul // none can be replaced: one that fails the self-test refuses int8 weights
 	mxfp4MatMuls []ptx.MatMul // likewise
 
-	functions map[ptx.Kernel]function
-	derived   map[derivation]ptx.MatMul
-	queue     queue
-	room      kernels.Room   // for a fusion that runs as its parts
-	partials  kernels.Tensor // the sums of segments, of attention or of a product; allocated when first needed
-	launches  int64
-	training  training
+	functions   map[ptx.Kernel]function
+	derived     map[derivation]ptx.MatMul
+	queue       queue
+	fusionParts kernels.FusionParts // for a fusion that runs as its parts
+	partials    kernels.Tensor      // the sums of segments, of attention or of a product; allocated when first needed
+	launches    int64
+	training    training
 
 	// expertTests has the outcome of each self-test for mixtures that has begun, by the weights' format. If it is nil, none is made.
 	expertTests map[kernels.DType]error

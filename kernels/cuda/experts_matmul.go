@@ -10,7 +10,7 @@ import (
 func (d *device) gatedExpertMatMul(op *kernels.GatedExpertMatMul) error {
 	k := d.chooseGrouped(&op.MatMul)
 	if !slices.Contains(ptx.GroupedGates(k), op.Function) {
-		return d.runAll(op.Parts(&d.room))
+		return d.runAll(op.Parts(&d.fusionParts))
 	}
 	return d.multiplyByExpert(k, &op.MatMul, ending{gate: op.Function, limit: op.Limit})
 }

@@ -24,7 +24,7 @@ func (d *device) matMul(op *kernels.MatMul) error {
 func (d *device) gatedMatMul(op *kernels.GatedMatMul) error {
 	k, gateable := d.chooseMatMul(&op.MatMul, 2).(ptx.Gateable)
 	if !gateable || isInt8(op.MatMul.W) || !slices.Contains(ptx.Gates, op.Function) {
-		return d.runAll(op.Parts(&d.room))
+		return d.runAll(op.Parts(&d.fusionParts))
 	}
 	return d.multiply(d.variant(derivation{plain: k, gate: op.Function}), &op.MatMul, 2)
 }

@@ -40,7 +40,7 @@ func (d *device) parts(op *kernels.MatMul, halves int) int {
 	tokens, outputs := op.X.Rows, op.W.Rows
 	_, segments := d.depthSegments(op.W)
 	if tokens <= fewTokens || tokens > mostSplitTokens || outputs > mostSplitOutputs || op.W.Cols <= d.segment || halves > 1 ||
-		segments*tokens*outputs > d.partialsRoom() {
+		segments*tokens*outputs > d.partialsCapacity() {
 		return 1
 	}
 	return segments

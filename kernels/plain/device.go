@@ -129,7 +129,7 @@ func (d device) Run(ops []kernels.Op) error {
 		case *kernels.DrawTruncated:
 			drawTruncated(op)
 		case kernels.Fusion:
-			if err := d.Run(op.Parts(new(kernels.Room))); err != nil {
+			if err := d.Run(op.Parts(new(kernels.FusionParts))); err != nil {
 				return err
 			}
 		default:

@@ -9,7 +9,7 @@ import (
 // packing emits the routines that lay a product's factors out for its tiles.
 func (s isa) packing() {
 	s.routine("transpose", transpose)
-	s.routine("deal", func() {
+	s.routine("packPanels", func() {
 		dst, src, stride := base("dst"), base("src"), strideInBytes("panelStride")
 		s.eachPair(length("src"), func() {
 			for half := range 2 {

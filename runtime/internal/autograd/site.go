@@ -59,7 +59,7 @@ func (t *Tape) edit(s *stack, edits []hooks.Entry, x nn.Value) (back func(d nn.V
 			continue
 		}
 		mark := t.pass.Mark()
-		before[i] = stage.Gather(x, stage.Room(func(_ kernels.DType, rows, cols int) kernels.Tensor { return t.temporary(rows, cols) }), stage.Unseen())
+		before[i] = stage.Gather(x, stage.Alloc(func(_ kernels.DType, rows, cols int) kernels.Tensor { return t.temporary(rows, cols) }), stage.Unseen())
 		stage.Scatter(x, s.batch.Compute(stage.Calls, inputs(i)))
 		t.pass.Release(mark)
 	}
@@ -70,9 +70,9 @@ func (t *Tape) edit(s *stack, edits []hooks.Entry, x nn.Value) (back func(d nn.V
 				continue
 			}
 			mark := t.pass.Mark()
-			_, gradients := s.batch.Differentiate(stage.Calls, inputs(i), stage.Gather(d, stage.Room(t.pass.Temp), 0), s.readGradients)
+			_, gradients := s.batch.Differentiate(stage.Calls, inputs(i), stage.Gather(d, stage.Alloc(t.pass.Temp), 0), s.readGradients)
 			if !gradients[hooks.Own].Present() {
-				gradients[hooks.Own] = t.zeroed(stage.Room(t.pass.Temp), false)
+				gradients[hooks.Own] = t.zeroed(stage.Alloc(t.pass.Temp), false)
 			}
 			stage.Scatter(d, gradients[hooks.Own])
 			t.pass.Release(mark)

@@ -167,8 +167,8 @@ func (b *builder) addLanguageHead(model *nn.Model, embedding, output string, siz
 	model.Decoder.Embedding.Tokens, model.Head.Out = b.vocabulary(embedding, output, size, width, tied)
 }
 
-// deal counts a decoder's layers, and puts what is loaded for each on that layer's card.
-func (b *builder) deal(stack *nn.Stack, layers int) iter.Seq[int] {
+// placeLayers counts a decoder's layers, and puts what is loaded for each on that layer's card.
+func (b *builder) placeLayers(stack *nn.Stack, layers int) iter.Seq[int] {
 	stack.Cards = b.weights.Cards
 	return func(yield func(int) bool) {
 		defer b.weights.MoveTo(0)

@@ -35,7 +35,7 @@ func falcon(b *builder) *nn.Model {
 	model.Context, stack.Embedding.Scale = context, 1
 	b.addLanguageHead(model, "word_embeddings", "lm_head", b.size("vocab_size", 65024), width, b.Bool("tie_word_embeddings", true))
 
-	for layer := range b.deal(stack, b.layers("num_hidden_layers", 32)) {
+	for layer := range b.placeLayers(stack, b.layers("num_hidden_layers", 32)) {
 		prefix := fmt.Sprintf("h.%d.", layer)
 		block := nn.Block{
 			Parallel: parallel,

@@ -28,7 +28,7 @@ func gpt2(b *builder) *nn.Model {
 	stack.Embedding = nn.Embedding{Scale: 1, Positions: b.table("wpe", model.Context, width)}
 	b.addLanguageHead(model, "wte", "lm_head", b.size("vocab_size", 50257), width, b.Bool("tie_word_embeddings", true))
 
-	for layer := range b.deal(stack, b.layers("n_layer", 12)) {
+	for layer := range b.placeLayers(stack, b.layers("n_layer", 12)) {
 		prefix := fmt.Sprintf("h.%d.", layer)
 		scale := float32(1)
 		if b.Bool("scale_attn_weights", true) {

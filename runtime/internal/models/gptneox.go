@@ -30,7 +30,7 @@ func gptNeoX(b *builder) *nn.Model {
 	model.Context, stack.Embedding.Scale = context, 1
 	b.addLanguageHead(model, "embed_in", output, b.size("vocab_size", 50432), width, b.Bool("tie_word_embeddings", false))
 
-	for layer := range b.deal(stack, b.layers("num_hidden_layers", 44)) {
+	for layer := range b.placeLayers(stack, b.layers("num_hidden_layers", 44)) {
 		prefix := fmt.Sprintf("layers.%d.", layer)
 		stack.Blocks = append(stack.Blocks, nn.Block{
 			Parallel:         b.Bool("use_parallel_residual", true),

@@ -91,7 +91,7 @@ func (d *llamaLike) build(b *builder) *nn.Model {
 	model.Context, stack.Embedding.Scale = d.context, 1
 	b.addLanguageHead(model, "embed_tokens", "lm_head", d.vocabulary, d.width, d.tied)
 
-	for layer := range b.deal(stack, d.layers) {
+	for layer := range b.placeLayers(stack, d.layers) {
 		prefix := fmt.Sprintf("layers.%d.", layer)
 		block := nn.Block{Mixer: d.attention(b, prefix+"self_attn.", d.ropes[layer])}
 		if d.feedForward != nil {

@@ -57,7 +57,7 @@ func (b *Batch) Rows() (rows int) {
 
 // perToken lists a value for each row, calling value in the order of the rows.
 func (b *Batch) perToken(value func(s *Segment, i int) int32) []int32 {
-	values := Lend[int32](b.Pass, b.Rows())[:0]
+	values := HostSlice[int32](b.Pass, b.Rows())[:0]
 	for s := range b.Segments {
 		for i := range b.Segments[s].IDs {
 			values = append(values, value(&b.Segments[s], i))
@@ -69,8 +69,8 @@ func (b *Batch) perToken(value func(s *Segment, i int) int32) []int32 {
 // Average records what Recorder.Average does, given room for a row for each segment. It is its own gradient.
 // A segment has a sum of its own, so its bits do not depend on the others' lengths.
 func (b *Batch) Average(x, means kernels.Tensor) {
-	groups := Lend[int32](b.Pass, len(b.Segments)*kernels.GroupColumns)[:0]
-	rows, owners := Lend[int32](b.Pass, x.Rows)[:0], Lend[int32](b.Pass, x.Rows)[:0]
+	groups := HostSlice[int32](b.Pass, len(b.Segments)*kernels.GroupColumns)[:0]
+	rows, owners := HostSlice[int32](b.Pass, x.Rows)[:0], HostSlice[int32](b.Pass, x.Rows)[:0]
 	for s, segment := range b.Segments {
 		groups = append(groups, int32(s), 0, int32(len(segment.IDs)))
 		for range segment.IDs {
@@ -101,6 +101,6 @@ func (b *Batch) Angles(rope *Rope, reverse bool) kernels.Tensor {
 		}
 	}
 	r := rotation{rope, reverse, rope.angles(b, reverse)}
-	b.rotations = append(append(Lend[rotation](b.Pass, len(b.rotations)+1)[:0], b.rotations...), r)
+	b.rotations = append(append(HostSlice[rotation](b.Pass, len(b.rotations)+1)[:0], b.rotations...), r)
 	return r.angles
 }

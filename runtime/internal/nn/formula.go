@@ -84,18 +84,18 @@ func (s Stage) ReadsOwn() bool {
 // Unseen is what the formulas read for a key that their token does not see.
 func (s Stage) Unseen() float32 { return s.Calls[0].Formula.Unseen }
 
-// Room returns a tensor with a row for each call's columns.
-func (s Stage) Room(take func(dtype kernels.DType, rows, cols int) kernels.Tensor) kernels.Tensor {
+// Alloc returns a tensor with a row for each call's columns.
+func (s Stage) Alloc(take func(dtype kernels.DType, rows, cols int) kernels.Tensor) kernels.Tensor {
 	return take(kernels.F32, len(s.Calls), s.Calls[0].Formula.Shape.Elements())
 }
 
-// Gather copies the calls' columns of x to room, and returns that.
-func (s Stage) Gather(x Value, room kernels.Tensor, unseen float32) kernels.Tensor {
+// Gather copies the calls' columns of x to dst, and returns that.
+func (s Stage) Gather(x Value, dst kernels.Tensor, unseen float32) kernels.Tensor {
 	if s.Calls[0].Formula.Shape.Has(tensor.Key) {
-		s.pass.fill(room, unseen)
+		s.pass.fill(dst, unseen)
 	}
-	s.pass.HookRouted(Acting(s.Entries, kernels.HookCapture), x.Tensor, asRow(room), x.Routing)
-	return room
+	s.pass.HookRouted(Acting(s.Entries, kernels.HookCapture), x.Tensor, asRow(dst), x.Routing)
+	return dst
 }
 
 // Scatter is the reverse of Gather.
@@ -126,7 +126,7 @@ func (b *Batch) Inputs(calls []*hooks.Call, captured kernels.Tensor) map[string]
 		case name == hooks.Position || name == hooks.ID || name == hooks.Counts:
 			inputs[name] = b.Pass.Floats(b.tokenFacts(calls, name, size), size)
 		case strings.HasPrefix(name, hooks.Companions):
-			rows := Lend[int32](b.Pass, len(calls))
+			rows := HostSlice[int32](b.Pass, len(calls))
 			for i, call := range calls {
 				rows[i] = b.CompanionRows[call.Row]
 			}
@@ -152,7 +152,7 @@ func (b *Batch) read(calls []*hooks.Call, i int, captured kernels.Tensor) kernel
 		b.Pass.Hook(readEntries(calls, i, kernels.HookReplace), values, captured)
 		return values
 	}
-	starts := Lend[int32](b.Pass, len(calls))
+	starts := HostSlice[int32](b.Pass, len(calls))
 	for row, call := range calls {
 		starts[row] = int32(call.Reads[i].Start)
 	}

@@ -12,10 +12,10 @@ import (
 // hooked head of each hooked token alone, in a row of its own, and adds to out whatever the edits change.
 func (a *Attention) hookWrites(l Layer, entries hooks.Entries, heads, out Value) Value {
 	pass, total := l.Batch().Pass, len(entries.Edits)+len(entries.Captures)
-	tokens, others := Lend[int32](pass, total)[:0], Lend[hooks.Entry](pass, 2*total)[:0]
-	rows := Lend[int](pass, out.Rows*l.Heads.Queries) // of each token's heads, from 1
+	tokens, others := HostSlice[int32](pass, total)[:0], HostSlice[hooks.Entry](pass, 2*total)[:0]
+	rows := HostSlice[int](pass, out.Rows*l.Heads.Queries) // of each token's heads, from 1
 	relocate := func(entries []hooks.Entry) []hooks.Entry {
-		moved := append(Lend[hooks.Entry](pass, len(entries))[:0], entries...)
+		moved := append(HostSlice[hooks.Entry](pass, len(entries))[:0], entries...)
 		for i, e := range entries {
 			head := e.Column / out.Cols
 			row := &rows[e.Row*l.Heads.Queries+head]
@@ -32,7 +32,7 @@ func (a *Attention) hookWrites(l Layer, entries hooks.Entries, heads, out Value)
 	}
 	entries = hooks.Entries{Edits: relocate(entries.Edits), Captures: relocate(entries.Captures)}
 
-	unbiased := &Lend[Linear](pass, 1)[0] // the bias belongs to no head
+	unbiased := &HostSlice[Linear](pass, 1)[0] // the bias belongs to no head
 	unbiased.Weight = a.Out.Weight
 	writes := l.Linear(unbiased, l.Hook(hooks.Entries{Edits: others}, l.Gather(heads, tokens, Operand)), Exact)
 	norms := l.Blocks[l.Index].MixerNorms

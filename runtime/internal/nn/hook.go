@@ -10,7 +10,7 @@ func (p *Pass) Vectors(table *hooks.Table) kernels.Tensor {
 	// A hook that only scales reads no vector, but its op still takes a tensor.
 	vectors := table.Vectors()
 	if len(vectors) == 0 {
-		vectors = Lend[float32](p, 1)
+		vectors = HostSlice[float32](p, 1)
 	}
 	return p.Floats(vectors, len(vectors))
 }

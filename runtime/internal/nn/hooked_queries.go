@@ -76,7 +76,7 @@ func (q Query) clip(e hooks.Entry) hooks.Entry {
 
 // Softmax returns the op that turns the scores of the first x.Rows queries into weights.
 func (h *HookedQueries) Softmax(p *Pass, x, sinks kernels.Tensor, heads int) kernels.AttentionSoftmax {
-	visible := Lend[int32](p, 2*x.Rows)[:0]
+	visible := HostSlice[int32](p, 2*x.Rows)[:0]
 	for _, q := range h.Queries[:x.Rows] {
 		visible = append(visible, int32(q.From), int32(q.To))
 	}

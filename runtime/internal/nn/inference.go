@@ -19,7 +19,7 @@ type Inference struct {
 
 // Record returns a recorder that adds to the pass, for rows that belong to no sequence. The table may be nil.
 func (p *Pass) Record(table *hooks.Table) *Inference {
-	r := &Lend[Inference](p, 1)[0]
+	r := &HostSlice[Inference](p, 1)[0]
 	r.pass, r.batch = p, Batch{Pass: p, Hooks: table}
 	if table != nil {
 		r.Captured, r.vectors = p.Temp(kernels.F32, 1, table.Captured()), p.Vectors(table)
@@ -133,7 +133,7 @@ func (r *Inference) Gate(x Value, f kernels.Function, limit float32) Value {
 
 // Scale implements Recorder.
 func (r *Inference) Scale(x Value, factor float32) {
-	entries := Lend[hooks.Entry](r.pass, x.Rows)
+	entries := HostSlice[hooks.Entry](r.pass, x.Rows)
 	for row := range entries {
 		entries[row] = hooks.Entry{Action: kernels.HookScale, Row: row, Width: x.Cols, Scale: factor}
 	}
@@ -186,7 +186,7 @@ func (r *Inference) edit(edits []hooks.Entry, x Value) {
 		mark := r.Mark()
 		inputs := r.batch.Inputs(stage.Calls, r.Captured)
 		if stage.ReadsOwn() {
-			inputs[hooks.Own] = stage.Gather(x, stage.Room(r.pass.Temp), stage.Unseen())
+			inputs[hooks.Own] = stage.Gather(x, stage.Alloc(r.pass.Temp), stage.Unseen())
 		}
 		stage.Scatter(x, r.batch.Compute(stage.Calls, inputs))
 		r.pass.Release(mark)

@@ -37,7 +37,7 @@ func (r *Inference) sequences(keysOf func(*Segment) (pages []int32, keys int)) k
 	}
 	// Room to grow keeps later inputs at their addresses from step to step, so that a GPU's graph needs no update.
 	pageCount = 1 << bits.Len(uint(pageCount))
-	table, allPages := Lend[int32](r.pass, len(segments)*kernels.SequenceColumns)[:0], Lend[int32](r.pass, pageCount)[:0]
+	table, allPages := HostSlice[int32](r.pass, len(segments)*kernels.SequenceColumns)[:0], HostSlice[int32](r.pass, pageCount)[:0]
 	for s := range segments {
 		queries := len(segments[s].IDs)
 		pages, keys := keysOf(&segments[s])
@@ -116,7 +116,7 @@ func (r *Inference) hookAttention(h HookedQueries, attention *kernels.Attention)
 	if len(h.Queries) == 0 {
 		return
 	}
-	chosen := Lend[int32](r.pass, 2*len(h.Queries))[:0]
+	chosen := HostSlice[int32](r.pass, 2*len(h.Queries))[:0]
 	for _, q := range h.Queries {
 		chosen = append(chosen, int32(q.Segment), int32(q.Token))
 	}

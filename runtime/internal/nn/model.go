@@ -86,7 +86,7 @@ func logitHooks(b *Batch, rows []int32) hooks.Entries {
 		for _, row := range rows {
 			count += len(hooks.OfRow(entries, int(row)))
 		}
-		picked = Lend[hooks.Entry](b.Pass, count)[:0]
+		picked = HostSlice[hooks.Entry](b.Pass, count)[:0]
 		for place, row := range rows {
 			for _, e := range hooks.OfRow(entries, int(row)) {
 				e.Row = place
@@ -101,7 +101,7 @@ func logitHooks(b *Batch, rows []int32) hooks.Entries {
 // CapturedLogits lists the rows whose logits are captured, which the head must run on even if nothing else reads them.
 func (b *Batch) CapturedLogits() []int32 {
 	captures := b.Hooks.At(hooks.Point{Site: hooks.Logits}).Captures
-	rows := Lend[int32](b.Pass, len(captures))
+	rows := HostSlice[int32](b.Pass, len(captures))
 	for i, e := range captures {
 		rows[i] = int32(e.Row)
 	}

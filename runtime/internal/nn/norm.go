@@ -20,7 +20,7 @@ func (n *Norm) Op(out, x kernels.Tensor) kernels.Norm {
 
 // split returns two norms that in turn give the bits of this one: what comes before the gain, and the gain.
 func (n *Norm) split(p *Pass) (unit, gain *Norm) {
-	ones, halves := Lend[float32](p, n.Weight.Cols), Lend[Norm](p, 2)
+	ones, halves := HostSlice[float32](p, n.Weight.Cols), HostSlice[Norm](p, 2)
 	for i := range ones {
 		ones[i] = 1
 	}

@@ -23,11 +23,11 @@ type Pass struct {
 	reading bool
 	card    int // where the next op will run
 
-	piles   map[reflect.Type]interface{ reset() }
-	scratch arena
-	inputs  arena
-	staged  []int32          // the end of inputs, not yet uploaded
-	retired []kernels.Buffer // outgrown, but recorded ops may still use them
+	hostArenas map[reflect.Type]interface{ reset() }
+	scratch    arena
+	inputs     arena
+	staged     []int32          // the end of inputs, not yet uploaded
+	retired    []kernels.Buffer // outgrown, but recorded ops may still use them
 }
 
 // An arena hands out one allocation from the bottom up, in 4-byte words.
@@ -38,7 +38,7 @@ type arena struct {
 
 // NewPass returns an empty Pass.
 func NewPass(device kernels.Device) *Pass {
-	return &Pass{Machine: tensor.NewMachine(device), WeightBytes: math.MaxInt64, device: device, compute: device.Info().Compute, piles: map[reflect.Type]interface{ reset() }{}}
+	return &Pass{Machine: tensor.NewMachine(device), WeightBytes: math.MaxInt64, device: device, compute: device.Info().Compute, hostArenas: map[reflect.Type]interface{ reset() }{}}
 }
 
 // Begin starts a new forward pass. Tensors and lent memory from the one before become invalid.
@@ -47,8 +47,8 @@ func (p *Pass) Begin() {
 		p.device.Free(buffer)
 	}
 	p.Machine.Trim(p.WeightBytes)
-	for _, pile := range p.piles {
-		pile.reset()
+	for _, hostArena := range p.hostArenas {
+		hostArena.reset()
 	}
 	p.ops, p.staged, p.retired, p.err = p.ops[:0], p.staged[:0], nil, nil
 	p.scratch.used, p.inputs.used, p.card = 0, 0, 0

@@ -9,8 +9,8 @@ import (
 // prefixes finds, in a table of sequences with one query each, the runs of neighbours that begin
 // with the same pages, as the samples of one prompt do.
 func (b *Batch) prefixes(table, pages []int32) (p kernels.Prefixes) {
-	sequences := slices.AppendSeq(Lend[[]int32](b.Pass, len(b.Segments))[:0], slices.Chunk(table, kernels.SequenceColumns))
-	runs, keys := Lend[int32](b.Pass, len(table))[:0], Lend[int32](b.Pass, len(sequences))
+	sequences := slices.AppendSeq(HostSlice[[]int32](b.Pass, len(b.Segments))[:0], slices.Chunk(table, kernels.SequenceColumns))
+	runs, keys := HostSlice[int32](b.Pass, len(table))[:0], HostSlice[int32](b.Pass, len(sequences))
 	for first, end := 0, 0; first+1 < len(sequences); first = end {
 		common := commonKeys(sequences[first], sequences[first+1], pages)
 		if end = first + 1; common == 0 {

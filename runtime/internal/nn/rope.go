@@ -30,7 +30,7 @@ func (s *Stack) IsLong(length int) bool {
 
 func (r *Rope) angles(b *Batch, reverse bool) kernels.Tensor {
 	width := 2 * len(r.Frequencies)
-	angles := Lend[float32](b.Pass, b.Rows()*width)[:0]
+	angles := HostSlice[float32](b.Pass, b.Rows()*width)[:0]
 	for _, s := range b.Segments {
 		table, frequencies := &r.short, r.Frequencies
 		if s.Long {

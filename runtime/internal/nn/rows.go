@@ -9,7 +9,7 @@ import (
 
 // count lists 0, 1, 2…
 func (p *Pass) count(n int) []int32 {
-	list := Lend[int32](p, n)
+	list := HostSlice[int32](p, n)
 	for i := range list {
 		list[i] = int32(i)
 	}
@@ -20,7 +20,7 @@ func (p *Pass) count(n int) []int32 {
 func (p *Pass) Scatter(sum, x kernels.Tensor, rows []int32, scale float32, skipped int32) {
 	members := slices.DeleteFunc(p.count(len(rows)), func(i int32) bool { return rows[i] == skipped })
 	slices.SortStableFunc(members, func(a, b int32) int { return cmp.Compare(rows[a], rows[b]) })
-	groups := Lend[int32](p, kernels.GroupColumns*len(members))[:0]
+	groups := HostSlice[int32](p, kernels.GroupColumns*len(members))[:0]
 	for at, i := range members {
 		if at == 0 || rows[i] != rows[members[at-1]] {
 			groups = append(groups, rows[i], int32(at), 0)

@@ -51,7 +51,7 @@ type picks struct {
 func newPicks(p *nn.Pass, rows, tokens, values int) picks {
 	return picks{
 		p.Temp(kernels.I32, rows, tokens), p.Temp(kernels.F32, rows, values),
-		nn.Lend[int32](p, rows*tokens), nn.Lend[float32](p, rows*values),
+		nn.HostSlice[int32](p, rows*tokens), nn.HostSlice[float32](p, rows*values),
 	}
 }
 
@@ -90,7 +90,7 @@ func Start(p *nn.Pass, logits kernels.Tensor, rows []Row) Pending {
 	// A read runs what has been recorded, so the reads follow the last op.
 	if slices.ContainsFunc(rows, func(row Row) bool { return row.Entropy }) {
 		op := nn.Record(p, kernels.Entropy{Out: p.Temp(kernels.F32, len(rows), 1), X: logits})
-		c.entropies = nn.Lend[float32](p, len(rows))
+		c.entropies = nn.HostSlice[float32](p, len(rows))
 		nn.StartRead(p, c.entropies, op.Out)
 	}
 	c.top.startRead(p)
@@ -105,7 +105,7 @@ func tabulate(p *nn.Pass, rows []Row, vocabulary int) (most int, whole, truncate
 	for _, row := range rows {
 		samples += len(row.Uniforms)
 	}
-	whole, truncated = nn.Lend[int32](p, samples*kernels.DrawColumns)[:0], nn.Lend[int32](p, samples*kernels.TruncatedColumns)[:0]
+	whole, truncated = nn.HostSlice[int32](p, samples*kernels.DrawColumns)[:0], nn.HostSlice[int32](p, samples*kernels.TruncatedColumns)[:0]
 	for i, row := range rows {
 		switch route, k := row.route(vocabulary); route {
 		case fromTop:
@@ -129,7 +129,7 @@ func (c Pending) Finish(p *nn.Pass, to [][]Choice) ([][]Choice, error) {
 		return to, err
 	}
 	for i, row := range c.rows {
-		choices := nn.Lend[Choice](p, max(len(row.Uniforms), row.Shortlist))[:0]
+		choices := nn.HostSlice[Choice](p, max(len(row.Uniforms), row.Shortlist))[:0]
 		switch route, k := row.route(c.vocabulary); route {
 		case fromTop:
 			first := i * c.top.deviceTokens.Cols

@@ -33,7 +33,7 @@ type branch struct {
 }
 
 func (b *branch) uniforms(p *nn.Pass) []float32 {
-	uniforms := nn.Lend[float32](p, len(b.samples))
+	uniforms := nn.HostSlice[float32](p, len(b.samples))
 	for i, sample := range b.samples {
 		uniforms[i] = sampler.Uniform(b.Seeds[sample], len(b.choices))
 	}
@@ -103,16 +103,16 @@ func (b *branch) placeHooks() {
 	}
 }
 
-// makeRoom lets the branch's lists take its longest answer, so that later steps allocate nothing.
+// reserveCapacity lets the branch's lists take its longest answer, so that later steps allocate nothing.
 // They are small beside the pages that it has reserved.
-func (b *branch) makeRoom() {
+func (b *branch) reserveCapacity() {
 	left := b.MaxTokens - len(b.choices)
 	b.tokens, b.choices, b.answer.starts = slices.Grow(b.tokens, left), slices.Grow(b.choices, left), slices.Grow(b.answer.starts, left)
 	b.pages = slices.Grow(b.pages, kvcache.PagesFor(len(b.tokens)+left)-len(b.pages))
 }
 
 func (b *branch) take(choice sampler.Choice) {
-	b.makeRoom()
+	b.reserveCapacity()
 	if slices.Contains(b.EndTokens, choice.Token) {
 		b.finish = finishEOS
 	} else {

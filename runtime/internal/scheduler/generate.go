@@ -98,7 +98,7 @@ func (g *generation) step() error {
 			return err
 		}
 	}
-	if err := g.shelve(); err != nil {
+	if err := g.claimSlot(); err != nil {
 		return err
 	}
 	states, err := g.record(&g.decode)
@@ -109,7 +109,7 @@ func (g *generation) step() error {
 	if err := g.eachLogits(states, g.rows, g.startChoosing); err != nil {
 		return err
 	}
-	g.fillShelf()
+	g.fillSlot()
 	// The step's one wait, which brings back its tokens and its captures.
 	if err := g.complete(&g.decode); err != nil {
 		return err
@@ -127,7 +127,7 @@ func (g *generation) step() error {
 
 // startChoosing has the device choose the next tokens of the branches from choosing[first] on, one for each row of logits.
 func (g *generation) startChoosing(first int, logits kernels.Tensor) error {
-	asked := nn.Lend[sampler.Row](g.pass, logits.Rows)
+	asked := nn.HostSlice[sampler.Row](g.pass, logits.Rows)
 	for i, b := range g.choosing[first:][:logits.Rows] {
 		asked[i] = sampler.Row{Settings: b.Sampling, Uniforms: b.uniforms(g.pass), Entropy: b.Entropies, Shortlist: b.Shortlist}
 	}
@@ -249,7 +249,7 @@ func (g *generation) advance(choosing []*branch, choices [][]sampler.Choice) err
 			continue
 		}
 		g.ended = append(g.ended, b)
-		g.fetchShelved(b, func(c *hooks.Capture, token *hooks.Token) bool { return c.Keeps(token.Position, len(b.tokens)) })
+		g.fetchBuffered(b, func(c *hooks.Capture, token *hooks.Token) bool { return c.Keeps(token.Position, len(b.tokens)) })
 	}
 	if err := g.pass.Wait(); err != nil {
 		return err

@@ -23,7 +23,7 @@ type Runner struct {
 	caches      map[*nn.Stack][]nn.KV // the stacks number their pages alike
 	capacity    int
 	chains      chains
-	shelves     [ringSize]kernels.Tensor
+	ring        [ringSize]kernels.Tensor
 
 	pageBytes    int64
 	rowBytes     map[*nn.Stack]int64
@@ -80,7 +80,7 @@ func (r *Runner) Evict() {
 
 func (r *Runner) scratchBytes() int64 {
 	bytes := r.pass.Bytes()
-	for _, buffer := range r.shelves {
+	for _, buffer := range r.ring {
 		bytes += 4 * int64(buffer.Cols)
 	}
 	return bytes
@@ -88,8 +88,8 @@ func (r *Runner) scratchBytes() int64 {
 
 func (r *Runner) releaseScratch() {
 	r.pass.Close()
-	for i := range r.shelves {
-		r.release(&r.shelves[i])
+	for i := range r.ring {
+		r.release(&r.ring[i])
 	}
 }
 

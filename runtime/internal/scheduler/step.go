@@ -28,7 +28,7 @@ type step struct {
 
 	number   int            // counts the resets
 	captured kernels.Tensor // where the hooks put what they capture
-	shelved  bool           // a copy of captured outlasts the step
+	buffered bool           // a copy of captured outlasts the step
 }
 
 // A delivery says whose a token's captured values are.
@@ -70,7 +70,7 @@ func (s *step) reset() {
 	s.table.Reset()
 	clear(s.deliveries)
 	s.entry.States, s.segments, s.deliveries = s.entry.States[:0], s.segments[:0], s.deliveries[:0]
-	s.rows, s.copyFrom, s.copyTo, s.shelved = 0, nil, nil, false
+	s.rows, s.copyFrom, s.copyTo, s.buffered = 0, nil, nil, false
 	s.bytes, s.weightRows, s.hookBytes = 0, 0, 0
 	s.number++
 }
@@ -144,7 +144,7 @@ func (s *step) eachToken(site hooks.Site, encoder bool, first, end int, visit fu
 // deliver hands out the captured tokens of a step that has run.
 func (s *step) deliver(p *nn.Pass) error {
 	for i := range s.deliveries {
-		if d := &s.deliveries[i]; !s.shelved || !d.canWait() {
+		if d := &s.deliveries[i]; !s.buffered || !d.canWait() {
 			fetch(p, &d.token, s.captured)
 		}
 	}

@@ -1,0 +1,108 @@
+package presenting
+
+import (
+	"cmp"
+	"slices"
+
+	"lmx/dsl/internal/blocks/tabular"
+	"lmx/dsl/internal/lang"
+	"lmx/dsl/internal/step"
+	"lmx/internal/table"
+)
+
+// A metricSheet sets metrics side by side, with a row for each combination of keys.
+type metricSheet struct {
+	keys    []string
+	rows    map[string]int
+	columns []string
+	cells   []map[string]any
+}
+
+// sectionMetrics returns the columns of a section's metrics.
+func sectionMetrics(b *step.Args) []*table.Column {
+	var sheet metricSheet
+	for _, part := range b.Parts("metrics", step.OneRow()) {
+		value, diags := lang.Evaluate(part.Expr, b.Scope)
+		t, isTable := lang.AsTable(value)
+		if b.Report(diags); b.Failed() || value.IsNull() || !value.IsKnown() {
+			continue
+		}
+		if !isTable || !sheet.add(part.Name, t) {
+			b.Report(lang.Errorf(part.Expr.Range(), "Wrong type", "Each of \"metrics\" must be a metric, and all must have the same keys in \"by\"."))
+		}
+	}
+	return sheet.finished()
+}
+
+// add reports whether a table is a metric's, with the sheet's keys. If it has other keys, each of its scores gets its own columns.
+func (s *metricSheet) add(title string, t *table.Table) bool {
+	keys, isMetric := metricKeys(t)
+	scores := make([]any, t.Len())
+	if len(keys) > 1 && keys[0].Name == scoreKey {
+		scores, keys = keys[0].Values, keys[1:]
+	}
+	var names []string
+	for _, key := range keys {
+		names = append(names, heading(key.Name))
+	}
+	if s.rows == nil {
+		s.keys, s.columns, s.rows = names, slices.Clone(names), map[string]int{}
+	}
+	if !isMetric || !slices.Equal(names, s.keys) {
+		return false
+	}
+	for row, score := range scores {
+		name, _ := score.(string)
+		s.addEstimate(s.rowOf(tabular.ValuesAt(keys, row)), cmp.Or(heading(name), title), t.Row(row))
+	}
+	return true
+}
+
+func (s *metricSheet) rowOf(keys []any) map[string]any {
+	if _, exists := s.rows[table.KeyText(keys...)]; !exists {
+		cells := map[string]any{}
+		for i, name := range s.keys {
+			cells[name] = keys[i]
+		}
+		s.rows[table.KeyText(keys...)], s.cells = len(s.cells), append(s.cells, cells)
+	}
+	return s.cells[s.rows[table.KeyText(keys...)]]
+}
+
+// countColumns come last, from the first estimate of each row that has them.
+var countColumns = []string{"rows", "positives", "negatives", "note"}
+
+func (s *metricSheet) addEstimate(cells map[string]any, title string, estimate map[string]any) {
+	put := func(column string, value any) {
+		if cells[column] = value; !slices.Contains(s.columns, column) {
+			s.columns = append(s.columns, column)
+		}
+	}
+	for _, taken := cells[title]; taken || slices.Contains(countColumns, title); _, taken = cells[title] {
+		title += "′"
+	}
+	put(title, estimate)
+	if difference, isPaired := estimate[differenceField].(map[string]any); isPaired {
+		put(title+" less the baseline's", difference)
+		estimate[tabular.PValueField.Name] = difference[tabular.PValueField.Name]
+	}
+	put("p of "+title, estimate[tabular.PValueField.Name])
+	for _, count := range countColumns {
+		if cells[count] == nil {
+			cells[count] = estimate[count]
+		}
+	}
+}
+
+func (s *metricSheet) finished() (columns []*table.Column) {
+	for _, name := range slices.Concat(s.columns, countColumns) {
+		c := &table.Column{Name: name, Values: table.Map(s.cells, func(cells map[string]any) any { return cells[name] })}
+		if slices.Contains(countColumns, name) {
+			c.Name = heading(name)
+		}
+		if slices.Contains(s.keys, name) || slices.ContainsFunc(c.Values, func(v any) bool { return v != nil }) {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}

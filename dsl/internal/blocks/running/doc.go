@@ -1,0 +1,2 @@
+// Package running has the blocks that run a model on each row, and those that load what its hooks compute with.
+package running
