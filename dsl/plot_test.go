@@ -63,7 +63,7 @@ report {
 	equal(t, "a filtered plot of estimates", string(r.file("plots/short@first.svg")), string(r.file("plots/long.svg")))
 	page := string(r.file("report.html"))
 	equal(t, "plots in the section", strings.Count(page, "<figure"), 2)
-	equal(t, "headings", regexp.MustCompile(`\w+</th>`).FindAllString(page, -1), []string{"half</th>", "value</th>", "rows</th>", "missing</th>"})
+	equal(t, "headings", regexp.MustCompile(`\w+</th>`).FindAllString(page, -1), []string{"Half</th>", "Value</th>", "Rows</th>"})
 	equal(t, "an interval after the value", strings.Contains(page, `1.500</bdi> <span class="interval">`), true)
 }
 
@@ -71,10 +71,10 @@ func TestHeatmap(t *testing.T) {
 	l := newLab(t)
 	r := l.apply(l.spec(heatmapSpec))
 	var names []string
-	for _, match := range regexp.MustCompile(`>([^<\s]+)</text>`).FindAllSubmatch(r.file("plots/p.svg"), 5) {
+	for _, match := range regexp.MustCompile(`>([^<\s]+)</text>`).FindAllSubmatch(r.file("plots/p.svg"), 7) {
 		names = append(names, string(match[1]))
 	}
-	equal(t, "the axes' names", names, []string{"9", "10", "the", "cat", "the"})
+	equal(t, "the axes' names", names, []string{"Layer", "9", "10", "Position", "the", "cat", "the"})
 	equal(t, "a computed sentence", strings.Contains(string(r.file("report.html")), "<p>There are 6 cells.</p>"), true)
 
 	for _, c := range []struct{ old, new, want string }{
@@ -110,8 +110,8 @@ plot "p" {
   value = row.n
 }`))
 	var names []string
-	for _, match := range regexp.MustCompile(`>([^<\s]+)</text>`).FindAllSubmatch(r.file("plots/p.svg"), 3) {
+	for _, match := range regexp.MustCompile(`>([^<\s]+)</text>`).FindAllSubmatch(r.file("plots/p.svg"), 4) {
 		names = append(names, string(match[1]))
 	}
-	equal(t, "the columns", names, []string{"0", "1", "2"})
+	equal(t, "the columns", names, []string{"Fold", "0", "1", "2"})
 }

@@ -46,6 +46,7 @@ func TestASetDoesWhatTheBuiltInEditsDo(t *testing.T) {
 		{"gemma2", `site = "attention_weights"; attended = 0; zero = true`, `site = "attention_weights"; set = x * (coordinates(x, "key") > 0)`},
 		{"mixtral", `site = "router_logits"; experts = [1]; cut = true`, `site = "router_logits"; set = where(coordinates(x, "expert") == 1, -inf, x)`},
 		{"llama", `site = "mlp_hidden"; neurons = [3, 9]; replace = [2]`, `site = "mlp_hidden"; neurons = [3, 9]; set = 2`},
+		{"llama", `add = local.v; }; intervention {; multiply = row.k`, `set = x + local.v; }; intervention {; multiply = 2; }; intervention {; set = x * row.k / 2`},
 		{"llama", `site = "logits"; multiply = row.k`, `site = "logits"; set = x * row.k`},
 	}
 	for _, device := range []string{"cpu", "sim"} {

@@ -203,14 +203,14 @@ func TestAnObjectHasOnlyItsOwnKeys(t *testing.T) {
 }
 
 // counting returns a scope in which tick(x) is x, and counts its calls.
-func counting(calls *int) *hcl.EvalContext {
-	scope := NewScope(nil).NewChild()
-	scope.Functions = map[string]function.Function{"tick": ofKnown(listParams, function.StaticReturnType(cty.DynamicPseudoType),
+func counting(t *testing.T, calls *int) *hcl.EvalContext {
+	functionsByName["tick"] = ofKnown(listParams, function.StaticReturnType(cty.DynamicPseudoType),
 		func(args []cty.Value) (cty.Value, error) {
 			*calls++
 			return args[0], nil
-		})}
-	return scope
+		})
+	t.Cleanup(func() { delete(functionsByName, "tick") })
+	return NewScope(nil)
 }
 
 func TestWhatDoesNotChangeIsComputedOnce(t *testing.T) {
@@ -228,7 +228,7 @@ func TestWhatDoesNotChangeIsComputedOnce(t *testing.T) {
 		{`length(rows(t)) > 5 ? rows(t)[tick(5)].x : row.x`, `[1,2,6]`, 1},
 	} {
 		calls := 0
-		got, err := column(t, counting(&calls), over, c.source)
+		got, err := column(t, counting(t, &calls), over, c.source)
 		if err != nil || table.JSON(got) != c.want || calls != c.calls {
 			t.Errorf("%s is %s (%v) after %d calls, want %s after %d", c.source, table.JSON(got), err, calls, c.want, c.calls)
 		}

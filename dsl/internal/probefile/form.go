@@ -27,9 +27,9 @@ type Example struct {
 	Question string
 }
 
-// FindForm returns the form that gives every example's prompt. If there is none, misfit is the index of an
+// FindForm returns the form that gives every example's prompt. If there is none, failed is the index of an
 // example that the likeliest form does not give; otherwise it is -1.
-func FindForm(examples []Example) (form Form, misfit int) {
+func FindForm(examples []Example) (form Form, failed int) {
 	// A question may also occur in the fixed text by chance, and a long one is least likely to.
 	const tries = 8
 	longest := slices.SortedStableFunc(slices.Values(examples), func(a, b Example) int { return cmp.Compare(len(b.Question), len(a.Question)) })
@@ -39,14 +39,14 @@ func FindForm(examples []Example) (form Form, misfit int) {
 			open := i == len(example.Prompt)-1 && message.Role == "assistant" && !message.Closed
 			form = append(form, Turn{message.Role, strings.Split(message.Content, example.Question), open, message.ParseControlTokens})
 		}
-		misfit = slices.IndexFunc(examples, func(e Example) bool {
+		failed = slices.IndexFunc(examples, func(e Example) bool {
 			return !form.hasQuestion() || !reflect.DeepEqual(form.fill(e.Question), e.Prompt)
 		})
-		if misfit < 0 {
+		if failed < 0 {
 			break
 		}
 	}
-	return form, misfit
+	return form, failed
 }
 
 // IsChat reports whether the form goes through the model's chat template.

@@ -11,8 +11,8 @@ import (
 func TestAFormAsksAsItsExamplesWereAsked(t *testing.T) {
 	for _, final := range []runtime.Message{{Role: "assistant", Content: "It is"}, {Role: "assistant", Closed: true, ParseControlTokens: true}} {
 		prompt := []runtime.Message{{Role: "user", Content: "Q: why?"}, final}
-		form, misfit := FindForm([]Example{{prompt, "why?"}})
-		if got := form.fill("why?"); misfit >= 0 || !reflect.DeepEqual(got, prompt) {
+		form, failed := FindForm([]Example{{prompt, "why?"}})
+		if got := form.fill("why?"); failed >= 0 || !reflect.DeepEqual(got, prompt) {
 			t.Errorf("got %+v, want %+v", got, prompt)
 		}
 	}

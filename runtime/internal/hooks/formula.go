@@ -103,10 +103,10 @@ func (t *Table) Values() []Call {
 	return t.values
 }
 
-// plainStage is the even stage that follows a row's edits so far.
-func (e *Entries) plainStage(row int) int32 {
-	if last := len(e.Edits) - 1; last >= 0 && e.Edits[last].Row == row {
-		return (e.Edits[last].Stage + 1) &^ 1
+// nextStage is the even stage that follows a row's edits so far.
+func (e *Entries) nextStage(row int) int32 {
+	if row < len(e.stages) {
+		return e.stages[row]
 	}
 	return 0
 }
@@ -115,7 +115,9 @@ func (e *Entries) plainStage(row int) int32 {
 func (t *Table) set(e *Edit, position, row, keys int) {
 	t.sets = append(t.sets, t.call(e.Formula, position, row, keys))
 	entries, overKeys := &t.layers(e.Site, e.Layer)[e.Layer], e.Site.OverKeys()
-	stage := entries.plainStage(row) + 1
+	stage := entries.nextStage(row) + 1
+	entries.stages = append(entries.stages, make([]int32, max(0, row+1-len(entries.stages)))...)
+	entries.stages[row] = stage + 1
 	for i, part := range e.Parts {
 		vector := i * e.Formula.Shape.Elements() / len(e.Parts)
 		for _, run := range e.Columns.Runs() {

@@ -41,7 +41,10 @@ func (e Entry) AmongKeys(maxKeys int) Entry {
 }
 
 // Entries are the hooks at one point. The edits come first, so captures see what they did.
-type Entries struct{ Edits, Captures []Entry }
+type Entries struct {
+	Edits, Captures []Entry
+	stages          []int32 // by row, once a row has a formula
+}
 
 // Empty reports whether nothing is hooked.
 func (e Entries) Empty() bool { return len(e.Edits)+len(e.Captures) == 0 }
@@ -73,7 +76,7 @@ type vectorID struct {
 func (t *Table) Reset() {
 	for _, layers := range t.sites {
 		for i, entries := range layers {
-			layers[i] = Entries{entries.Edits[:0], entries.Captures[:0]}
+			layers[i] = Entries{entries.Edits[:0], entries.Captures[:0], entries.stages[:0]}
 		}
 	}
 	t.captured, t.vectors = 0, t.vectors[:0]
@@ -168,7 +171,7 @@ func (t *Table) Edit(e *Edit, position, row, keys int) {
 	}
 	for _, run := range e.Columns.Runs() {
 		if entry := locate(overKeys, row, e.Part, e.Width, keys, run); entry.Width > 0 {
-			if entry.Action, entry.Scale, entry.Stage = e.Action, e.Scale, entries.plainStage(row); len(e.Vectors) > 0 {
+			if entry.Action, entry.Scale, entry.Stage = e.Action, e.Scale, entries.nextStage(row); len(e.Vectors) > 0 {
 				entry.Vector, vector = vector, vector+entry.Width
 			}
 			entries.Edits = append(entries.Edits, entry)

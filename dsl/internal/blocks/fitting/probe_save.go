@@ -100,11 +100,11 @@ func (p *prober) findForm(block *step.Args, question *lang.RowExpr, final *reado
 		}
 		examples[row] = probefile.Example{Prompt: at.Messages(), Question: table.Text(questions[row])}
 	}
-	form, attributeError := probefile.FindForm(examples)
-	if attributeError >= 0 {
+	form, failed := probefile.FindForm(examples)
+	if failed >= 0 {
 		return first, nil, lang.Errorf(question.Range(), "Cannot save the probe",
 			"The prompts must hold this text, and differ in nothing else. That fails for %s. Make \"question\" all of the part that varies.",
-			lang.DescribeRow(p.over, attributeError))
+			lang.DescribeRow(p.over, failed))
 	}
 	return first, form, nil
 }
