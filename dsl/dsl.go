@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"lmx/dsl/internal/engine"
+	"lmx/dsl/internal/graph"
 	"lmx/dsl/internal/step"
 	"lmx/internal/progress"
 	"lmx/internal/store"
@@ -17,10 +18,10 @@ import (
 
 // ErrSpec matches, through errors.Is, a mistake in a spec or in the variables and
 // files that it was given. The error's text shows the source lines at fault.
-var ErrSpec = engine.ErrSpec
+var ErrSpec = graph.ErrSpec
 
 // ErrCheck matches the error of a run that finished, but in which a check block failed.
-var ErrCheck = engine.ErrCheck
+var ErrCheck = graph.ErrCheck
 
 // Options adjust Validate and Apply. The zero value has the command's defaults.
 type Options struct {
@@ -98,7 +99,7 @@ func (o Options) outDir(path string) string {
 
 // with loads a spec for as long as use runs.
 func (o Options) with(ctx context.Context, path string, use func(*engine.Spec, step.Options) error) error {
-	spec, err := engine.Load(ctx, engine.Request{Path: path, VarFiles: o.VarFiles, Vars: o.Vars})
+	spec, err := engine.Load(ctx, graph.Request{Path: path, VarFiles: o.VarFiles, Vars: o.Vars})
 	if err == nil {
 		err = spec.Target(o.Targets)
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"lmx/dsl/internal/engine"
+	"lmx/dsl/internal/graph"
 )
 
 // The papers' models are out of a test's reach, but a renamed variable must not strand their settings.
@@ -18,10 +19,10 @@ func TestPaperSettingsFitTheSpecsThatTheyName(t *testing.T) {
 		spec := command.FindSubmatch(must(os.ReadFile(file)))
 		if spec == nil {
 			t.Errorf("%s does not show its command", file)
-		} else if _, err := engine.Load(t.Context(), engine.Request{Path: filepath.Join("..", string(spec[1])), VarFiles: []string{file}}); err != nil {
+		} else if _, err := engine.Load(t.Context(), graph.Request{Path: filepath.Join("..", string(spec[1])), VarFiles: []string{file}}); err != nil {
 			t.Errorf("%s: %v", file, err)
 		}
 	}
-	_, err := engine.Load(t.Context(), engine.Request{Path: "../experiments/iti.hcl", VarFiles: []string{"../experiments/paper/squad.vars.hcl"}})
+	_, err := engine.Load(t.Context(), graph.Request{Path: "../experiments/iti.hcl", VarFiles: []string{"../experiments/paper/squad.vars.hcl"}})
 	mentions(t, err, "answers_column")
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"lmx/dsl/internal/engine"
+	"lmx/dsl/internal/graph"
 	"lmx/internal/progress"
 )
 
@@ -26,8 +27,8 @@ func (s *Slurm) resolve() (_ *engine.Slurm, err error) {
 	if s == nil {
 		return nil, nil
 	}
-	if s.Shards < 0 || s.Shards > engine.MaxShards {
-		return nil, fmt.Errorf("%w: there can be 1 to %d shards, not %d", ErrSpec, engine.MaxShards, s.Shards)
+	if s.Shards < 0 || s.Shards > graph.MaxShards {
+		return nil, fmt.Errorf("%w: there can be 1 to %d shards, not %d", ErrSpec, graph.MaxShards, s.Shards)
 	}
 	resolved := engine.Slurm(*s)
 	if resolved.Command, err = exec.LookPath(cmp.Or(s.Command, "lmx")); err == nil {

@@ -3,9 +3,7 @@ package table
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 
 	"github.com/parquet-go/parquet-go"
@@ -27,7 +25,7 @@ func ReadParquet(path string) (*Table, error) {
 }
 
 func readParquet(file *os.File) (t *Table, err error) {
-	// The library panics on some damaged files, as does following bad levels.
+	// The library panics on some damaged files.
 	defer func() {
 		if cause := recover(); cause != nil {
 			t, err = nil, fmt.Errorf("the file is damaged: %v", cause)
@@ -52,27 +50,39 @@ func readParquet(file *os.File) (t *Table, err error) {
 	}
 	reader := parquet.NewReader(source)
 	defer reader.Close()
-	leaves := make(assembler, countLeaves(rowType))
-	batch := make([]parquet.Row, 64)
-	for {
-		n, err := reader.ReadRows(batch)
-		for _, row := range batch[:n] {
-			for leaf, values := range row.Range {
-				leaves[leaf] = values
-			}
-			leaf := 0
-			for _, c := range t.Columns {
-				c.Values = append(c.Values, leaves.assemble(c.Type, leaf, levels{}))
-				leaf += countLeaves(c.Type)
-			}
+	schema := parquet.NewSchema("row", orderedGroup{fields: Map(source.Schema().Fields(), withRawJSON)})
+	stored := make([]parquet.Row, 1)
+	for range source.NumRows() {
+		row := map[string]any{}
+		if n, err := reader.ReadRows(stored); n == 0 {
+			return nil, fmt.Errorf("the file is damaged: %w", err)
 		}
-		if errors.Is(err, io.EOF) {
-			return t, nil
-		}
-		if err != nil {
+		if err := schema.Reconstruct(&row, stored[0]); err != nil {
 			return nil, err
 		}
+		for _, c := range t.Columns {
+			c.Values = append(c.Values, fromStored(row[c.Name]))
+		}
 	}
+	return t, nil
+}
+
+// A rawField gives its JSON as bytes, since the library would round the whole numbers in it to floats.
+type rawField struct{ parquet.Field }
+
+func withRawJSON(f parquet.Field) parquet.Field { return rawField{f} }
+
+func (f rawField) Fields() []parquet.Field { return Map(f.Field.Fields(), withRawJSON) }
+
+func (f rawField) Type() parquet.Type {
+	if isJSON(f.Field) {
+		return parquet.ByteArrayType
+	}
+	return f.Field.Type()
+}
+
+func isJSON(node parquet.Node) bool {
+	return node.Leaf() && parquet.EqualTypes(node.Type(), parquet.JSON().Type())
 }
 
 func typeOfNode(node parquet.Node) Type {
@@ -85,7 +95,7 @@ func typeOfNode(node parquet.Node) Type {
 		case parquet.Float, parquet.Double:
 			return Float.Type()
 		}
-		if parquet.EqualTypes(node.Type(), parquet.JSON().Type()) {
+		if isJSON(node) {
 			return AnyObject
 		}
 		return String.Type()
@@ -100,86 +110,37 @@ func typeOfNode(node parquet.Node) Type {
 	return RecordOf(fields...)
 }
 
-// assembler holds the values of one row that each leaf column has left.
-type assembler [][]parquet.Value
-
-// assemble undoes shred.
-func (a assembler) assemble(t Type, leaf int, at levels) any {
-	first := a[leaf][0]
-	skip := func() {
-		for i := range countLeaves(t) {
-			a[leaf+i] = a[leaf+i][1:]
-		}
-	}
-	switch {
-	case first.DefinitionLevel() <= at.definition:
-		skip()
-		return nil
-	case t.Sparse:
-		skip()
-		return decodeObject(first.ByteArray())
-	case t.Kind == Record:
-		record := make(map[string]any, len(t.Fields))
-		for _, f := range t.Fields {
-			record[f.Name] = a.assemble(f.Type, leaf, at.inside())
-			leaf += countLeaves(f.Type)
-		}
-		return record
-	case t.Kind == List && first.DefinitionLevel() == at.definition+1:
-		skip()
-		return []any{}
-	case t.Kind == List:
-		inner := at.item(0)
-		list := []any{a.assemble(*t.Elem, leaf, inner)}
-		for len(a[leaf]) > 0 && a[leaf][0].RepetitionLevel() == inner.lists {
-			list = append(list, a.assemble(*t.Elem, leaf, inner))
-		}
-		return list
-	}
-	skip()
-	switch first.Kind() {
-	case parquet.Boolean:
-		return first.Boolean()
-	case parquet.Int32:
-		return int64(first.Int32())
-	case parquet.Int64:
-		return first.Int64()
-	case parquet.Float:
-		return Number(float64(first.Float()))
-	case parquet.Double:
-		return Number(first.Double())
-	}
-	return string(first.ByteArray())
-}
-
-// decodeObject reads a sparse record. Like the rest of assemble, it panics if the file is damaged.
-func decodeObject(text []byte) any {
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	var record map[string]any
-	if err := decoder.Decode(&record); err != nil {
-		panic(err)
-	}
-	return withNumbers(record)
-}
-
-// withNumbers replaces each json.Number in place. Whole numbers keep all of their digits.
-func withNumbers(v any) any {
+// fromStored gives the library's values a table's types, in place. Like the library, it panics if the file is damaged.
+func fromStored(v any) any {
 	switch v := v.(type) {
 	case map[string]any:
 		for name, field := range v {
-			v[name] = withNumbers(field)
+			v[name] = fromStored(field)
 		}
 	case []any:
 		for i, item := range v {
-			v[i] = withNumbers(item)
+			v[i] = fromStored(item)
 		}
+	case []byte:
+		decoder := json.NewDecoder(bytes.NewReader(v))
+		decoder.UseNumber()
+		var record map[string]any
+		if err := decoder.Decode(&record); err != nil {
+			panic(err)
+		}
+		return fromStored(record)
 	case json.Number:
 		if whole, err := v.Int64(); err == nil {
 			return whole
 		}
 		x, _ := v.Float64()
 		return Number(x)
+	case int32:
+		return int64(v)
+	case float32:
+		return Number(float64(v))
+	case float64:
+		return Number(v)
 	}
 	return v
 }

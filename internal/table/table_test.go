@@ -189,3 +189,9 @@ func TestTextStaysText(t *testing.T) {
 		"b       \\x1b[2J\\u009b  null\n"+
 		"c       日本           0.333333\n")
 }
+
+func TestSparseRecordsAreReadBackWhole(t *testing.T) {
+	values := []any{map[string]any{"n": int64(1<<53 + 1)}, nil, map[string]any{"l": []any{0.5, nil}}, map[string]any{}}
+	want := &Table{Columns: []*Column{{Name: "c", Type: AnyObject, Values: values}}}
+	equal(t, "values", must(ReadParquet(save(t, want.WriteParquet))).Columns[0].Values, values)
+}

@@ -5,6 +5,8 @@ import (
 	"unsafe"
 
 	"lmx/kernels"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 // Attention goes a band of rows at a time: all their scores, then each row's softmax, then the
@@ -44,8 +46,8 @@ func (d *device) attend(op *kernels.Attention) error {
 	}
 	for i := 0; i < op.Sequences.Rows && c.err == nil; i++ {
 		s := sequenceAt(op, i)
-		for first, rows := 0, s.queries*j.group; first < rows; first += d.tileRows {
-			j.bands = append(j.bands, band{s, first, min(d.tileRows, rows-first)})
+		for first, rows := 0, s.queries*j.group; first < rows; first += d.TileRows {
+			j.bands = append(j.bands, band{s, first, min(d.TileRows, rows-first)})
 		}
 	}
 	return d.runAttention(c)
@@ -82,7 +84,7 @@ func (d *device) runAttention(c checker) error {
 			cost += (b.rows + 4) * b.keys
 		}
 		j.tasks = groups * len(j.bands)
-		d.pool.run(j, j.tasks, groups*cost*2*j.op.HeadDim/d.lanes)
+		d.pool.run(j, j.tasks, groups*cost*2*j.op.HeadDim/d.Lanes)
 	}
 	j.op, j.written = nil, nil
 	return c.err
@@ -104,7 +106,7 @@ type attentionTask struct {
 	spare   []float32 // for relative positions
 }
 
-const vectorStride = kernels.MaxHeadDim + cacheLine/4
+const vectorStride = kernels.MaxHeadDim + simd.CacheLine/4
 
 func (j *attentionJob) task(w *worker, task int) attentionTask {
 	a := attentionTask{attentionJob: j, band: j.bands[task%len(j.bands)], w: w, firstHead: task / len(j.bands) * j.group}
@@ -126,14 +128,14 @@ func (a *attentionTask) appendPages(offsets []int) []int {
 
 func (j *attentionJob) run(w *worker, task int) {
 	op, a := j.op, j.task(w, task)
-	a.stride = spreadStride(j.maxKeys + maxWidth)
-	vectors, scores := w.tileRows*vectorStride, w.tileRows*a.stride
+	a.stride = spreadStride(j.maxKeys + simd.MaxWidth)
+	vectors, scores := w.TileRows*vectorStride, w.TileRows*a.stride
 	memory := grow(&w.floats, vectors+scores+a.relativeFloats())
 	a.vectors, a.scores, a.spare = memory[:vectors], memory[vectors:][:scores], memory[vectors+scores:]
 
 	w.pages = a.appendPages(w.pages[:0])
 	for row := range a.rows {
-		w.affine(a.vectors[row*vectorStride:][:op.HeadDim], a.headOf(&op.Q, row), 0, op.Scale)
+		w.Affine(a.vectors[row*vectorStride:][:op.HeadDim], a.headOf(&op.Q, row), 0, op.Scale)
 	}
 	a.score()
 	if op.Relative.Keys.Present() {
@@ -143,7 +145,7 @@ func (j *attentionJob) run(w *worker, task int) {
 		a.write(floatRow(j.written, task%len(j.bands))[a.firstHead*op.MaxKeys:][:op.MaxKeys])
 		return
 	}
-	var totals [maxTileRows]float32
+	var totals [simd.MaxTileRows]float32
 	for row := range a.rows {
 		_, totals[row] = w.exponentials(a.finishScores(row), &op.Sinks, a.head(row))
 	}
@@ -151,7 +153,7 @@ func (j *attentionJob) run(w *worker, task int) {
 	w.nextPages = next.appendPages(w.nextPages[:0])
 	a.mix()
 	for row := range a.rows {
-		w.affine(a.headOf(&op.Out, row), a.vectors[row*vectorStride:], 0, 1/totals[row])
+		w.Affine(a.headOf(&op.Out, row), a.vectors[row*vectorStride:], 0, 1/totals[row])
 	}
 }
 
@@ -176,25 +178,25 @@ func start(t *kernels.Tensor) unsafe.Pointer { return unsafe.Pointer(&elements[f
 // score multiplies the queries by whole pages of keys, and meanwhile prefetches their values.
 func (a *attentionTask) score() {
 	w, op := a.w, a.op
-	pagesInTile := w.width() / pageSize
+	pagesInTile := w.Width() / pageSize
 	t := &w.tile
-	*t = tile{
-		rows: a.rows, depth: op.HeadDim, x: &a.vectors[0], xStride: 4 * vectorStride, outStride: 4 * a.stride,
-		w: start(&op.Keys), runLength: op.HeadDim / pagesInTile, wStride: 4 * pageSize, second: 4 * w.lanes,
+	*t = simd.Tile{
+		Rows: a.rows, Depth: op.HeadDim, X: &a.vectors[0], XStride: 4 * vectorStride, OutStride: 4 * a.stride,
+		W: start(&op.Keys), RunLength: op.HeadDim / pagesInTile, WStride: 4 * pageSize, Second: 4 * w.Lanes,
 	}
-	t.ahead = uintptr(t.w)
+	t.Ahead = uintptr(t.W)
 	if a.written == nil {
-		t.ahead = uintptr(start(&op.Values))
+		t.Ahead = uintptr(start(&op.Values))
 	}
 	for page := 0; page < len(w.pages); page += pagesInTile {
 		first := w.pages[page]
-		w.runs = append(w.runs[:0], run{first, first})
+		w.runs = append(w.runs[:0], simd.Run{Offset: first, Ahead: first})
 		if pagesInTile == 2 { // a vector for each page; the run is cut in two to prefetch both
 			second := w.pages[min(page+1, len(w.pages)-1)]
-			w.runs, t.second = append(w.runs, run{first + t.runLength*t.wStride, second}), second-first
+			w.runs, t.Second = append(w.runs, simd.Run{Offset: first + t.RunLength*t.WStride, Ahead: second}), second-first
 		}
-		t.runs, t.out = &w.runs[0], &a.scores[page*pageSize]
-		w.scatteredProduct(t)
+		t.Runs, t.Out = &w.runs[0], &a.scores[page*pageSize]
+		w.ScatteredProduct(t)
 	}
 }
 
@@ -205,10 +207,10 @@ func (a *attentionTask) finishScores(row int) []float32 {
 	all := a.scores[row*a.stride:][:a.to-a.from]
 	scores := all[from-a.from : to-a.from]
 	if bias := &op.Relative.Bias; bias.Present() {
-		w.addScaled(scores, floatRow(bias, a.head(row))[bias.Cols/2+from-a.position(row):], 1)
+		w.AddScaled(scores, floatRow(bias, a.head(row))[bias.Cols/2+from-a.position(row):], 1)
 	}
 	if op.SoftCap != 0 {
-		w.activate[kernels.Tanh](scores, scores, nil, op.SoftCap)
+		w.Activate[kernels.Tanh](scores, scores, nil, op.SoftCap)
 	}
 	clear(all[:from-a.from])
 	clear(all[to-a.from:])
@@ -229,16 +231,16 @@ func (a *attentionTask) mix() {
 	w, op := a.w, a.op
 	w.runs = w.runs[:0]
 	for i, page := range w.pages {
-		w.runs = append(w.runs, run{page, w.nextPages[min(i, len(w.nextPages)-1)]})
+		w.runs = append(w.runs, simd.Run{Offset: page, Ahead: w.nextPages[min(i, len(w.nextPages)-1)]})
 	}
 	t := &w.tile
-	*t = tile{
-		rows: a.rows, depth: a.to - a.from, x: &a.scores[0], xStride: 4 * a.stride, outStride: 4 * vectorStride,
-		runs: &w.runs[0], runLength: pageSize, wStride: 4 * op.HeadDim, second: 4 * w.lanes,
+	*t = simd.Tile{
+		Rows: a.rows, Depth: a.to - a.from, X: &a.scores[0], XStride: 4 * a.stride, OutStride: 4 * vectorStride,
+		Runs: &w.runs[0], RunLength: pageSize, WStride: 4 * op.HeadDim, Second: 4 * w.Lanes,
 	}
-	for col := 0; col < op.HeadDim; col += w.width() {
-		t.w, t.out = unsafe.Add(start(&op.Values), 4*col), &a.vectors[col]
-		t.ahead = uintptr(start(&op.Keys)) + uintptr(4*col*pageSize)
-		w.scatteredProduct(t)
+	for col := 0; col < op.HeadDim; col += w.Width() {
+		t.W, t.Out = unsafe.Add(start(&op.Values), 4*col), &a.vectors[col]
+		t.Ahead = uintptr(start(&op.Keys)) + uintptr(4*col*pageSize)
+		w.ScatteredProduct(t)
 	}
 }

@@ -31,7 +31,7 @@ func mixRow(w *worker, o kernels.Op, row int) {
 		page := floatRow(&a.Values, indexAt(&a.Pages, s.firstPage+key/pageSize))
 		for head := range a.Heads {
 			value := page[(head/(a.Heads/a.KVHeads)*pageSize+key%pageSize)*a.HeadDim:]
-			w.addScaled(out[head*a.HeadDim:][:a.HeadDim], value, weights[head*a.MaxKeys+key])
+			w.AddScaled(out[head*a.HeadDim:][:a.HeadDim], value, weights[head*a.MaxKeys+key])
 		}
 	}
 }

@@ -7,14 +7,14 @@ import (
 )
 
 // exponentials replaces a head's scores with exp(score − top). Their total has the head's sink in it, if there are sinks.
-func (l *level) exponentials(scores []float32, sinks *kernels.Tensor, head int) (top, total float32) {
-	top = max(l.maximum(scores), -math.MaxFloat32) // −Inf less itself would be NaN
+func (w *worker) exponentials(scores []float32, sinks *kernels.Tensor, head int) (top, total float32) {
+	top = max(w.Maximum(scores), -math.MaxFloat32) // −Inf less itself would be NaN
 	if !sinks.Present() {
-		return top, l.expSum(scores, scores, top, 1)
+		return top, w.ExpSum(scores, scores, top, 1)
 	}
 	sink := floatRow(sinks, 0)[head]
 	top = max(top, sink)
-	return top, l.expSum(scores, scores, top, 1) + float32(math.Exp(float64(sink-top)))
+	return top, w.ExpSum(scores, scores, top, 1) + float32(math.Exp(float64(sink-top)))
 }
 
 func (d *device) attentionSoftmax(op *kernels.AttentionSoftmax) error {
@@ -39,7 +39,7 @@ func softmaxRow(w *worker, o kernels.Op, row int) {
 		clear(run[visible[1]:])
 		seen := run[visible[0]:visible[1]]
 		if _, total := w.exponentials(seen, &op.Sinks, head); total != 0 {
-			w.affine(seen, seen, 0, 1/total)
+			w.Affine(seen, seen, 0, 1/total)
 		}
 	}
 }
@@ -57,7 +57,7 @@ func softmaxGradientRow(w *worker, o kernels.Op, row int) {
 	for head := range op.Heads {
 		d, weights := floatRow(&op.D, row)[head*keys:][:keys], floatRow(&op.Weights, row)[head*keys:][:keys]
 		w.times(terms, d, weights)
-		w.affine(d, d, w.sum(terms), 1)
+		w.Affine(d, d, w.Sum(terms), 1)
 		w.times(d, d, weights)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"lmx/kernels"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 // A rig builds ops on a device. Benchmarks take their threads from -cpu and their level from LMX_CPU.
@@ -17,7 +19,7 @@ type rig struct {
 	random *rand.Rand
 }
 
-func newRig(t testing.TB, l *level, options Options) rig {
+func newRig(t testing.TB, l *simd.Level, options Options) rig {
 	return rig{t, openLevel(t, l, options), rand.New(rand.NewPCG(1, 2))}
 }
 

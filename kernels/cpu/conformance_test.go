@@ -6,9 +6,11 @@ import (
 
 	"lmx/kernels"
 	"lmx/kernels/conformance"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
-func openLevel(t testing.TB, l *level, options Options) *device {
+func openLevel(t testing.TB, l *simd.Level, options Options) *device {
 	t.Helper()
 	d := newDevice(options, l)
 	t.Cleanup(func() {
@@ -19,14 +21,14 @@ func openLevel(t testing.TB, l *level, options Options) *device {
 	return d
 }
 
-func eachLevel(t *testing.T, test func(*testing.T, *level)) {
-	for _, l := range supportedLevels() {
-		t.Run(l.name, func(t *testing.T) { test(t, l) })
+func eachLevel(t *testing.T, test func(*testing.T, *simd.Level)) {
+	for _, l := range simd.SupportedLevels() {
+		t.Run(l.Name, func(t *testing.T) { test(t, l) })
 	}
 }
 
 func TestConformance(t *testing.T) {
-	eachLevel(t, func(t *testing.T, l *level) {
+	eachLevel(t, func(t *testing.T, l *simd.Level) {
 		d := openLevel(t, l, Options{Threads: 3})
 		for _, c := range slices.Concat(conformance.Cases(kernels.F32), conformance.ExpertCases(kernels.F32), conformance.MXFP4Cases(kernels.F32)) {
 			if c.Class == conformance.Wide && testing.Short() {

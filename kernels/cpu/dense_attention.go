@@ -44,7 +44,7 @@ func (d *device) denseAttention(op *kernels.DenseAttention, gradient *kernels.De
 		pairs += queries * keys
 	}
 	if c.err == nil {
-		d.pool.run(&denseJob{op, gradient}, op.Spans.Rows*op.KVHeads, pairs*op.Q.Cols*4/d.lanes)
+		d.pool.run(&denseJob{op, gradient}, op.Spans.Rows*op.KVHeads, pairs*op.Q.Cols*4/d.Lanes)
 	}
 	return c.err
 }
@@ -117,7 +117,7 @@ func (b *denseBlock) drop(x []float32, query, firstKey int, scale float32) {
 	if b.Mask.Rate > 0 {
 		b.w.drop(x, x, b.Mask, (b.firstRow+b.firstQuery+query)*b.Heads+b.head, firstKey, scale)
 	} else if scale != 1 {
-		b.w.affine(x, x, 0, scale)
+		b.w.Affine(x, x, 0, scale)
 	}
 }
 
@@ -131,8 +131,8 @@ func (b *denseBlock) forward() {
 	w.multiply(weights, b.ofQueries(&b.Q), b.ofKeys(&b.K).transpose(), nil, false)
 	for query := range b.queries {
 		row, firstKey := b.visible(weights, query)
-		if w.affine(row, row, 0, b.Scale); b.SoftCap != 0 {
-			w.activate[kernels.Tanh](row, row, nil, b.SoftCap)
+		if w.Affine(row, row, 0, b.Scale); b.SoftCap != 0 {
+			w.Activate[kernels.Tanh](row, row, nil, b.SoftCap)
 		}
 		top, total := w.exponentials(row, &b.Sinks, b.head)
 		*b.logSum(query) = float32(float64(top) + math.Log(float64(total)))
@@ -151,17 +151,17 @@ func (b *denseBlock) backward() {
 		dRow, _ := b.visible(dScores, query)
 		w.times(spare[:b.HeadDim], out.row(query), dOut.row(query))
 		b.drop(dRow, query, firstKey, 1)
-		expected := w.sum(spare[:b.HeadDim])
+		expected := w.Sum(spare[:b.HeadDim])
 		if terms := &b.gradient.SinkTerms; terms.Present() {
 			weight := math.Exp(float64(floatRow(&b.Sinks, 0)[b.head] - *b.logSum(query)))
 			floatRow(terms, b.firstRow+b.firstQuery+query)[b.head] = -expected * float32(weight)
 		}
-		w.affine(dRow, dRow, expected, b.Scale)
-		if w.affine(row, row, 0, b.Scale); b.SoftCap != 0 {
-			w.training.slope[kernels.Tanh](dRow, row, dRow, b.SoftCap)
-			w.activate[kernels.Tanh](row, row, nil, b.SoftCap)
+		w.Affine(dRow, dRow, expected, b.Scale)
+		if w.Affine(row, row, 0, b.Scale); b.SoftCap != 0 {
+			w.Training.Slope[kernels.Tanh](dRow, row, dRow, b.SoftCap)
+			w.Activate[kernels.Tanh](row, row, nil, b.SoftCap)
 		}
-		w.expSum(row, row, *b.logSum(query), 1)
+		w.ExpSum(row, row, *b.logSum(query), 1)
 		w.times(dRow, dRow, row)
 		b.drop(row, query, firstKey, 1)
 	}

@@ -10,6 +10,8 @@ import (
 
 	"lmx/kernels"
 	"lmx/kernels/conformance"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 // Options configure a device.
@@ -27,7 +29,7 @@ const maxThreads = 4096
 const numericsVersion = 1
 
 type device struct {
-	*level
+	*simd.Level
 	allocator
 	info    kernels.Info
 	weights kernels.DType // 0 keeps each matrix's own
@@ -51,22 +53,22 @@ func Open(options Options) (kernels.Device, error) {
 }
 
 // chosenLevels lists the levels to try, from the one that LMX_CPU names.
-func chosenLevels() ([]*level, error) {
-	levels, name := supportedLevels(), os.Getenv("LMX_CPU")
+func chosenLevels() ([]*simd.Level, error) {
+	levels, name := simd.SupportedLevels(), os.Getenv("LMX_CPU")
 	if name == "" {
 		return levels, nil
 	}
 	var names []string
 	for i, l := range levels {
-		if strings.EqualFold(l.name, name) {
+		if strings.EqualFold(l.Name, name) {
 			return levels[i:], nil
 		}
-		names = append(names, l.name)
+		names = append(names, l.Name)
 	}
 	return nil, fmt.Errorf("LMX_CPU is %q, but this processor runs only: %s", name, strings.Join(names, ", "))
 }
 
-func open(options Options, levels []*level) (kernels.Device, error) {
+func open(options Options, levels []*simd.Level) (kernels.Device, error) {
 	if options.Threads < 0 || options.Threads > maxThreads {
 		return nil, fmt.Errorf("cpu: cannot use %d threads: choose 1 to %d, or 0 for every core", options.Threads, maxThreads)
 	}
@@ -80,7 +82,7 @@ func open(options Options, levels []*level) (kernels.Device, error) {
 	var warnings []string
 	for _, l := range levels {
 		if err := selfTest(l); err != nil {
-			warnings = append(warnings, fmt.Sprintf("the %s routines failed their self-test and are not used: %v", l.title, err))
+			warnings = append(warnings, fmt.Sprintf("the %s routines failed their self-test and are not used: %v", l.Title, err))
 			continue
 		}
 		d := newDevice(options, l)
@@ -90,7 +92,7 @@ func open(options Options, levels []*level) (kernels.Device, error) {
 	return nil, fmt.Errorf("cpu: %s", strings.Join(warnings, "; "))
 }
 
-func selfTest(l *level) error {
+func selfTest(l *simd.Level) error {
 	d := newDevice(Options{Threads: 1}, l)
 	defer d.Close()
 	for _, c := range append(conformance.Cases(kernels.F32, conformance.Tiny), conformance.MXFP4Cases(kernels.F32, conformance.Tiny)...) {
@@ -108,16 +110,16 @@ func threadsOrCores(threads int) int {
 	return runtime.GOMAXPROCS(0)
 }
 
-func newDevice(options Options, l *level) *device {
+func newDevice(options Options, l *simd.Level) *device {
 	threads := threadsOrCores(options.Threads)
-	d := &device{level: l, allocator: allocator{live: map[*buffer]struct{}{}}, pool: newPool(threads, l)}
+	d := &device{Level: l, allocator: allocator{live: map[*buffer]struct{}{}}, pool: newPool(threads, l)}
 	d.info = kernels.Info{
-		Name:     fmt.Sprintf("cpu (%s, %d threads)", l.title, threads),
-		Numerics: fmt.Sprintf("cpu/%d/%s/%s", numericsVersion, runtime.GOARCH, l.name),
+		Name:     fmt.Sprintf("cpu (%s, %d threads)", l.Title, threads),
+		Numerics: fmt.Sprintf("cpu/%d/%s/%s", numericsVersion, runtime.GOARCH, l.Name),
 		Compute:  kernels.F32,
 	}
 	if threads == 1 {
-		d.info.Name = fmt.Sprintf("cpu (%s, 1 thread)", l.title)
+		d.info.Name = fmt.Sprintf("cpu (%s, 1 thread)", l.Title)
 	}
 	if compilerFuses(1 + 0x1p-23) {
 		d.info.Numerics += "/fused"

@@ -7,20 +7,22 @@ import (
 	"testing"
 
 	"lmx/kernels"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 func TestEnvironmentChoosesTheLevel(t *testing.T) {
 	numerics := map[string]bool{}
-	for _, l := range supportedLevels() {
-		t.Setenv("LMX_CPU", strings.ToUpper(l.name))
+	for _, l := range simd.SupportedLevels() {
+		t.Setenv("LMX_CPU", strings.ToUpper(l.Name))
 		for _, weights := range []kernels.DType{0, kernels.BF16, kernels.F16} {
 			d, err := Open(Options{Threads: 2, Weights: weights})
 			if err != nil {
 				t.Fatal(err)
 			}
 			info := d.Info()
-			if info.Name != "cpu ("+l.title+", 2 threads)" || len(info.Warnings) > 0 || info.Memory <= 0 || numerics[info.Numerics] {
-				t.Errorf("%s with %v weights: %+v", l.name, weights, info)
+			if info.Name != "cpu ("+l.Title+", 2 threads)" || len(info.Warnings) > 0 || info.Memory <= 0 || numerics[info.Numerics] {
+				t.Errorf("%s with %v weights: %+v", l.Name, weights, info)
 			}
 			numerics[info.Numerics] = true
 			d.Close()
@@ -33,49 +35,53 @@ func TestEnvironmentChoosesTheLevel(t *testing.T) {
 }
 
 func TestNumericsIgnoresThreads(t *testing.T) {
-	one, many := openLevel(t, &goLevel, Options{Threads: 1}), openLevel(t, &goLevel, Options{Threads: 4, Weights: kernels.F32})
+	one, many := openLevel(t, &simd.GoLevel, Options{Threads: 1}), openLevel(t, &simd.GoLevel, Options{Threads: 4, Weights: kernels.F32})
 	if one.info.Numerics != many.info.Numerics {
 		t.Errorf("%s and %s differ", one.info.Numerics, many.info.Numerics)
 	}
 }
 
 func TestSelfTestReplacesAFaultyLevel(t *testing.T) {
-	good := supportedLevels()[0]
-	shallow := func(product func(*tile)) func(*tile) {
-		return func(t *tile) {
-			t.depth--
+	good := simd.SupportedLevels()[0]
+	shallow := func(product func(*simd.Tile)) func(*simd.Tile) {
+		return func(t *simd.Tile) {
+			t.Depth--
 			product(t)
-			t.depth++
+			t.Depth++
 		}
 	}
-	faults := map[string]func(*level){
-		"scatteredProduct": func(l *level) { l.scatteredProduct = shallow(good.scatteredProduct) },
-		"laneProducts":     func(l *level) { l.laneProducts = func(*[pageSize]float32, []float32, []float32, int) {} },
-		"sum":              func(l *level) { l.sum = func(x []float32) float32 { return good.sum(x[1:]) } },
-		"sumSquares":       func(l *level) { l.sumSquares = func(x []float32, _ float32) float32 { return good.sumSquares(x, 0) } },
-		"normalize":        func(l *level) { l.normalize = func(dst, x, _, _ []float32, m, s float32) { good.affine(dst, x, m, s) } },
-		"affine":           func(l *level) { l.affine = func(dst, x []float32, _, s float32) { good.affine(dst, x, 0, s) } },
-		"addScaled":        func(l *level) { l.addScaled = func(dst, x []float32, _ float32) { good.addScaled(dst, x, 1) } },
-		"rotate":           func(l *level) { l.rotate = func(a, b, cos, sin []float32) { good.rotate(a, b, sin, cos) } },
-		"maximum":          func(l *level) { l.maximum = func([]float32) float32 { return 0 } },
-		"expSum": func(l *level) {
-			l.expSum = func(dst, x []float32, m, _ float32) float32 { return good.expSum(dst, x, m, 1) }
+	faults := map[string]func(*simd.Level){
+		"scatteredProduct": func(l *simd.Level) { l.ScatteredProduct = shallow(good.ScatteredProduct) },
+		"laneProducts":     func(l *simd.Level) { l.LaneProducts = func(*[pageSize]float32, []float32, []float32, int) {} },
+		"sum":              func(l *simd.Level) { l.Sum = func(x []float32) float32 { return good.Sum(x[1:]) } },
+		"sumSquares": func(l *simd.Level) {
+			l.SumSquares = func(x []float32, _ float32) float32 { return good.SumSquares(x, 0) }
 		},
-		"product mxfp4": func(l *level) { l.panelProduct[kernels.MXFP4] = func(*tile) {} },
-		"firstAbove":    func(l *level) { l.firstAbove = func(x []float32, _ float32) int { return len(x) } },
+		"normalize": func(l *simd.Level) {
+			l.Normalize = func(dst, x, _, _ []float32, m, s float32) { good.Affine(dst, x, m, s) }
+		},
+		"affine":    func(l *simd.Level) { l.Affine = func(dst, x []float32, _, s float32) { good.Affine(dst, x, 0, s) } },
+		"addScaled": func(l *simd.Level) { l.AddScaled = func(dst, x []float32, _ float32) { good.AddScaled(dst, x, 1) } },
+		"rotate":    func(l *simd.Level) { l.Rotate = func(a, b, cos, sin []float32) { good.Rotate(a, b, sin, cos) } },
+		"maximum":   func(l *simd.Level) { l.Maximum = func([]float32) float32 { return 0 } },
+		"expSum": func(l *simd.Level) {
+			l.ExpSum = func(dst, x []float32, m, _ float32) float32 { return good.ExpSum(dst, x, m, 1) }
+		},
+		"product mxfp4": func(l *simd.Level) { l.PanelProduct[kernels.MXFP4] = func(*simd.Tile) {} },
+		"firstAbove":    func(l *simd.Level) { l.FirstAbove = func(x []float32, _ float32) int { return len(x) } },
 	}
 	for dtype := kernels.F32; dtype <= kernels.F16; dtype++ {
-		faults["product "+dtype.String()] = func(l *level) { l.panelProduct[dtype] = shallow(good.panelProduct[dtype]) }
+		faults["product "+dtype.String()] = func(l *simd.Level) { l.PanelProduct[dtype] = shallow(good.PanelProduct[dtype]) }
 	}
 	for f := kernels.SiLU; f <= kernels.ClampedSwiGLU; f++ {
-		faults["activation "+string('0'+rune(f))] = func(l *level) { l.activate[f] = good.activate[f%kernels.ClampedSwiGLU+1] }
+		faults["activation "+string('0'+rune(f))] = func(l *simd.Level) { l.Activate[f] = good.Activate[f%kernels.ClampedSwiGLU+1] }
 	}
 	for name, spoil := range faults {
 		t.Run(name, func(t *testing.T) {
 			faulty := *good
-			faulty.title = "faulty"
+			faulty.Title = "faulty"
 			spoil(&faulty)
-			d, err := open(Options{Threads: 1}, []*level{&faulty, &goLevel})
+			d, err := open(Options{Threads: 1}, []*simd.Level{&faulty, &simd.GoLevel})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -84,7 +90,7 @@ func TestSelfTestReplacesAFaultyLevel(t *testing.T) {
 			if info.Name != "cpu (plain Go, 1 thread)" || len(info.Warnings) != 1 || !strings.Contains(info.Warnings[0], "faulty routines failed") {
 				t.Errorf("opened as %+v", info)
 			}
-			if _, err := open(Options{}, []*level{&faulty}); err == nil {
+			if _, err := open(Options{}, []*simd.Level{&faulty}); err == nil {
 				t.Error("opened with no working level")
 			}
 		})
@@ -108,7 +114,7 @@ func (r rig) everyOp() []kernels.Op {
 }
 
 func TestThreadsDoNotChangeBits(t *testing.T) {
-	eachLevel(t, func(t *testing.T, l *level) {
+	eachLevel(t, func(t *testing.T, l *simd.Level) {
 		var want [][]byte
 		for _, threads := range []int{1, 2, 16} {
 			r := newRig(t, l, Options{Threads: threads})
@@ -128,7 +134,7 @@ func TestThreadsDoNotChangeBits(t *testing.T) {
 }
 
 func TestRunAllocatesNothing(t *testing.T) {
-	r := newRig(t, supportedLevels()[0], Options{Threads: 2})
+	r := newRig(t, simd.SupportedLevels()[0], Options{Threads: 2})
 	ops := r.everyOp()
 	// The average is rounded down, which passes over the growth of each worker's scratch.
 	if allocations := testing.AllocsPerRun(50, func() { r.must(r.Run(ops)) }); allocations > 0 {
@@ -138,7 +144,7 @@ func TestRunAllocatesNothing(t *testing.T) {
 
 // A long X is cut into blocks of rows, which the conformance cases are too small to reach.
 func TestBlocksOfRowsMatchSingleRows(t *testing.T) {
-	eachLevel(t, func(t *testing.T, l *level) {
+	eachLevel(t, func(t *testing.T, l *simd.Level) {
 		r := newRig(t, l, Options{Threads: 3})
 		for _, cols := range []int{1024, 1031} {
 			const rows, outputs = 301, 70
@@ -161,7 +167,7 @@ func TestWeightsAreRoundedAtLoad(t *testing.T) {
 	for dtype, want := range map[kernels.DType]float32{
 		0: value, kernels.F32: value, kernels.BF16: 1 + 0x1p-6, kernels.F16: 1 + 0x1p-7 + 0x1p-8 + 0x1p-10,
 	} {
-		r := newRig(t, supportedLevels()[0], Options{Weights: dtype})
+		r := newRig(t, simd.SupportedLevels()[0], Options{Weights: dtype})
 		parts := []kernels.Part{{Data: kernels.Bytes([]float32{value}), DType: kernels.F32, Rows: 1, Cols: 1, RowStride: 1, ColStride: 1}}
 		packed, lookup := r.load(kernels.Matrix{Parts: parts}), r.load(kernels.Matrix{Parts: parts, LookupOnly: true})
 		one, out := r.tensor(1, 1), r.tensor(3, 1)
@@ -180,7 +186,7 @@ func TestWeightsAreRoundedAtLoad(t *testing.T) {
 }
 
 func TestMistakesAreErrors(t *testing.T) {
-	r := newRig(t, supportedLevels()[0], Options{})
+	r := newRig(t, simd.SupportedLevels()[0], Options{})
 	x, freed, m := r.tensor(2, 8), r.tensor(2, 8), r.matrix(kernels.F32, 8, 8)
 	w, freedWeight, lookup := r.load(m), r.load(m), r.load(kernels.Matrix{Parts: m.Parts, LookupOnly: true})
 	r.Free(freed.Buffer)
@@ -225,7 +231,7 @@ func TestMistakesAreErrors(t *testing.T) {
 }
 
 func TestWeightsShareASlabUntilTheLastIsFreed(t *testing.T) {
-	r := newRig(t, &goLevel, Options{})
+	r := newRig(t, &simd.GoLevel, Options{})
 	m := r.matrix(kernels.F32, 256, 256)
 	first, second := r.load(m), r.load(m)
 	panels := second.Buffer.(*weight).panels

@@ -1,8 +1,7 @@
 // Package cpu runs ops on the processor, in f32, with weights kept at their stored width.
 //
-// The ops are Go. Their inner loops are a table of routines, with one table for each level of
-// instruction set: AVX-512, AVX2, NEON, and plain Go, which defines what each routine means. The
-// assembly comes from ./generate. Setting LMX_CPU to avx512, avx2, neon or go chooses the level.
+// The ops are Go. Their inner loops are the routines of package simd. Setting LMX_CPU to
+// avx512, avx2, neon or go chooses their instruction set.
 //
 // # Same bits
 //
@@ -13,6 +12,3 @@
 //
 // The package is not part of the public API.
 package cpu
-
-//go:generate go run ./generate -out routines_amd64.s
-//go:generate sh -c "go run ./generate/neon >routines_arm64.s"

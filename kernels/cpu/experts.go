@@ -45,7 +45,7 @@ func routeRow(w *worker, o kernels.Op, row int) {
 // powers returns what a softmax divides, in the worker's scratch memory, and what it divides by.
 func (w *worker) powers(logits []float32) (powers []float32, total float32) {
 	powers = grow(&w.floats, len(logits))
-	return powers, w.expSum(powers, logits, w.maximum(logits), 1)
+	return powers, w.ExpSum(powers, logits, w.Maximum(logits), 1)
 }
 
 func (c *checker) routing(r *kernels.Routing) {
@@ -148,7 +148,7 @@ func (d *device) expertMatMul(op *kernels.ExpertMatMul) error {
 	}
 	for expert := range experts {
 		first, count := rowsOf(r, expert)
-		j.add(&experts[expert], optionalRow(&op.Bias, expert), first, count, d.tileRows)
+		j.add(&experts[expert], optionalRow(&op.Bias, expert), first, count, d.TileRows)
 	}
 	j.finish(d.pool)
 	return nil
@@ -181,13 +181,13 @@ func combineRow(w *worker, o kernels.Op, token int) {
 		switch {
 		case row < 0:
 		case weights == nil:
-			w.addScaled(sum, floatRow(&op.X, int(row)), 1)
+			w.AddScaled(sum, floatRow(&op.X, int(row)), 1)
 		default:
-			w.addScaled(sum, floatRow(&op.X, int(row)), weights[expert])
+			w.AddScaled(sum, floatRow(&op.X, int(row)), weights[expert])
 		}
 	}
 	if op.Accumulate {
-		w.addScaled(floatRow(&op.Out, token), sum, 1)
+		w.AddScaled(floatRow(&op.Out, token), sum, 1)
 	} else {
 		copy(floatRow(&op.Out, token), sum)
 	}
@@ -201,7 +201,7 @@ func routeGradientRow(w *worker, o kernels.Op, row int) {
 		shares, total = w.powers(floatRow(&op.Route.Logits, row))
 	}
 	w.times(dLogits, weights, floatRow(&op.DWeights, row))
-	w.addScaled(dLogits, shares, -w.sum(dLogits)/total)
+	w.AddScaled(dLogits, shares, -w.Sum(dLogits)/total)
 }
 
 func (d *device) combineGradient(op *kernels.CombineGradient) error {
@@ -220,8 +220,8 @@ func combineGradientRow(w *worker, o kernels.Op, token int) {
 	for expert, row := range intRow(&op.Combine.Routing.Places, token) {
 		if dWeights[expert] = 0; row >= 0 {
 			w.times(terms, dOut, floatRow(&op.Combine.X, int(row)))
-			dWeights[expert] = w.sum(terms)
-			w.affine(floatRow(&op.DX, int(row)), dOut, 0, weights[expert])
+			dWeights[expert] = w.Sum(terms)
+			w.Affine(floatRow(&op.DX, int(row)), dOut, 0, weights[expert])
 		}
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"math"
 
 	"lmx/kernels"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 // hook runs on one thread: its tables are short beside a layer's other work.
@@ -37,7 +39,7 @@ func (d *device) hook(op *kernels.Hook) error {
 			}
 		}
 		if c.err == nil && row >= 0 {
-			d.edit(action, floatRow(&op.X, row)[column:][:width], v, math.Float32frombits(uint32(entry[kernels.HookFactor])))
+			edit(d.Level, action, floatRow(&op.X, row)[column:][:width], v, math.Float32frombits(uint32(entry[kernels.HookFactor])))
 		} else if action == kernels.HookCapture {
 			clear(v)
 		}
@@ -56,18 +58,18 @@ func (c *checker) pairOf(op *kernels.Hook, token, column int) (row, within int) 
 	return row, column % op.X.Cols
 }
 
-func (l *level) edit(action int, x, v []float32, scale float32) {
+func edit(l *simd.Level, action int, x, v []float32, scale float32) {
 	switch action {
 	case kernels.HookCapture:
 		copy(v, x)
 	case kernels.HookAdd:
 		if scale != 0 {
-			l.addScaled(x, v, scale)
+			l.AddScaled(x, v, scale)
 		}
 	case kernels.HookScale:
-		l.affine(x, x, 0, scale)
+		l.Affine(x, x, 0, scale)
 	case kernels.HookReplace:
-		l.affine(x, v, 0, scale)
+		l.Affine(x, v, 0, scale)
 	case kernels.HookFill:
 		for i := range x {
 			x[i] = scale
@@ -77,6 +79,6 @@ func (l *level) edit(action int, x, v []float32, scale float32) {
 		for i := range x {
 			dot += float64(x[i]) * float64(v[i])
 		}
-		l.addScaled(x, v, float32(-float64(scale)*dot))
+		l.AddScaled(x, v, float32(-float64(scale)*dot))
 	}
 }

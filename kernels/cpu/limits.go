@@ -3,6 +3,9 @@ package cpu
 import (
 	"slices"
 	"time"
+
+	"lmx/kernels/cpu/internal/host"
+	"lmx/kernels/cpu/internal/simd"
 )
 
 // A taskFunc is a job that needs no state of its own.
@@ -21,7 +24,7 @@ func MeasureLimits(threads int) (flopsPerSecond, bytesPerSecond float64) {
 	)
 	levels, err := chosenLevels()
 	if err != nil { // which Open reports
-		levels = supportedLevels()
+		levels = simd.SupportedLevels()
 	}
 	d := newDevice(Options{Threads: min(threads, maxThreads)}, levels[0])
 	defer d.Close()
@@ -36,7 +39,7 @@ func MeasureLimits(threads int) (flopsPerSecond, bytesPerSecond float64) {
 	}
 
 	tasks := 16 * len(d.pool.workers)
-	flopsPerSecond = float64(tasks*rounds*spinChains*d.lanes*2) / fastest(tasks, func(w *worker, _ int) { w.spin(rounds) })
+	flopsPerSecond = float64(tasks*rounds*simd.SpinChains*d.Lanes*2) / fastest(tasks, func(w *worker, _ int) { w.Spin(rounds) })
 
 	b, err := d.allocate(1, size, true)
 	if err != nil {
@@ -46,5 +49,8 @@ func MeasureLimits(threads int) (flopsPerSecond, bytesPerSecond float64) {
 	tasks = len(x) / chunk
 	// Until they are written, all the pages are one page of zeros.
 	d.pool.run(taskFunc(func(_ *worker, task int) { clear(x[task*chunk:][:chunk]) }), tasks, len(x))
-	return flopsPerSecond, size / fastest(tasks, func(w *worker, task int) { w.touch(x[task*chunk:][:chunk]) })
+	return flopsPerSecond, size / fastest(tasks, func(w *worker, task int) { w.Touch(x[task*chunk:][:chunk]) })
 }
+
+// AvailableMemory is how many bytes the process can still take.
+func AvailableMemory() (int64, error) { return host.AvailableMemory() }

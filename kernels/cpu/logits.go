@@ -13,7 +13,7 @@ const logitBlock = 256
 func (w *worker) blockWeights(x []float32, block int, top, beta float32) ([]float32, float32) {
 	x = x[block*logitBlock:]
 	weights := grow(&w.floats, min(logitBlock, len(x)))
-	return weights, w.expSum(weights, x, top, beta)
+	return weights, w.ExpSum(weights, x, top, beta)
 }
 
 // weigh leaves in w.sums the sum of the weights before each block, and returns the total.
@@ -35,11 +35,11 @@ func (d *device) logSoftmax(op *kernels.LogSoftmax) error {
 
 func logSoftmaxRow(w *worker, o kernels.Op, row int) {
 	x := floatRow(&o.(*kernels.LogSoftmax).X, row)
-	top := w.maximum(x)
+	top := w.Maximum(x)
 	logTotal := math.Log(w.weigh(x, top, 1))
 	// In two steps: their sum would round away the small log-probability of a likely token.
-	w.affine(x, x, top, 1)
-	w.affine(x, x, float32(logTotal), 1)
+	w.Affine(x, x, top, 1)
+	w.Affine(x, x, float32(logTotal), 1)
 }
 
 func (d *device) entropy(op *kernels.Entropy) error {
@@ -80,7 +80,7 @@ func topKRow(w *worker, o kernels.Op, row int) {
 	last := len(values) - 1
 	for i := 0; i < len(x); i++ {
 		if i > last {
-			if i += w.firstAbove(x[i:], values[last]); i == len(x) {
+			if i += w.FirstAbove(x[i:], values[last]); i == len(x) {
 				return
 			}
 		}
@@ -117,7 +117,7 @@ func drawRun(w *worker, o kernels.Op, first int) {
 		return
 	}
 	x, beta := floatRow(&op.X, int(entry[kernels.DrawRow])), math.Float32frombits(uint32(entry[kernels.DrawInverseTemperature]))
-	top := w.maximum(x)
+	top := w.Maximum(x)
 	total := w.weigh(x, top, beta)
 	for i := first; i < op.Table.Rows && inRun(i); i++ {
 		token, logProbs := 0, floatRow(&op.LogProbs, i)

@@ -66,9 +66,9 @@ func mapBlockOf(w *worker, o kernels.Op, task int) {
 	case kernels.Pick:
 		pick(dst, from(&op.In[0]), op.In[0].Steps[last], in[1], op.PickStep, op.PickCount)
 	case kernels.HyperbolicTangent:
-		w.activate[kernels.Tanh](dst, in[0], nil, 1)
+		w.Activate[kernels.Tanh](dst, in[0], nil, 1)
 	default:
-		w.scalars[op.Function](dst, in[0], in[1], in[2])
+		w.Scalars[op.Function](dst, in[0], in[1], in[2])
 	}
 	for i := 0; step != 1 && i < count; i++ {
 		out[i*step] = dst[i]
@@ -114,11 +114,11 @@ func reduceRow(w *worker, o kernels.Op, row int) {
 	op := o.(*kernels.Reduce)
 	x, sum := floatRow(&op.X, row), 0.0
 	for first := 0; first < len(x); first += logitBlock {
-		sum += float64(w.sum(x[first:min(first+logitBlock, len(x))]))
+		sum += float64(w.Sum(x[first:min(first+logitBlock, len(x))]))
 	}
 	result := float32(sum)
 	if op.Maximum {
-		result = w.maximum(x)
+		result = w.Maximum(x)
 		for i := 0; math.IsNaN(sum) && i < len(x); i++ { // the routine passes over a NaN
 			result = max(result, x[i])
 		}

@@ -4,6 +4,8 @@ import (
 	"unsafe"
 
 	"lmx/kernels"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 const (
@@ -49,7 +51,7 @@ func (d *device) matMul(op *kernels.MatMul) error {
 		return c.err
 	}
 	d.product.begin(d.opNumber, &op.Out, &op.X, op.Accumulate)
-	d.product.add(w, optionalRow(&op.Bias, 0), 0, rows, d.tileRows)
+	d.product.add(w, optionalRow(&op.Bias, 0), 0, rows, d.TileRows)
 	d.product.finish(d.pool)
 	return nil
 }
@@ -86,43 +88,43 @@ func (j *productJob) run(w *worker, task int) {
 	out := elements[float32](j.out, block.firstRow)[firstCol:]
 
 	t := &w.tile
-	*t = tile{
-		depth: weight.cols, xStride: 4 * xStride, w: unsafe.Pointer(&weight.panels.data[panel*weight.panelBytes()]),
-		outStride: 4 * j.out.Stride, accumulate: j.accumulate,
+	*t = simd.Tile{
+		Depth: weight.cols, XStride: 4 * xStride, W: unsafe.Pointer(&weight.panels.data[panel*weight.panelBytes()]),
+		OutStride: 4 * j.out.Stride, Accumulate: j.accumulate,
 	}
 	if weight.scales != nil {
-		t.scales = &weight.scales[firstCol]
+		t.Scales = &weight.scales[firstCol]
 	}
 	if block.bias != nil {
-		t.bias = &block.bias[firstCol]
+		t.Bias = &block.bias[firstCol]
 	}
 
 	// The tiles share the fetching of the next panel, so that memory is busy while they compute.
-	tiles := ceilDiv(rows, w.tileRows)
-	t.ahead, t.aheadStep = uintptr(t.w)+uintptr(weight.panelBytes()), ceilDiv(cacheLine, tiles)
+	tiles := ceilDiv(rows, w.TileRows)
+	t.Ahead, t.AheadStep = uintptr(t.W)+uintptr(weight.panelBytes()), ceilDiv(simd.CacheLine, tiles)
 	if tiles == 1 {
-		t.ahead = uintptr(t.w) + streamAhead
+		t.Ahead = uintptr(t.W) + streamAhead
 	}
 	// Converting any other type competes with the arithmetic, so the first tile does it for all.
-	if weight.dtype != kernels.F32 && weight.dtype != kernels.BF16 && rows >= w.tileRows+busyRows && weight.cols <= maxWidenedCols {
-		t.widened = &grow(&w.widened, weight.cols*weight.width)[0]
+	if weight.dtype != kernels.F32 && weight.dtype != kernels.BF16 && rows >= w.TileRows+busyRows && weight.cols <= maxWidenedCols {
+		t.Widened = &grow(&w.widened, weight.cols*weight.width)[0]
 	}
-	product := w.panelProduct[weight.dtype]
-	for row := 0; row < rows; row += t.rows {
-		t.rows, t.x = rows-row, &x[row*xStride]
-		if t.rows > w.tileRows {
-			t.rows = min(w.tileRows, t.rows-busyRows)
+	product := w.PanelProduct[weight.dtype]
+	for row := 0; row < rows; row += t.Rows {
+		t.Rows, t.X = rows-row, &x[row*xStride]
+		if t.Rows > w.TileRows {
+			t.Rows = min(w.TileRows, t.Rows-busyRows)
 		}
 		if cols == weight.width {
-			t.out = &out[row*j.out.Stride]
+			t.Out = &out[row*j.out.Stride]
 			product(t)
 		} else {
 			w.narrowProduct(product, out[row*j.out.Stride:], j.out.Stride, cols)
 		}
-		t.ahead += uintptr(weight.panelBytes() / tiles)
-		if t.widened != nil {
-			product, t.aheadStep = w.panelProduct[kernels.F32], ceilDiv(t.aheadStep*weight.panelBytes(), 4*weight.cols*weight.width)
-			t.w, t.widened = unsafe.Pointer(t.widened), nil
+		t.Ahead += uintptr(weight.panelBytes() / tiles)
+		if t.Widened != nil {
+			product, t.AheadStep = w.PanelProduct[kernels.F32], ceilDiv(t.AheadStep*weight.panelBytes(), 4*weight.cols*weight.width)
+			t.W, t.Widened = unsafe.Pointer(t.Widened), nil
 		}
 	}
 }
@@ -148,14 +150,14 @@ func (j *productJob) input(w *worker, firstRow, rows int) (x []float32, stride i
 }
 
 // narrowProduct runs the worker's tile for the last panel, of which only some columns exist.
-func (w *worker) narrowProduct(product func(*tile), out []float32, stride, cols int) {
+func (w *worker) narrowProduct(product func(*simd.Tile), out []float32, stride, cols int) {
 	t := &w.tile
-	for row := range t.rows {
+	for row := range t.Rows {
 		copy(w.edge[row][:], out[row*stride:][:cols])
 	}
-	t.out, t.outStride = &w.edge[0][0], 4*maxWidth
+	t.Out, t.OutStride = &w.edge[0][0], 4*simd.MaxWidth
 	product(t)
-	for row := range t.rows {
+	for row := range t.Rows {
 		copy(out[row*stride:][:cols], w.edge[row][:])
 	}
 }

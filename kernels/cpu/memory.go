@@ -3,11 +3,14 @@ package cpu
 import (
 	"fmt"
 	"unsafe"
+
+	"lmx/kernels/cpu/internal/host"
+	"lmx/kernels/cpu/internal/simd"
 )
 
 const (
 	// slack follows every buffer, because tiles read whole vectors past a ragged edge.
-	slack = 2 * 4 * maxWidth
+	slack = 2 * 4 * simd.MaxWidth
 	// heapLimit is the size from which a buffer is mapped. The garbage collector would let the
 	// heap grow in proportion to it, and would touch pages that may never be needed.
 	heapLimit = 64 << 10
@@ -50,17 +53,17 @@ func (a *allocator) allocate(rows, rowBytes int, forWeights bool) (*buffer, erro
 		return nil, fmt.Errorf("cpu: cannot allocate %d rows of %d bytes", rows, rowBytes)
 	}
 	size := rows * rowBytes
-	padded := roundUp(size+slack, cacheLine)
+	padded := roundUp(size+slack, simd.CacheLine)
 	b := &buffer{}
 	var err error
 	switch {
 	case size < heapLimit:
-		b.data = aligned(make([]byte, padded+cacheLine), cacheLine)
+		b.data = aligned(make([]byte, padded+simd.CacheLine), simd.CacheLine)
 	case forWeights:
 		b.data, err = a.fromSlab(padded)
 		b.mapping = a.slab
 	default:
-		b.data, err = mapMemory(padded)
+		b.data, err = host.Map(padded)
 		b.mapping = &mapping{data: b.data}
 	}
 	if err != nil {
@@ -76,11 +79,11 @@ func (a *allocator) allocate(rows, rowBytes int, forWeights bool) (*buffer, erro
 
 func (a *allocator) fromSlab(size int) ([]byte, error) {
 	if size > len(a.unused) {
-		data, err := mapMemory(roundUp(max(size, slabSize), hugePage) + hugePage)
+		data, err := host.Map(roundUp(max(size, slabSize), hugePage) + hugePage)
 		if err != nil {
 			return nil, err
 		}
-		preferHugePages(data)
+		host.PreferHugePages(data)
 		a.slab, a.unused = &mapping{data: data}, aligned(data, hugePage)
 	}
 	data := a.unused[:size]
@@ -104,7 +107,7 @@ func (a *allocator) free(b *buffer) error {
 	if m == a.slab {
 		a.slab, a.unused = nil, nil
 	}
-	return unmapMemory(m.data)
+	return host.Unmap(m.data)
 }
 
 func view[E float32 | int32](data []byte) []E {

@@ -4,17 +4,15 @@ import (
 	"encoding/binary"
 
 	"lmx/kernels"
-)
 
-// A panel in MXFP4 is a run of blocks. Each has its outputs' exponents, and then a row of codes for each
-// of its inputs, in which outputs j and j + width/2 share a byte.
-func mxfp4BlockBytes(width int) int { return width + kernels.MXFP4Block*width/2 }
+	"lmx/kernels/cpu/internal/simd"
+)
 
 // An mxfp4Job is a packJob for MXFP4.
 type mxfp4Job packJob
 
 func (j *mxfp4Job) run(_ *worker, panel int) {
-	var codes, exponents [maxWidth][]byte
+	var codes, exponents [simd.MaxWidth][]byte
 	for i := range j.width {
 		// The padding repeats the last row. Nothing reads its sums.
 		part, row := locate(j.source, min(panel*j.width+i, j.rows-1))
@@ -37,20 +35,5 @@ func (j *mxfp4Job) run(_ *worker, panel int) {
 			}
 		}
 		dst = dst[wordCodes*lanes:]
-	}
-}
-
-func productMXFP4Go(t *tile) { productGo(t, kernels.MXFP4) }
-
-// widenMXFP4Go reads whole blocks of a panel.
-func widenMXFP4Go(dst []float32, src []byte) {
-	for ; len(dst) > 0; src = src[mxfp4BlockBytes(goWidth):] {
-		for k := range kernels.MXFP4Block {
-			for j, pair := range src[goWidth+k*goLanes:][:goLanes] {
-				dst[j] = kernels.MXFP4Values[pair&15] * kernels.MXFP4Scale(src[j])
-				dst[goLanes+j] = kernels.MXFP4Values[pair>>4] * kernels.MXFP4Scale(src[goLanes+j])
-			}
-			dst = dst[goWidth:]
-		}
 	}
 }

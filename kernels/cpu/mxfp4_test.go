@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"lmx/kernels"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 // mxfp4 makes experts' weights from a short random pattern.
@@ -48,14 +50,14 @@ func (r rig) everyExpert(tokens, experts int) kernels.Routing {
 
 func TestMXFP4GivesTheBitsOfItsValuesAtEveryHeight(t *testing.T) {
 	const experts, outputs, inputs = 2, 37, 416
-	eachLevel(t, func(t *testing.T, l *level) {
+	eachLevel(t, func(t *testing.T, l *simd.Level) {
 		r := newRig(t, l, Options{Threads: 3})
 		m := r.mxfp4(experts, outputs, inputs)
 		weights := []kernels.Weight{r.load(m), r.load(dequantized(m))}
-		if got, want := len(weights[0].Buffer.(*weight).panels.data), experts*roundUp(outputs, l.width())*inputs*17/32; got != want {
+		if got, want := len(weights[0].Buffer.(*weight).panels.data), experts*roundUp(outputs, l.Width())*inputs*17/32; got != want {
 			t.Errorf("the weights take %d bytes, want %d", got, want)
 		}
-		for tokens := 1; tokens <= 2*l.tileRows+1; tokens++ {
+		for tokens := 1; tokens <= 2*l.TileRows+1; tokens++ {
 			routing, x, bias := r.everyExpert(tokens, experts), r.tensor(tokens, inputs), r.tensor(experts, outputs)
 			var results [2][]float32
 			for i, w := range weights {
@@ -74,7 +76,7 @@ func TestMXFP4GivesTheBitsOfItsValuesAtEveryHeight(t *testing.T) {
 }
 
 func TestMalformedMXFP4IsRefused(t *testing.T) {
-	r := newRig(t, &goLevel, Options{Threads: 1})
+	r := newRig(t, &simd.GoLevel, Options{Threads: 1})
 	for _, c := range []struct {
 		want  string
 		spoil func(*kernels.Matrix)

@@ -102,7 +102,7 @@ func (d *device) eachRow(c checker, op kernels.Op, rows, rowCost int, each func(
 	if c.err != nil || rowCost == 0 {
 		return c.err
 	}
-	cost := ceilDiv(rowCost, d.lanes)
+	cost := ceilDiv(rowCost, d.Lanes)
 	d.rows = rowJob{op: op, each: each, rows: rows, chunk: ceilDiv(minShare, cost)}
 	d.pool.run(&d.rows, ceilDiv(rows, d.rows.chunk), rows*cost)
 	d.rows = rowJob{}

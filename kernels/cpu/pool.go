@@ -5,9 +5,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-)
 
-const cacheLine = 64
+	"lmx/kernels/cpu/internal/simd"
+)
 
 // spinTime is how long a thread waits actively before it sleeps. It spans the gaps within a
 // forward pass, which are shorter than waking a thread takes.
@@ -29,29 +29,29 @@ type pool struct {
 	exited  sync.WaitGroup
 	closed  atomic.Bool
 
-	_       [2 * cacheLine]byte
+	_       [2 * simd.CacheLine]byte
 	started atomic.Int64 // jobs so far
-	_       [2 * cacheLine]byte
+	_       [2 * simd.CacheLine]byte
 	pending atomic.Int64 // tasks not yet finished
-	_       [2 * cacheLine]byte
+	_       [2 * simd.CacheLine]byte
 }
 
 // A worker is one thread's share of the tasks and its private memory.
 type worker struct {
-	*level
+	*simd.Level
 	scratch
 
-	_      [2 * cacheLine]byte
+	_      [2 * simd.CacheLine]byte
 	share  atomic.Uint64 // the next task, and above it the end
 	asleep atomic.Bool
 	alarm  chan struct{}
-	_      [2 * cacheLine]byte
+	_      [2 * simd.CacheLine]byte
 }
 
-func newPool(threads int, l *level) *pool {
+func newPool(threads int, l *simd.Level) *pool {
 	p := &pool{}
 	for range threads {
-		p.workers = append(p.workers, &worker{level: l, alarm: make(chan struct{}, 1)})
+		p.workers = append(p.workers, &worker{Level: l, alarm: make(chan struct{}, 1)})
 	}
 	for i := 1; i < threads; i++ {
 		p.exited.Go(func() { p.serve(i) })
@@ -146,7 +146,7 @@ func (w *worker) await(ready func() bool) {
 			if ready() {
 				return
 			}
-			relax()
+			simd.Relax()
 		}
 	}
 	for !ready() {

@@ -4,12 +4,14 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 func TestPoolRunsEachTaskOnce(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for _, threads := range []int{1, 2, 3, 32} {
-		p := newPool(threads, &goLevel)
+		p := newPool(threads, &simd.GoLevel)
 		for round := range 2000 {
 			runs, slow := make([]int, random.IntN(70)), random.IntN(3000)
 			p.run(taskFunc(func(_ *worker, task int) {
@@ -29,7 +31,7 @@ func TestPoolRunsEachTaskOnce(t *testing.T) {
 }
 
 func TestIdleWorkersSleepAndWake(t *testing.T) {
-	p := newPool(3, &goLevel)
+	p := newPool(3, &simd.GoLevel)
 	defer p.close()
 	for deadline := time.Now().Add(20 * time.Second); !p.workers[1].asleep.Load() || !p.workers[2].asleep.Load(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {

@@ -4,6 +4,8 @@ import (
 	"unsafe"
 
 	"lmx/kernels"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 // A Product's factors change at every step, so they are packed as it goes. A slab of B stays in
@@ -91,19 +93,19 @@ func (d *device) multiply(op *kernels.Product) error {
 	if op.B.Present() {
 		j.b = matrixOf(&op.B, op.TransposeB)
 	}
-	j.divide(d.width(), len(d.pool.workers))
-	d.pool.run(j, j.rowBlocks*j.colBlocks, rows*depth*ceilDiv(cols, d.lanes))
+	j.divide(d.Width(), len(d.pool.workers))
+	d.pool.run(j, j.rowBlocks*j.colBlocks, rows*depth*ceilDiv(cols, d.Lanes))
 	return nil
 }
 
 // divide chooses the blocks that leave the busiest thread the least to multiply and to pack.
 func (j *multiplyJob) divide(width, threads int) {
 	const packRows, packPanels = 32, 0.5 // packing costs about as much as this many more of each
-	panels, tiles := ceilDiv(j.out.cols, width), ceilDiv(j.out.rows, maxTileRows)
+	panels, tiles := ceilDiv(j.out.cols, width), ceilDiv(j.out.rows, simd.MaxTileRows)
 	least, fewest := 0.0, ceilDiv(panels, slabPanels)
 	for colBlocks := fewest; colBlocks <= min(panels, fewest+threads); colBlocks++ {
 		for rowBlocks := 1; rowBlocks <= min(tiles, threads); rowBlocks++ {
-			task := (float64(ceilDiv(panels, colBlocks)) + packPanels) * float64(ceilDiv(tiles, rowBlocks)*maxTileRows+packRows)
+			task := (float64(ceilDiv(panels, colBlocks)) + packPanels) * float64(ceilDiv(tiles, rowBlocks)*simd.MaxTileRows+packRows)
 			if cost := task * float64(ceilDiv(colBlocks*rowBlocks, threads)); least == 0 || cost < least {
 				least, j.rowBlocks, j.colBlocks = cost, rowBlocks, colBlocks
 			}
@@ -119,8 +121,8 @@ func share(length, unit, part, parts int) (first, count int) {
 }
 
 func (j *multiplyJob) run(w *worker, task int) {
-	row, rows := share(j.out.rows, maxTileRows, task/j.colBlocks, j.rowBlocks)
-	col, cols := share(j.out.cols, w.width(), task%j.colBlocks, j.colBlocks)
+	row, rows := share(j.out.rows, simd.MaxTileRows, task/j.colBlocks, j.rowBlocks)
+	col, cols := share(j.out.cols, w.Width(), task%j.colBlocks, j.colBlocks)
 	bias := j.bias
 	if bias != nil {
 		bias = bias[col:]
@@ -130,30 +132,30 @@ func (j *multiplyJob) run(w *worker, task int) {
 
 // multiply sets out to a·b + bias, or adds that, on this thread alone. The bias may be nil.
 func (w *worker) multiply(out, a, b matrix, bias []float32, accumulate bool) {
-	width, product, t := w.width(), w.panelProduct[kernels.F32], &w.tile
+	width, product, t := w.Width(), w.PanelProduct[kernels.F32], &w.tile
 	for col := 0; col < out.cols; col += slabPanels * width {
 		cols := min(slabPanels*width, out.cols-col)
 		for k := 0; k < a.cols; k += slabDepth {
 			depth := min(slabDepth, a.cols-k)
 			slab := w.packSlab(b.part(0, b.rows, col, cols), k, depth)
-			*t = tile{depth: depth, accumulate: accumulate || k > 0}
+			*t = simd.Tile{Depth: depth, Accumulate: accumulate || k > 0}
 			for first := 0; first < out.rows; first += stripRows {
 				strip := w.packStrip(a.part(first, min(stripRows, out.rows-first), k, depth))
-				t.xStride = 4 * strip.stride
-				for row := 0; row < strip.rows; row += w.tileRows {
-					t.rows, t.x = min(w.tileRows, strip.rows-row), &strip.data[row*strip.stride]
+				t.XStride = 4 * strip.stride
+				for row := 0; row < strip.rows; row += w.TileRows {
+					t.Rows, t.X = min(w.TileRows, strip.rows-row), &strip.data[row*strip.stride]
 					for left := 0; left < cols; left += width {
-						t.w, t.bias = unsafe.Pointer(&slab[left*depth]), nil
+						t.W, t.Bias = unsafe.Pointer(&slab[left*depth]), nil
 						if bias != nil && k == 0 {
-							t.bias = &bias[col+left]
+							t.Bias = &bias[col+left]
 						}
-						t.ahead, t.aheadStep = uintptr(t.w), 0
+						t.Ahead, t.AheadStep = uintptr(t.W), 0
 						if next := first + row + left/width + stripRows; !a.transposed && next < a.rows {
 							// Each panel's tile fetches one row of the next strip.
-							t.ahead, t.aheadStep = uintptr(unsafe.Pointer(&a.data[next*a.stride+k])), cacheLine/width
+							t.Ahead, t.AheadStep = uintptr(unsafe.Pointer(&a.data[next*a.stride+k])), simd.CacheLine/width
 						}
 						if at := out.data[(first+row)*out.stride+col+left:]; left+width <= cols {
-							t.out, t.outStride = &at[0], 4*out.stride
+							t.Out, t.OutStride = &at[0], 4*out.stride
 							product(t)
 						} else {
 							w.narrowProduct(product, at, out.stride, cols-left)
@@ -181,7 +183,7 @@ func (w *worker) packStrip(a matrix) matrix {
 
 // packSlab lays some rows of B out in panels. What pads the last is of no account.
 func (w *worker) packSlab(b matrix, first, depth int) []float32 {
-	width := w.width()
+	width := w.Width()
 	padded := roundUp(b.cols, width)
 	slab := grow(&w.packedB, padded*depth)
 	switch {
@@ -193,7 +195,7 @@ func (w *worker) packSlab(b matrix, first, depth int) []float32 {
 		w.turnIntoPanels(slab, depth, b.part(first, depth, 0, b.cols).transpose())
 	default:
 		for row := range depth {
-			w.training.packPanels(slab[row*width:], b.data[(first+row)*b.stride:][:padded], depth*width)
+			w.Training.PackPanels(slab[row*width:], b.data[(first+row)*b.stride:][:padded], depth*width)
 		}
 	}
 	return slab
@@ -210,7 +212,7 @@ func (w *worker) panelOf(b matrix, first, count int) matrix {
 	panel := matrix{data: view[float32](stored), rows: b.cols, cols: count, stride: weight.width}
 	if weight.dtype != kernels.F32 {
 		widened := grow(&w.widened, cols*weight.width)
-		w.training.widen[weight.dtype](widened, stored)
+		w.Training.Widen[weight.dtype](widened, stored)
 		panel.data = widened[before*weight.width:]
 	}
 	return panel
@@ -218,14 +220,14 @@ func (w *worker) panelOf(b matrix, first, count int) matrix {
 
 // turnIntoPanels makes each row of src a column of a slab.
 func (w *worker) turnIntoPanels(slab []float32, depth int, src matrix) {
-	for row, width := 0, w.width(); row < src.rows; row += width {
+	for row, width := 0, w.Width(); row < src.rows; row += width {
 		w.turn(slab[row*depth:], width, src.part(row, min(width, src.rows-row), 0, src.cols))
 	}
 }
 
 // turn writes the transpose of src. At a ragged edge, its last blocks overlap those before.
 func (w *worker) turn(dst []float32, stride int, src matrix) {
-	const side = transposeSide
+	const side = simd.TransposeSide
 	if src.rows < side || src.cols < side {
 		for row := range src.rows {
 			for col, value := range src.row(row) {
@@ -236,9 +238,9 @@ func (w *worker) turn(dst []float32, stride int, src matrix) {
 	}
 	for next := 0; next < src.rows; next += side {
 		row := min(next, src.rows-side)
-		w.training.transpose(dst[row:], src.data[row*src.stride:], stride, src.stride, src.cols/side)
+		w.Training.Transpose(dst[row:], src.data[row*src.stride:], stride, src.stride, src.cols/side)
 		if col := src.cols - side; col%side != 0 {
-			w.training.transpose(dst[col*stride+row:], src.data[row*src.stride+col:], stride, src.stride, 1)
+			w.Training.Transpose(dst[col*stride+row:], src.data[row*src.stride+col:], stride, src.stride, 1)
 		}
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"lmx/kernels"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 // exactly stores whole numbers without loss. For int8 it first gives each row a scale of 1 or 2.
@@ -33,7 +35,7 @@ func exactly(w []float32, depth int, dtype kernels.DType) kernels.Matrix {
 
 // Every height of tile is its own code. Small integers make each sum exact.
 func TestProductsOfEveryHeight(t *testing.T) {
-	eachLevel(t, func(t *testing.T, l *level) {
+	eachLevel(t, func(t *testing.T, l *simd.Level) {
 		r := newRig(t, l, Options{Threads: 1})
 		fill := func(values []float32) {
 			for i := range values {
@@ -41,19 +43,19 @@ func TestProductsOfEveryHeight(t *testing.T) {
 			}
 		}
 		for _, dtype := range []kernels.DType{kernels.F32, kernels.BF16, kernels.F16, kernels.I8} {
-			for rows := 1; rows <= l.tileRows; rows++ {
+			for rows := 1; rows <= l.TileRows; rows++ {
 				for depth := 1; depth <= 9; depth++ {
-					w := make([]float32, l.width()*depth)
+					w := make([]float32, l.Width()*depth)
 					fill(w)
 					m := exactly(w, depth, dtype)
-					op := &kernels.MatMul{X: r.tensor(rows, depth), Out: r.tensor(rows, l.width()), Bias: r.tensor(1, l.width()), W: r.load(m), Accumulate: true}
+					op := &kernels.MatMul{X: r.tensor(rows, depth), Out: r.tensor(rows, l.Width()), Bias: r.tensor(1, l.Width()), W: r.load(m), Accumulate: true}
 					x, out, bias := elements[float32](&op.X, 0), elements[float32](&op.Out, 0), elements[float32](&op.Bias, 0)
 					fill(x)
 					fill(out)
 					fill(bias)
 					want := slices.Clone(out)
-					for i := range rows * l.width() {
-						row, col := i/l.width(), i%l.width()
+					for i := range rows * l.Width() {
+						row, col := i/l.Width(), i%l.Width()
 						want[i] += bias[col]
 						for k := range depth {
 							want[i] += x[row*depth+k] * w[col*depth+k]
@@ -75,7 +77,7 @@ func TestApproximationsAreAccurate(t *testing.T) {
 	for i := range x {
 		x[i] = float32(80 * math.Pow(2*float64(i)/(count-1)-1, 3))
 	}
-	eachLevel(t, func(t *testing.T, l *level) {
+	eachLevel(t, func(t *testing.T, l *simd.Level) {
 		compare := func(name string, floor float64) {
 			for i := range x {
 				if !(math.Abs(float64(got[i]-want[i])) <= 4e-7*(floor+math.Abs(float64(want[i])))) {
@@ -84,35 +86,35 @@ func TestApproximationsAreAccurate(t *testing.T) {
 				}
 			}
 		}
-		l.expSum(got, x, 0, 1)
-		expSumGo(want, x, 0, 1)
+		l.ExpSum(got, x, 0, 1)
+		simd.ExpSumGo(want, x, 0, 1)
 		compare("exp", 0)
 		for f, c := range map[kernels.Function]struct {
 			name  string
 			floor float64
 		}{kernels.SiLU: {"silu", 0}, kernels.Tanh: {"tanh", 0}, kernels.GELU: {"gelu", 1}, kernels.GELUTanh: {"geluTanh", 1}} {
-			l.activate[f](got, x, nil, 2)
-			goLevel.activate[f](want, x, nil, 2)
+			l.Activate[f](got, x, nil, 2)
+			simd.GoLevel.Activate[f](want, x, nil, 2)
 			compare(c.name, c.floor)
 		}
 	})
 }
 
 func TestRowRoutinesAtEveryLength(t *testing.T) {
-	eachLevel(t, func(t *testing.T, l *level) {
+	eachLevel(t, func(t *testing.T, l *simd.Level) {
 		for n := range 50 {
 			for peak := range n {
 				// Whatever is read outside the row would be the largest, and whatever is written there shows.
-				guarded := slices.Repeat([]float32{1000}, 1+n+maxWidth)
+				guarded := slices.Repeat([]float32{1000}, 1+n+simd.MaxWidth)
 				x := guarded[1:][:n]
 				for i := range x {
 					x[i] = -3
 				}
 				x[peak] = -2
-				got := []float32{l.sum(x), l.sumSquares(x, -5), l.maximum(x), float32(l.firstAbove(x, -3)), float32(l.firstAbove(x, -2))}
-				l.affine(x, x, -2, 200)
-				got = append(got, l.expSum(x, x, 0, 1), x[peak], sumGo(guarded))
-				want := []float32{float32(1 - 3*n), float32(4*n + 5), -2, float32(peak), float32(n), 1, 1, 1000*(1+maxWidth) + 1}
+				got := []float32{l.Sum(x), l.SumSquares(x, -5), l.Maximum(x), float32(l.FirstAbove(x, -3)), float32(l.FirstAbove(x, -2))}
+				l.Affine(x, x, -2, 200)
+				got = append(got, l.ExpSum(x, x, 0, 1), x[peak], simd.SumGo(guarded))
+				want := []float32{float32(1 - 3*n), float32(4*n + 5), -2, float32(peak), float32(n), 1, 1, 1000*(1+simd.MaxWidth) + 1}
 				if !slices.Equal(got, want) {
 					t.Fatalf("length %d, peak %d: got %v, want %v", n, peak, got, want)
 				}
@@ -123,7 +125,7 @@ func TestRowRoutinesAtEveryLength(t *testing.T) {
 
 // A processor with AVX-512 would run these without complaint, so no other test would notice.
 func TestAVX2RoutinesUseNoAVX512Registers(t *testing.T) {
-	source, err := os.ReadFile("routines_amd64.s")
+	source, err := os.ReadFile("internal/simd/routines_amd64.s")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -22,15 +22,15 @@ func normRow(w *worker, o kernels.Op, row int) {
 	x, out, weight, bias := floatRow(&op.X, row), floatRow(&op.Out, row), floatRow(&op.Weight, 0), optionalRow(&op.Bias, 0)
 	for width := len(weight); len(x) > 0; x, out = x[width:], out[width:] {
 		if op.GainOnly {
-			w.normalize(out[:width], x, weight, bias, 0, 1)
+			w.Normalize(out[:width], x, weight, bias, 0, 1)
 			continue
 		}
 		var mean float32
 		if op.Center {
-			mean = w.sum(x[:width]) / float32(width)
+			mean = w.Sum(x[:width]) / float32(width)
 		}
-		variance := float64(w.sumSquares(x[:width], mean)) / float64(width)
-		w.normalize(out[:width], x, weight, bias, mean, float32(1/math.Sqrt(variance+float64(op.Epsilon))))
+		variance := float64(w.SumSquares(x[:width], mean)) / float64(width)
+		w.Normalize(out[:width], x, weight, bias, mean, float32(1/math.Sqrt(variance+float64(op.Epsilon))))
 	}
 }
 
@@ -40,13 +40,13 @@ func (d *device) activation(op *kernels.Activate) error {
 	c.floats("X", &op.X, rows, cols)
 	c.floats("Out", &op.Out, rows, cols)
 	c.optional("Up", &op.Up, rows, cols)
-	c.require(op.Function >= kernels.SiLU && int(op.Function) < len(d.activate), "a known function")
+	c.require(op.Function >= kernels.SiLU && int(op.Function) < len(d.Activate), "a known function")
 	return d.eachRow(c, op, rows, 16*cols, activateRow)
 }
 
 func activateRow(w *worker, o kernels.Op, row int) {
 	op := o.(*kernels.Activate)
-	w.activate[op.Function](floatRow(&op.Out, row), floatRow(&op.X, row), w.gain(op.Function, optionalRow(&op.Up, row), op.Limit), op.Limit)
+	w.Activate[op.Function](floatRow(&op.Out, row), floatRow(&op.X, row), w.gain(op.Function, optionalRow(&op.Up, row), op.Limit), op.Limit)
 }
 
 // gain returns what a gate multiplies: up itself, or something made of it in the worker's scratch memory.
@@ -55,8 +55,8 @@ func (w *worker) gain(f kernels.Function, up []float32, limit float32) []float32
 		return up
 	}
 	gain := grow(&w.floats, len(up))
-	w.activate[kernels.Clamp](gain, up, nil, limit)
-	w.affine(gain, gain, -1, 1)
+	w.Activate[kernels.Clamp](gain, up, nil, limit)
+	w.Affine(gain, gain, -1, 1)
 	return gain
 }
 
@@ -73,7 +73,7 @@ func ropeRow(w *worker, o kernels.Op, row int) {
 	op := o.(*kernels.Rope)
 	angles, half := floatRow(&op.Angles, row), op.Angles.Cols/2
 	for x := floatRow(&op.X, row); len(x) > 0; x = x[op.HeadDim:] {
-		w.rotate(x[:half], x[half:], angles, angles[half:])
+		w.Rotate(x[:half], x[half:], angles, angles[half:])
 	}
 }
 
@@ -120,5 +120,5 @@ func (d *device) add(op *kernels.Add) error {
 
 func addRow(w *worker, o kernels.Op, row int) {
 	op := o.(*kernels.Add)
-	w.addScaled(floatRow(&op.Dst, row), floatRow(&op.Src, row), 1)
+	w.AddScaled(floatRow(&op.Dst, row), floatRow(&op.Src, row), 1)
 }

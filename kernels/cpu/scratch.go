@@ -1,9 +1,11 @@
 package cpu
 
+import "lmx/kernels/cpu/internal/simd"
+
 // scratch is a worker's private memory. It grows to the largest op's needs and then stays.
 type scratch struct {
-	tile tile                           // here because a tile on the stack would escape through the table of routines
-	edge [maxTileRows][maxWidth]float32 // for a tile whose output is narrower than it
+	tile simd.Tile                                // here because a tile on the stack would escape through the table of routines
+	edge [simd.MaxTileRows][simd.MaxWidth]float32 // for a tile whose output is narrower than it
 
 	floats []float32
 	// staged says what floats holds that later tasks of the same op can use again.
@@ -14,7 +16,7 @@ type scratch struct {
 
 	widened          []float32
 	pages, nextPages []int // byte offsets in the cache
-	runs             []run
+	runs             []simd.Run
 	sums             []float64
 	bytes            []byte
 	tokens           []int32
@@ -26,7 +28,7 @@ type staging struct{ op, part int }
 // grow returns count aligned floats from store, whose contents last until a larger count is asked for.
 func grow(store *[]float32, count int) []float32 {
 	if len(*store) < count {
-		*store = view[float32](aligned(make([]byte, 4*(count+count/4)+cacheLine), cacheLine))
+		*store = view[float32](aligned(make([]byte, 4*(count+count/4)+simd.CacheLine), simd.CacheLine))
 	}
 	return (*store)[:count]
 }
@@ -40,4 +42,4 @@ func (s *scratch) stage(op, part int) bool {
 
 // spreadStride is a stride for rows of n floats that is an odd number of cache lines. Rows a
 // power of two apart would compete for one set of the cache.
-func spreadStride(n int) int { return (ceilDiv(n, cacheLine/4) | 1) * (cacheLine / 4) }
+func spreadStride(n int) int { return (ceilDiv(n, simd.CacheLine/4) | 1) * (simd.CacheLine / 4) }

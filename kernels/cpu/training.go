@@ -61,11 +61,11 @@ func alike(tensors ...*kernels.Tensor) (c checker) {
 }
 
 // times is dst = a × b.
-func (w *worker) times(dst, a, b []float32) { w.normalize(dst, a, b, nil, 0, 1) }
+func (w *worker) times(dst, a, b []float32) { w.Normalize(dst, a, b, nil, 0, 1) }
 
 // drop applies part of a row of a mask, from a column on.
 func (w *worker) drop(dst, x []float32, mask kernels.Mask, row, col int, scale float32) {
-	w.training.drop(dst, x, mask.Key(row, col), mask.Threshold(), scale*mask.Gain())
+	w.Training.Drop(dst, x, mask.Key(row, col), mask.Threshold(), scale*mask.Gain())
 }
 
 func clearRow(_ *worker, o kernels.Op, row int) { clear(floatRow(&o.(*kernels.Clear).X, row)) }
@@ -99,12 +99,12 @@ func sumRowsPart(w *worker, o kernels.Op, task int) {
 	sum := grow(&w.floats, min(sumCols, op.Src.Cols-first))
 	clear(sum)
 	for i := range int(group[kernels.GroupCount]) {
-		w.addScaled(sum, floatRow(&op.Src, indexAt(&op.Members, int(group[kernels.GroupFirst])+i))[first:], 1)
+		w.AddScaled(sum, floatRow(&op.Src, indexAt(&op.Members, int(group[kernels.GroupFirst])+i))[first:], 1)
 	}
 	if dst := floatRow(&op.Dst, int(group[kernels.GroupRow]))[first:][:len(sum)]; op.Accumulate {
-		w.addScaled(dst, sum, op.Scale)
+		w.AddScaled(dst, sum, op.Scale)
 	} else {
-		w.affine(dst, sum, 0, op.Scale)
+		w.Affine(dst, sum, 0, op.Scale)
 	}
 }
 
@@ -133,7 +133,7 @@ func normGradientRow(w *worker, o kernels.Op, row int) {
 			w.times(run(&op.Terms), run(&op.DOut), normal)
 		}
 		if op.Accumulate {
-			w.addScaled(run(&op.DX), weighted, 1)
+			w.AddScaled(run(&op.DX), weighted, 1)
 		} else {
 			copy(run(&op.DX), weighted)
 		}
@@ -145,13 +145,13 @@ func (w *worker) throughNormalization(op *kernels.NormGradient, d, normal, spare
 	width := float32(len(x))
 	var mean, dMean float32
 	if op.Center {
-		mean, dMean = w.sum(x)/width, w.sum(d)/width
+		mean, dMean = w.Sum(x)/width, w.Sum(d)/width
 	}
-	scale := float32(1 / math.Sqrt(float64(w.sumSquares(x, mean))/float64(width)+float64(op.Epsilon)))
-	w.affine(normal, x, mean, scale)
-	w.affine(d, d, dMean, scale)
+	scale := float32(1 / math.Sqrt(float64(w.SumSquares(x, mean))/float64(width)+float64(op.Epsilon)))
+	w.Affine(normal, x, mean, scale)
+	w.Affine(d, d, dMean, scale)
 	w.times(spare, d, normal)
-	w.addScaled(d, normal, -w.sum(spare)/width)
+	w.AddScaled(d, normal, -w.Sum(spare)/width)
 }
 
 func (d *device) activateGradient(op *kernels.ActivateGradient) error {
@@ -160,7 +160,7 @@ func (d *device) activateGradient(op *kernels.ActivateGradient) error {
 		c.floats("Up", &op.Up, op.X.Rows, op.X.Cols)
 		c.floats("DUp", &op.DUp, op.X.Rows, op.X.Cols)
 	}
-	c.require(op.Function >= kernels.SiLU && int(op.Function) < len(d.activate), "a known function")
+	c.require(op.Function >= kernels.SiLU && int(op.Function) < len(d.Activate), "a known function")
 	return d.eachRow(c, op, op.X.Rows, 24*op.X.Cols, activateGradientRow)
 }
 
@@ -169,35 +169,35 @@ func activateGradientRow(w *worker, o kernels.Op, row int) {
 	x, dOut, dX := floatRow(&op.X, row), floatRow(&op.DOut, row), floatRow(&op.DX, row)
 	if op.Up.Present() {
 		up, dUp := floatRow(&op.Up, row), floatRow(&op.DUp, row)
-		if w.activate[op.Function](dUp, x, dOut, op.Limit); op.Function == kernels.ClampedSwiGLU {
-			w.training.slope[kernels.Clamp](dUp, up, dUp, op.Limit)
+		if w.Activate[op.Function](dUp, x, dOut, op.Limit); op.Function == kernels.ClampedSwiGLU {
+			w.Training.Slope[kernels.Clamp](dUp, up, dUp, op.Limit)
 		}
 		w.times(dX, dOut, w.gain(op.Function, up, op.Limit))
 		dOut = dX
 	}
-	w.training.slope[op.Function](dX, x, dOut, op.Limit)
+	w.Training.Slope[op.Function](dX, x, dOut, op.Limit)
 }
 
 func crossEntropyRow(w *worker, o kernels.Op, row int) {
 	op := o.(*kernels.CrossEntropy)
 	x, target := floatRow(&op.X, row), indexAt(&op.Targets, row)
-	top, chosen, total := w.maximum(x), x[target], 0.0
+	top, chosen, total := w.Maximum(x), x[target], 0.0
 	for first := 0; first < len(x); first += logitBlock {
 		block := x[first:min(first+logitBlock, len(x))]
-		total += float64(w.expSum(block, block, top, 1))
+		total += float64(w.ExpSum(block, block, top, 1))
 	}
 	floatRow(&op.Losses, row)[0] = float32(math.Log(total) + float64(top) - float64(chosen))
 	chosen = float32((float64(x[target])/total - 1) * float64(op.Scale))
-	w.affine(x, x, 0, float32(float64(op.Scale)/total))
+	w.Affine(x, x, 0, float32(float64(op.Scale)/total))
 	x[target] = chosen
 }
 
 func sumSquaresRow(w *worker, o kernels.Op, row int) {
 	op := o.(*kernels.SumSquares)
-	floatRow(&op.Out, row)[0] = w.sumSquares(floatRow(&op.X, row), 0)
+	floatRow(&op.Out, row)[0] = w.SumSquares(floatRow(&op.X, row), 0)
 }
 
 func adamWRow(w *worker, o kernels.Op, row int) {
 	op := o.(*kernels.AdamW)
-	w.training.adamW(floatRow(&op.Value, row), floatRow(&op.Mean, row), floatRow(&op.Square, row), floatRow(&op.Gradient, row), &op.AdamWStep)
+	w.Training.AdamW(floatRow(&op.Value, row), floatRow(&op.Mean, row), floatRow(&op.Square, row), floatRow(&op.Gradient, row), &op.AdamWStep)
 }

@@ -5,10 +5,12 @@ import (
 
 	"lmx/kernels"
 	"lmx/kernels/conformance"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 func TestTrainingConformance(t *testing.T) {
-	eachLevel(t, func(t *testing.T, l *level) {
+	eachLevel(t, func(t *testing.T, l *simd.Level) {
 		d := openLevel(t, l, Options{Threads: 3})
 		for _, c := range conformance.TrainingCases(kernels.F32) {
 			if err := c.Check(d); err != nil {
@@ -21,7 +23,7 @@ func TestTrainingConformance(t *testing.T) {
 // BenchmarkProduct runs the three products of one of GPT-2's MLP layers, for 512 tokens.
 func BenchmarkProduct(b *testing.B) {
 	const tokens, inputs, outputs = 512, 768, 3072
-	r := newRig(b, supportedLevels()[0], Options{Threads: 1})
+	r := newRig(b, simd.SupportedLevels()[0], Options{Threads: 1})
 	x, w, y := r.tensor(tokens, inputs), r.tensor(outputs, inputs), r.tensor(tokens, outputs)
 	for name, op := range map[string]kernels.Op{
 		"forward": &kernels.Product{Out: r.tensor(tokens, outputs), A: x, B: w, TransposeB: true},

@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"lmx/kernels"
+
+	"lmx/kernels/cpu/internal/simd"
 )
 
 // A weight is a matrix in panels, or for lookups only, still in its parts.
@@ -55,7 +57,7 @@ func (d *device) Load(m kernels.Matrix) (kernels.Weight, error) {
 	if err != nil {
 		return kernels.Weight{}, fmt.Errorf("cpu: %w", err)
 	}
-	w := &weight{dtype: cmp.Or(d.weights, stored), width: d.width()}
+	w := &weight{dtype: cmp.Or(d.weights, stored), width: d.Width()}
 	w.rows, w.cols = m.Shape()
 	if m.Int8 {
 		w.dtype = kernels.I8
@@ -147,11 +149,11 @@ const packCols = 256
 func (j *packJob) run(w *worker, panel int) {
 	size := j.dtype.Size()
 	if w.bytes == nil {
-		w.bytes = make([]byte, maxWidth*packCols*4)
+		w.bytes = make([]byte, simd.MaxWidth*packCols*4)
 	}
 	for col := 0; col < j.cols; col += packCols {
 		cols := min(packCols, j.cols-col)
-		var rows [maxWidth][]byte
+		var rows [simd.MaxWidth][]byte
 		for i := range j.width {
 			row := panel*j.width + i
 			rows[j.slot(row)] = j.read(w.bytes[i*packCols*size:][:cols*size], row, col)

@@ -1,6 +1,10 @@
 package ptxsim
 
-import "math"
+import (
+	"math"
+
+	"lmx/verify/ptxsim/internal/floats"
+)
 
 // An .approx or .full instruction gives a result as far from the truth as the ISA allows, above or below by a hash of
 // its operands. Only the cases that the ISA lists are exact: those with a zero, an infinity or a NaN.
@@ -21,7 +25,7 @@ func absoluteError(log2 float64) errorBound {
 // unitsOfError counts in the last place of an f32.
 func unitsOfError(units float64) errorBound {
 	return func(_, exact float64) float64 {
-		return units * 0x1p-23 * max(math.Float64frombits(math.Float64bits(exact)&double.infinity()), 0x1p-126)
+		return units * 0x1p-23 * max(math.Float64frombits(math.Float64bits(exact)&floats.Double.Infinity()), 0x1p-126)
 	}
 }
 
@@ -40,22 +44,22 @@ func sineError(x, _ float64) float64 {
 	return math.Exp2(-14.7) * max(1, math.Abs(x)/(100*math.Pi))
 }
 
-var errorBounds = map[*floatFormat]map[string]errorBound{
-	single: {
+var errorBounds = map[*floats.Format]map[string]errorBound{
+	floats.Single: {
 		"div": unitsOfError(2), "rcp": unitsOfError(1), "ex2": unitsOfError(2), "sqrt": relativeError(-23), "rsqrt": relativeError(-22.9),
 		"tanh": relativeError(-11), "lg2": logarithmError, "sin": sineError, "cos": sineError,
 	},
-	half:  {"ex2": relativeError(-9.9), "tanh": absoluteError(-10.987)},
-	brain: {"ex2": relativeError(-7), "tanh": absoluteError(-8)},
+	floats.Half:  {"ex2": relativeError(-9.9), "tanh": absoluteError(-10.987)},
+	floats.Brain: {"ex2": relativeError(-7), "tanh": absoluteError(-8)},
 }
 
 // approximate returns the function of the instruction being decoded, with its worst error.
-func (d *decoder) approximate(format *floatFormat, f func(a, b float64) float64) func(a, b, _ float64) float64 {
+func (d *decoder) approximate(format *floats.Format, f func(a, b float64) float64) func(a, b, _ float64) float64 {
 	bound, binary := errorBounds[format][d.opcode], d.opcode == "div"
 	if bound == nil {
 		d.refuse("there is no approximate %s of this type", d.opcode)
 	}
-	smallest, largest := format.value(1), format.value(format.infinity()-1)
+	smallest, largest := format.Value(1), format.Value(format.Infinity()-1)
 	crossesZero := d.opcode == "lg2" || d.opcode == "sin" || d.opcode == "cos"
 	return func(a, b, _ float64) float64 {
 		exact, hash := f(a, b), math.Float64bits(a)
@@ -65,12 +69,12 @@ func (d *decoder) approximate(format *floatFormat, f func(a, b float64) float64)
 		if binary {
 			hash += math.Float64bits(b) >> 7
 		}
-		distance, back := bound(a, exact), downward
+		distance, back := bound(a, exact), floats.Downward
 		if (hash^hash>>29)*0x9e3779b97f4a7c15>>63 != 0 {
-			distance, back = -distance, upward
+			distance, back = -distance, floats.Upward
 		}
 		// A bound that is finer than the format still allows the nearest number.
-		if worst := format.value(format.round(exact+distance, back)); math.Abs(worst-exact) <= math.Abs(distance) {
+		if worst := format.Value(format.Round(exact+distance, back)); math.Abs(worst-exact) <= math.Abs(distance) {
 			return worst
 		}
 		return exact

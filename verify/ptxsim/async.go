@@ -1,5 +1,7 @@
 package ptxsim
 
+import "lmx/verify/ptxsim/internal/syntax"
+
 // An asynchronous copy writes its bytes at once but marks them as in flight, so that any access before the issuing
 // thread has waited is a race. The wait turns the mark into an ordinary write by that thread, which other threads
 // still need a barrier to see.
@@ -48,17 +50,17 @@ func decodeStartCopy(d *decoder, smallest uint64) execution {
 	if len(d.operands) < 3 {
 		d.refuse("too few operands")
 	}
-	size := d.operands[2].value
+	size := d.operands[2].Value
 	if size != 4 && size != 8 && size != 16 || size < smallest {
 		d.refuse("a copy is of 4, 8 or 16 bytes, and of 16 with .cg")
 	}
 	to, from := d.address(sharedSpace, int(size)), d.address(globalSpace, int(size))
 	sourceSize, ignore := d.kernel.constant(d.immediate()), condition{register: d.kernel.constant(0)}
 	if len(d.operands) > 0 {
-		if s := d.symbol(d.operands[0].name, registerSymbol); s != nil && s.typ == predType {
+		if s := d.symbol(d.operands[0].Name, syntax.RegisterSymbol); s != nil && s.Type == syntax.PredType {
 			ignore = d.condition()
 		} else {
-			sourceSize = d.source(b32Type)
+			sourceSize = d.source(syntax.B32Type)
 		}
 	}
 	return func(w *warp, mask laneMask) {

@@ -1,6 +1,12 @@
 package ptxsim
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"lmx/verify/ptxsim/internal/floats"
+
+	"lmx/verify/ptxsim/internal/syntax"
+)
 
 // decodeAtomic decodes atom, and red, which has no result. Lanes take their turns in rising order.
 func decodeAtomic(d *decoder) execution {
@@ -8,20 +14,20 @@ func decodeAtomic(d *decoder) execution {
 	d.consistency(in)
 	d.optional("cta gpu sys")
 	d.kernel.blocksCommunicate = d.kernel.blocksCommunicate || in != sharedSpace
-	operator, t := d.required("add min max and or xor inc dec exch cas"), d.dataType("b16 b32 b64 u32 u64 s32 s64 "+floatTypes)
+	operator, t := d.required("add min max and or xor inc dec exch cas"), d.dataType("b16 b32 b64 u32 u64 s32 s64 "+syntax.FloatTypes)
 	combine := combination(d, operator, t)
-	if t.class == 'f' {
-		if t.format.bits == 16 {
+	if t.Class == 'f' {
+		if t.Format.Bits == 16 {
 			d.required("noftz")
 		}
-		mode := floatMode{ftz: t.format == single && in != sharedSpace}
-		combine = mode.lift(t, floatOperation("add", t, nearestEven))
+		mode := floatMode{ftz: t.Format == floats.Single && in != sharedSpace}
+		combine = mode.lift(t, floatOperation("add", t, floats.NearestEven))
 	}
 	dst := noRegister
 	if d.opcode == "atom" {
 		dst = d.destination(t)
 	}
-	at, first := d.address(in, t.bytes()), d.source(t)
+	at, first := d.address(in, t.Bytes()), d.source(t)
 	second := first
 	if operator == "cas" {
 		second = d.source(t)
@@ -42,9 +48,9 @@ func decodeAtomic(d *decoder) execution {
 }
 
 // combination returns the integer operation of an atomic or a reduction.
-func combination(d *decoder, operator string, t dataType) scalar {
-	if t.class == 'f' && operator != "add" {
-		d.refuse("there is no .%s of .%s", operator, t.name)
+func combination(d *decoder, operator string, t syntax.DataType) scalar {
+	if t.Class == 'f' && operator != "add" {
+		d.refuse("there is no .%s of .%s", operator, t.Name)
 	}
 	switch operator {
 	case "min", "max":

@@ -1,6 +1,10 @@
 package ptxsim
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"lmx/verify/ptxsim/internal/syntax"
+)
 
 var bitOpcodes = map[string]func(*decoder) execution{
 	"and": decodeLogic, "or": decodeLogic, "xor": decodeLogic, "not": decodeLogic,
@@ -21,13 +25,13 @@ func combineLanes(operator string, a, b laneMask) laneMask {
 }
 
 func decodeLogic(d *decoder) execution {
-	t, operator := d.dataType("pred "+bitTypes), d.opcode
+	t, operator := d.dataType("pred "+syntax.BitTypes), d.opcode
 	if operator == "not" {
 		operator = "xor"
-		d.operands = append(d.operands[:len(d.operands):len(d.operands)], operand{kind: integerOperand, value: t.mask()})
+		d.operands = append(d.operands[:len(d.operands):len(d.operands)], syntax.Operand{Kind: syntax.IntegerOperand, Value: t.Mask()})
 	}
 	switch {
-	case t == predType:
+	case t == syntax.PredType:
 		dst, a, b := d.destination(t), d.condition(), d.condition()
 		return func(w *warp, mask laneMask) { w.setPredicate(dst, mask, combineLanes(operator, w.test(a), w.test(b))) }
 	case operator == "and":
@@ -60,34 +64,34 @@ func decodeTruthTable(d *decoder) execution {
 			}
 		}
 		return result
-	}).on(dst, x, y, z, t.mask())
+	}).on(dst, x, y, z, t.Mask())
 }
 
 // Shifts clamp their amount to the width of the type, as Go's do.
 func decodeShiftLeft(d *decoder) execution {
-	t := d.dataType(bitTypes)
-	keep := t.mask()
+	t := d.dataType(syntax.BitTypes)
+	keep := t.Mask()
 	return d.compute(func(r, a, b, _ *vector) {
 		for i := range r {
 			r[i] = a[i] << b[i] & keep
 		}
-	}, t, t, b32Type)
+	}, t, t, syntax.B32Type)
 }
 
 func decodeShiftRight(d *decoder) execution {
-	t := d.dataType(bitTypes + " " + integerTypes)
-	if keep, width := t.mask(), t.bits; t.signed() {
+	t := d.dataType(syntax.BitTypes + " " + syntax.IntegerTypes)
+	if keep, width := t.Mask(), t.Bits; t.Signed() {
 		return d.compute(func(r, a, b, _ *vector) {
 			for i := range r {
-				r[i] = uint64(signExtend(a[i], width)>>b[i]) & keep
+				r[i] = uint64(syntax.SignExtend(a[i], width)>>b[i]) & keep
 			}
-		}, t, t, b32Type)
+		}, t, t, syntax.B32Type)
 	}
 	return d.compute(func(r, a, b, _ *vector) {
 		for i := range r {
 			r[i] = a[i] >> b[i]
 		}
-	}, t, t, b32Type)
+	}, t, t, syntax.B32Type)
 }
 
 func decodeFunnelShift(d *decoder) execution {
@@ -106,49 +110,49 @@ func decodeFunnelShift(d *decoder) execution {
 func decodeBitCount(d *decoder) execution {
 	t := d.dataType("b32 b64")
 	if d.opcode == "popc" {
-		return d.computeEach(func(a, _, _ uint64) uint64 { return uint64(bits.OnesCount64(a)) }, b32Type, t)
+		return d.computeEach(func(a, _, _ uint64) uint64 { return uint64(bits.OnesCount64(a)) }, syntax.B32Type, t)
 	}
-	return d.computeEach(func(a, _, _ uint64) uint64 { return uint64(t.bits - bits.Len64(a)) }, b32Type, t)
+	return d.computeEach(func(a, _, _ uint64) uint64 { return uint64(t.Bits - bits.Len64(a)) }, syntax.B32Type, t)
 }
 
 func decodeFindBit(d *decoder) execution {
 	asShift, t := d.flag("shiftamt"), d.dataType("u32 u64 s32 s64")
 	return d.computeEach(func(a, _, _ uint64) uint64 {
-		if a&t.orderBias() != 0 {
-			a = ^a & t.mask()
+		if a&t.OrderBias() != 0 {
+			a = ^a & t.Mask()
 		}
 		if asShift && a != 0 {
-			return uint64(t.bits - bits.Len64(a))
+			return uint64(t.Bits - bits.Len64(a))
 		}
 		return uint64(bits.Len64(a) - 1)
-	}, b32Type, t)
+	}, syntax.B32Type, t)
 }
 
 func decodeReverse(d *decoder) execution {
 	t := d.dataType("b32 b64")
-	return d.computeEach(func(a, _, _ uint64) uint64 { return bits.Reverse64(a) >> (64 - t.bits) }, t, t)
+	return d.computeEach(func(a, _, _ uint64) uint64 { return bits.Reverse64(a) >> (64 - t.Bits) }, t, t)
 }
 
 func decodeExtract(d *decoder) execution {
 	t := d.dataType("u32 u64 s32 s64")
-	signed, width := t.signed(), t.bits
+	signed, width := t.Signed(), t.Bits
 	return d.computeEach(func(a, position, length uint64) uint64 {
 		position, length = position&0xff, length&0xff
 		if signed && length > 0 {
-			return uint64(signExtend(uint64(signExtend(a, width)>>position), int(min(length, 64))))
+			return uint64(syntax.SignExtend(uint64(syntax.SignExtend(a, width)>>position), int(min(length, 64))))
 		}
 		return a >> position & (1<<length - 1)
-	}, t, t, b32Type, b32Type)
+	}, t, t, syntax.B32Type, syntax.B32Type)
 }
 
 func decodeInsert(d *decoder) execution {
 	t := d.dataType("b32 b64")
 	dst, field, base := d.destination(t), d.source(t), d.source(t)
-	position, length := d.source(b32Type), d.source(b32Type)
+	position, length := d.source(syntax.B32Type), d.source(syntax.B32Type)
 	return func(w *warp, mask laneMask) {
 		for lane := range mask.lanes {
 			shift := w.values[position][lane] & 0xff
-			hole := (uint64(1)<<(w.values[length][lane]&0xff) - 1) << shift & t.mask()
+			hole := (uint64(1)<<(w.values[length][lane]&0xff) - 1) << shift & t.Mask()
 			w.values[dst][lane] = w.values[base][lane]&^hole | w.values[field][lane]<<shift&hole
 		}
 	}

@@ -1,5 +1,7 @@
 package ptxsim
 
+import "lmx/verify/ptxsim/internal/syntax"
+
 // A block runs one thread block at a time, and keeps its storage for the next.
 type block struct {
 	kernel       *Kernel
@@ -33,7 +35,7 @@ func (b *block) prepare(l *launch, log *accessLog) {
 	}
 	b.warps = b.storage[:warps]
 	for _, w := range b.warps {
-		w.id, w.present = b.rank*warps+w.index, firstLanes(min(warpSize, volume(l.Block)-w.index*warpSize))
+		w.id, w.present = b.rank*warps+w.index, firstLanes(min(warpSize, syntax.Volume(l.Block)-w.index*warpSize))
 		w.fillSpecials(b.kernel.launchSpecials)
 	}
 	b.shared.resize(b.kernel, l.SharedBytes)

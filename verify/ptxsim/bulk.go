@@ -1,6 +1,10 @@
 package ptxsim
 
-import "fmt"
+import (
+	"fmt"
+
+	"lmx/verify/ptxsim/internal/syntax"
+)
 
 // boxRowBytes is the width of a box, and of the one swizzle that is modelled.
 const boxRowBytes = 128
@@ -25,7 +29,6 @@ func (m TensorMap) check() error {
 // A tensor map's address is its number among the parameters from mapBase on. cvta.param adds parameterWindow.
 const (
 	mapBase         = 0x100
-	mapBytes        = 128
 	parameterWindow = 2 << 32
 )
 
@@ -35,16 +38,16 @@ func swizzled(address uint64) uint64 { return address ^ address>>7&7<<4 }
 // boxOperand decodes [map, {column, row}].
 func (d *decoder) boxOperand() func(w *warp, lane int) (m TensorMap, col, row int) {
 	o := d.next()
-	if o.kind != addressOperand || len(o.elements) != 2 {
+	if o.Kind != syntax.AddressOperand || len(o.Elements) != 2 {
 		d.refuse("expected a tensor map and two coordinates, in brackets")
 	}
-	at, col, row := d.sourceOf(operand{name: o.name}, b64Type), d.sourceOf(o.elements[0], b32Type), d.sourceOf(o.elements[1], b32Type)
+	at, col, row := d.sourceOf(syntax.Operand{Name: o.Name}, syntax.B64Type), d.sourceOf(o.Elements[0], syntax.B32Type), d.sourceOf(o.Elements[1], syntax.B32Type)
 	return func(w *warp, lane int) (TensorMap, int, int) {
 		maps, offset := w.block.launch.Maps, w.values[at][lane]-parameterWindow-mapBase
-		if offset%mapBytes != 0 || offset/mapBytes >= uint64(len(maps)) {
+		if offset%syntax.MapBytes != 0 || offset/syntax.MapBytes >= uint64(len(maps)) {
 			w.trap(lane, OutOfBounds, "%#x is not the generic address of a tensor map", w.values[at][lane])
 		}
-		return maps[offset/mapBytes], int(int32(w.values[col][lane])), int(int32(w.values[row][lane]))
+		return maps[offset/syntax.MapBytes], int(int32(w.values[col][lane])), int(int32(w.values[row][lane]))
 	}
 }
 
@@ -59,7 +62,7 @@ func decodeBulk(d *decoder) execution {
 	}
 	to, box, barrier, receivers := d.address(sharedSpace, 16), d.boxOperand(), d.mbarrierAddress(), noRegister
 	if d.flag("multicast::cluster") {
-		receivers = d.source(dataTypes["b16"])
+		receivers = d.source(syntax.DataTypes["b16"])
 	}
 	return func(w *warp, mask laneMask) {
 		for lane := range mask.lanes {
@@ -121,7 +124,7 @@ func decodeBulkPrefetch(d *decoder) execution {
 		box := d.boxOperand()
 		return func(w *warp, mask laneMask) { box(w, mask.first()) }
 	}
-	from, size := d.address(globalSpace, 16), d.source(b32Type)
+	from, size := d.address(globalSpace, 16), d.source(syntax.B32Type)
 	return func(w *warp, mask laneMask) {
 		for lane := range mask.lanes {
 			at, _ := from.resolve(w, lane)

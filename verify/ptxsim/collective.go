@@ -1,5 +1,7 @@
 package ptxsim
 
+import "lmx/verify/ptxsim/internal/syntax"
+
 var collectiveOpcodes = map[string]func(*decoder) execution{
 	"shfl": decodeShuffle, "vote": decodeVote, "redux": decodeReduce, "match": decodeMatch, "activemask": decodeActiveMask,
 	"elect": decodeElect,
@@ -7,8 +9,8 @@ var collectiveOpcodes = map[string]func(*decoder) execution{
 
 // memberMask decodes the operand that names, for each lane, the lanes that it waits for. Exited lanes do not count.
 func (d *decoder) memberMask() register {
-	constant := len(d.operands) > 0 && d.operands[0].kind == integerOperand
-	members := d.source(b32Type)
+	constant := len(d.operands) > 0 && d.operands[0].Kind == syntax.IntegerOperand
+	members := d.source(syntax.B32Type)
 	d.in.participants = func(w *warp, mask laneMask) (all laneMask) {
 		values := &w.values[members]
 		if named := laneMask(values[0]); constant && mask&^named == 0 {
@@ -36,8 +38,8 @@ func decodeShuffle(d *decoder) execution {
 	d.required("sync")
 	mode, t := d.required("up down bfly idx")[0], d.dataType("b32")
 	out, inRange := d.next(), noRegister
-	if out.kind == pairOperand {
-		out, inRange = out.elements[0], d.destinationOf(out.elements[1], predType)
+	if out.Kind == syntax.PairOperand {
+		out, inRange = out.Elements[0], d.destinationOf(out.Elements[1], syntax.PredType)
 	}
 	dst, src := d.variable(out, t), d.uncheckedSource(d.next(), t)
 	selector, clamp, members := d.source(t), d.source(t), d.memberMask()
@@ -138,7 +140,7 @@ func decodeReduce(d *decoder) execution {
 			for lane := range (group & (group - 1)).lanes {
 				total = combine(total, w.values[src][lane], 0)
 			}
-			w.broadcast(dst, group, total&t.mask())
+			w.broadcast(dst, group, total&t.Mask())
 		}
 	}
 }
@@ -146,7 +148,7 @@ func decodeReduce(d *decoder) execution {
 func decodeMatch(d *decoder) execution {
 	d.required("any")
 	d.required("sync")
-	dst, src, members := d.destination(b32Type), d.source(d.dataType("b32 b64")), d.memberMask()
+	dst, src, members := d.destination(syntax.B32Type), d.source(d.dataType("b32 b64")), d.memberMask()
 	return func(w *warp, mask laneMask) {
 		w.scratch = vector{}
 		for group := range w.groups(members, mask) {
@@ -169,10 +171,10 @@ func decodeElect(d *decoder) execution {
 	d.needsHopper()
 	d.required("sync")
 	out := d.next()
-	if out.kind != pairOperand {
+	if out.Kind != syntax.PairOperand {
 		d.refuse("expected a register and a predicate")
 	}
-	leader, elected, members := d.destinationOf(out.elements[0], b32Type), d.destinationOf(out.elements[1], predType), d.memberMask()
+	leader, elected, members := d.destinationOf(out.Elements[0], syntax.B32Type), d.destinationOf(out.Elements[1], syntax.PredType), d.memberMask()
 	return func(w *warp, mask laneMask) {
 		for group := range w.groups(members, mask) {
 			w.broadcast(leader, group, uint64(group.first()))

@@ -1,6 +1,12 @@
 package ptxsim
 
-import "math"
+import (
+	"math"
+
+	"lmx/verify/ptxsim/internal/floats"
+
+	"lmx/verify/ptxsim/internal/syntax"
+)
 
 var compareOpcodes = map[string]func(*decoder) execution{
 	"setp": decodeSetPredicate, "set": decodeSet, "selp": decodeSelect, "testp": decodeTest,
@@ -49,17 +55,17 @@ func bit(b bool) laneMask {
 }
 
 // comparer decodes a comparison and its two sources.
-func (d *decoder) comparer(t dataType) func(w *warp) laneMask {
-	c := comparisons[d.required(comparisonsByClass[t.class])]
+func (d *decoder) comparer(t syntax.DataType) func(w *warp) laneMask {
+	c := comparisons[d.required(comparisonsByClass[t.Class])]
 	x, y := d.source(t), d.source(t)
-	if t.class == 'f' {
-		mode, format := floatMode{ftz: d.flag("ftz")}, t.format
-		plain := format == single && !mode.ftz
+	if t.Class == 'f' {
+		mode, format := floatMode{ftz: d.flag("ftz")}, t.Format
+		plain := format == floats.Single && !mode.ftz
 		return func(w *warp) laneMask {
 			var below, above, nan laneMask
 			xs, ys := &w.values[x], &w.values[y]
 			for lane := range warpSize {
-				a, b := float64(toFloat32(xs[lane])), float64(toFloat32(ys[lane]))
+				a, b := float64(floats.ToFloat32(xs[lane])), float64(floats.ToFloat32(ys[lane]))
 				if !plain {
 					a, b = mode.input(format, xs[lane]), mode.input(format, ys[lane])
 				}
@@ -68,7 +74,7 @@ func (d *decoder) comparer(t dataType) func(w *warp) laneMask {
 			return c.lanes(below, above, nan)
 		}
 	}
-	bias := t.orderBias()
+	bias := t.OrderBias()
 	return func(w *warp) laneMask {
 		var below, above laneMask
 		xs, ys := &w.values[x], &w.values[y]
@@ -89,12 +95,12 @@ func (d *decoder) combiner() (operator string, with condition) {
 }
 
 func decodeSetPredicate(d *decoder) execution {
-	t := d.dataType(valueTypes + " f16 bf16")
+	t := d.dataType(syntax.ValueTypes + " f16 bf16")
 	out, opposite := d.next(), noRegister
-	if out.kind == pairOperand {
-		out, opposite = out.elements[0], d.destinationOf(out.elements[1], predType)
+	if out.Kind == syntax.PairOperand {
+		out, opposite = out.Elements[0], d.destinationOf(out.Elements[1], syntax.PredType)
 	}
-	dst, compare := d.destinationOf(out, predType), d.comparer(t)
+	dst, compare := d.destinationOf(out, syntax.PredType), d.comparer(t)
 	operator, with := d.combiner()
 	return func(w *warp, mask laneMask) {
 		holds, other := compare(w), w.test(with)
@@ -107,11 +113,11 @@ func decodeSetPredicate(d *decoder) execution {
 
 func decodeSet(d *decoder) execution {
 	result := d.dataType("u32 s32 f32")
-	truth := result.mask()
-	if result.class == 'f' {
-		truth = fromFloat32(1)
+	truth := result.Mask()
+	if result.Class == 'f' {
+		truth = floats.FromFloat32(1)
 	}
-	dst, compare := d.destination(result), d.comparer(d.dataType(valueTypes))
+	dst, compare := d.destination(result), d.comparer(d.dataType(syntax.ValueTypes))
 	operator, with := d.combiner()
 	return func(w *warp, mask laneMask) {
 		holds := combineLanes(operator, compare(w), w.test(with))
@@ -123,7 +129,7 @@ func decodeSet(d *decoder) execution {
 
 // decodeSelect needs a value only in the operand that a lane chooses.
 func decodeSelect(d *decoder) execution {
-	t := d.dataType(valueTypes)
+	t := d.dataType(syntax.ValueTypes)
 	dst, x, y, c := d.destination(t), d.uncheckedSource(d.next(), t), d.uncheckedSource(d.next(), t), d.condition()
 	return func(w *warp, mask laneMask) {
 		first := w.test(c)
@@ -139,11 +145,11 @@ func decodeSelect(d *decoder) execution {
 
 func decodeTest(d *decoder) execution {
 	property, t := d.required("finite infinite number notanumber"), d.dataType("f32 f64")
-	dst, src := d.destination(predType), d.source(t)
+	dst, src := d.destination(syntax.PredType), d.source(t)
 	return func(w *warp, mask laneMask) {
 		var nan, infinite laneMask
 		for lane := range mask.lanes {
-			x := t.format.value(w.values[src][lane])
+			x := t.Format.Value(w.values[src][lane])
 			nan, infinite = nan|bit(x != x)<<lane, infinite|bit(math.IsInf(x, 0))<<lane
 		}
 		switch property {

@@ -1,6 +1,10 @@
 package ptxsim
 
-import "math/bits"
+import (
+	"math/bits"
+
+	"lmx/verify/ptxsim/internal/syntax"
+)
 
 var controlOpcodes = map[string]func(*decoder) execution{
 	"bra": decodeBranch, "ret": decodeExit, "exit": decodeExit, "trap": decodeTrap,
@@ -9,12 +13,12 @@ var controlOpcodes = map[string]func(*decoder) execution{
 }
 
 func decodeBranch(d *decoder) execution {
-	uniform, name := d.flag("uni"), d.next().name
-	label := d.symbol(name, labelSymbol)
+	uniform, name := d.flag("uni"), d.next().Name
+	label := d.symbol(name, syntax.LabelSymbol)
 	if label == nil {
 		d.refuse("there is no label %s", name)
 	}
-	target := label.index
+	target := label.Index
 	return func(w *warp, mask laneMask) {
 		switch {
 		case mask == w.active:
@@ -71,18 +75,18 @@ func decodeBarrier(d *decoder) execution {
 	if kind == "red" {
 		return decodeBarrierReduction(d)
 	}
-	id, threads := d.source(b32Type), noRegister
+	id, threads := d.source(syntax.B32Type), noRegister
 	if kind == "arrive" || len(d.operands) > 0 {
-		threads = d.source(b32Type)
+		threads = d.source(syntax.B32Type)
 	}
 	return func(w *warp, _ laneMask) { w.arrive(id, threads, kind == "sync", 0) }
 }
 
 func decodeBarrierReduction(d *decoder) execution {
 	operator, t := d.required("popc and or"), d.dataType("u32 pred")
-	dst, id, threads := d.destination(t), d.source(b32Type), noRegister
+	dst, id, threads := d.destination(t), d.source(syntax.B32Type), noRegister
 	if len(d.operands) > 1 {
-		threads = d.source(b32Type)
+		threads = d.source(syntax.B32Type)
 	}
 	vote := d.condition()
 	return func(w *warp, mask laneMask) {

@@ -5,6 +5,10 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"lmx/verify/ptxsim/internal/floats"
+
+	"lmx/verify/ptxsim/internal/syntax"
 )
 
 // A decoder turns statements into instructions. An opcode's function takes the modifiers and operands that it
@@ -12,28 +16,28 @@ import (
 type decoder struct {
 	kernel    *Kernel
 	allocated map[registerKey]register
-	placed    map[*symbol]uint64 // the addresses of shared variables
+	placed    map[*syntax.Symbol]uint64 // the addresses of shared variables
 
-	statement *statement
+	statement *syntax.Statement
 	opcode    string
 	modifiers []string
-	operands  []operand
+	operands  []syntax.Operand
 	in        instruction
 
 	fences bool // the access is also a fence that reaches other blocks
 }
 
 type registerKey struct {
-	declaration *symbol
+	declaration *syntax.Symbol
 	name        string
 }
 
-func (d *decoder) decode(s *statement) instruction {
-	words := strings.Split(s.opcode, ".")
-	d.statement, d.opcode, d.modifiers, d.operands = s, words[0], words[1:], s.operands
-	d.in = instruction{line: s.line, text: s.text, guard: condition{register: noRegister}}
-	if s.guard != nil {
-		d.in.guard = d.conditionOf(*s.guard)
+func (d *decoder) decode(s *syntax.Statement) instruction {
+	words := strings.Split(s.Opcode, ".")
+	d.statement, d.opcode, d.modifiers, d.operands = s, words[0], words[1:], s.Operands
+	d.in = instruction{line: s.Line, text: s.Text, guard: condition{register: noRegister}}
+	if s.Guard != nil {
+		d.in.guard = d.conditionOf(*s.Guard)
 		d.in.reads = nil
 	}
 	decode := opcodes[d.opcode]
@@ -57,7 +61,7 @@ func (d *decoder) decode(s *statement) instruction {
 }
 
 func (d *decoder) refuse(format string, args ...any) {
-	refuse(d.statement.line, "%s, in `%s`", fmt.Sprintf(format, args...), d.statement.text)
+	syntax.Refuse(d.statement.Line, "%s, in `%s`", fmt.Sprintf(format, args...), d.statement.Text)
 }
 
 func (d *decoder) needsHopper() {
@@ -89,9 +93,11 @@ func (d *decoder) required(choices string) string {
 	return modifier
 }
 
-func (d *decoder) dataType(choices string) dataType { return dataTypes[d.required(choices)] }
+func (d *decoder) dataType(choices string) syntax.DataType {
+	return syntax.DataTypes[d.required(choices)]
+}
 
-func (d *decoder) next() operand {
+func (d *decoder) next() syntax.Operand {
 	if len(d.operands) == 0 {
 		d.refuse("too few operands")
 	}
@@ -101,67 +107,67 @@ func (d *decoder) next() operand {
 }
 
 // list takes a braced list of n operands. One operand may go with or without braces.
-func (d *decoder) list(n int) []operand {
+func (d *decoder) list(n int) []syntax.Operand {
 	o := d.next()
-	if o.kind != listOperand {
-		o.elements = []operand{o}
+	if o.Kind != syntax.ListOperand {
+		o.Elements = []syntax.Operand{o}
 	}
-	if len(o.elements) != n {
-		d.refuse("expected a list of %d operands, found %d", n, len(o.elements))
+	if len(o.Elements) != n {
+		d.refuse("expected a list of %d operands, found %d", n, len(o.Elements))
 	}
-	return o.elements
+	return o.Elements
 }
 
 func (d *decoder) immediate() uint64 {
 	o := d.next()
-	if o.kind != integerOperand {
+	if o.Kind != syntax.IntegerOperand {
 		d.refuse("expected a constant")
 	}
-	return o.value
+	return o.Value
 }
 
-func (d *decoder) symbol(name string, kind symbolKind) *symbol {
-	if s := d.statement.scope.lookUp(name); s != nil && s.kind == kind {
+func (d *decoder) symbol(name string, kind syntax.SymbolKind) *syntax.Symbol {
+	if s := d.statement.Scope.LookUp(name); s != nil && s.Kind == kind {
 		return s
 	}
 	return nil
 }
 
 // variable resolves a declared register of the type's width.
-func (d *decoder) variable(o operand, t dataType) register {
-	s := d.symbol(o.name, registerSymbol)
+func (d *decoder) variable(o syntax.Operand, t syntax.DataType) register {
+	s := d.symbol(o.Name, syntax.RegisterSymbol)
 	switch {
-	case o.kind != nameOperand:
+	case o.Kind != syntax.NameOperand:
 		d.refuse("expected a register")
 	case s == nil:
-		d.refuse("%s is not a declared register", o.name)
-	case o.value != 0 || o.negated:
-		d.refuse("register %s cannot be modified here", o.name)
-	case s.typ.bits != t.bits:
-		d.refuse("register %s is .%s, and the operand needs %d bits", o.name, s.typ.name, t.bits)
+		d.refuse("%s is not a declared register", o.Name)
+	case o.Value != 0 || o.Negated:
+		d.refuse("register %s cannot be modified here", o.Name)
+	case s.Type.Bits != t.Bits:
+		d.refuse("register %s is .%s, and the operand needs %d bits", o.Name, s.Type.Name, t.Bits)
 	}
-	key := registerKey{s, o.name}
+	key := registerKey{s, o.Name}
 	r, ok := d.allocated[key]
 	if !ok {
-		r = d.kernel.newRegister(o.name, 0)
+		r = d.kernel.newRegister(o.Name, 0)
 		d.allocated[key] = r
 	}
 	return r
 }
 
 // widened returns t at the width of the operand's register, if that is wider: ld, st and cvt allow it.
-func (d *decoder) widened(o operand, t dataType) dataType {
-	if s := d.symbol(o.name, registerSymbol); s != nil && s.typ.bits > t.bits {
-		return t.withBits(s.typ.bits)
+func (d *decoder) widened(o syntax.Operand, t syntax.DataType) syntax.DataType {
+	if s := d.symbol(o.Name, syntax.RegisterSymbol); s != nil && s.Type.Bits > t.Bits {
+		return t.WithBits(s.Type.Bits)
 	}
 	return t
 }
 
-func (d *decoder) destination(t dataType) register { return d.destinationOf(d.list(1)[0], t) }
-func (d *decoder) source(t dataType) register      { return d.sourceOf(d.list(1)[0], t) }
+func (d *decoder) destination(t syntax.DataType) register { return d.destinationOf(d.list(1)[0], t) }
+func (d *decoder) source(t syntax.DataType) register      { return d.sourceOf(d.list(1)[0], t) }
 
-func (d *decoder) destinationOf(o operand, t dataType) register {
-	if o.kind == nameOperand && o.name == "_" {
+func (d *decoder) destinationOf(o syntax.Operand, t syntax.DataType) register {
+	if o.Kind == syntax.NameOperand && o.Name == "_" {
 		return d.kernel.newRegister("_", 0)
 	}
 	r := d.variable(o, t)
@@ -169,42 +175,42 @@ func (d *decoder) destinationOf(o operand, t dataType) register {
 	return r
 }
 
-func (d *decoder) sourceOf(o operand, t dataType) register {
+func (d *decoder) sourceOf(o syntax.Operand, t syntax.DataType) register {
 	r := d.uncheckedSource(o, t)
 	d.in.reads = append(d.in.reads, r)
 	return r
 }
 
 // uncheckedSource is for an instruction that itself checks which lanes of the operand need values.
-func (d *decoder) uncheckedSource(o operand, t dataType) register {
+func (d *decoder) uncheckedSource(o syntax.Operand, t syntax.DataType) register {
 	k := d.kernel
 	switch {
-	case o.kind == integerOperand && t.class == 'f':
-		d.refuse("an integer constant where a .%s is needed", t.name)
-	case o.kind == integerOperand:
-		return k.constant(o.value & t.mask())
-	case o.kind == floatOperand:
+	case o.Kind == syntax.IntegerOperand && t.Class == 'f':
+		d.refuse("an integer constant where a .%s is needed", t.Name)
+	case o.Kind == syntax.IntegerOperand:
+		return k.constant(o.Value & t.Mask())
+	case o.Kind == syntax.FloatOperand:
 		return k.constant(d.floatConstant(o, t))
-	case o.kind == nameOperand && d.symbol(o.name, sharedSymbol) != nil:
-		return k.constant((d.sharedAddress(d.symbol(o.name, sharedSymbol), o.name) + o.value) & t.mask())
-	case o.kind == nameOperand && d.symbol(o.name, mapSymbol) != nil:
-		return k.constant(uint64(mapBase + mapBytes*d.symbol(o.name, mapSymbol).index))
-	case o.kind == nameOperand && specialRegisters[o.name] != nil && d.symbol(o.name, registerSymbol) == nil:
-		return d.specialRegister(o.name)
+	case o.Kind == syntax.NameOperand && d.symbol(o.Name, syntax.SharedSymbol) != nil:
+		return k.constant((d.sharedAddress(d.symbol(o.Name, syntax.SharedSymbol), o.Name) + o.Value) & t.Mask())
+	case o.Kind == syntax.NameOperand && d.symbol(o.Name, syntax.MapSymbol) != nil:
+		return k.constant(uint64(mapBase + syntax.MapBytes*d.symbol(o.Name, syntax.MapSymbol).Index))
+	case o.Kind == syntax.NameOperand && specialRegisters[o.Name] != nil && d.symbol(o.Name, syntax.RegisterSymbol) == nil:
+		return d.specialRegister(o.Name)
 	}
 	return d.variable(o, t)
 }
 
-func (d *decoder) floatConstant(o operand, t dataType) uint64 {
+func (d *decoder) floatConstant(o syntax.Operand, t syntax.DataType) uint64 {
 	switch {
-	case t.class != 'f' && t.class != 'b' || t.bits < 32 || t.packed():
-		d.refuse("a floating-point constant where a .%s is needed", t.name)
-	case o.single && t.bits == 64:
-		return math.Float64bits(single.value(o.value))
-	case !o.single && t.bits == 32:
-		return single.round(math.Float64frombits(o.value), nearestEven)
+	case t.Class != 'f' && t.Class != 'b' || t.Bits < 32 || t.Packed():
+		d.refuse("a floating-point constant where a .%s is needed", t.Name)
+	case o.Single && t.Bits == 64:
+		return math.Float64bits(floats.Single.Value(o.Value))
+	case !o.Single && t.Bits == 32:
+		return floats.Single.Round(math.Float64frombits(o.Value), floats.NearestEven)
 	}
-	return o.value
+	return o.Value
 }
 
 func (d *decoder) specialRegister(name string) register {
@@ -222,7 +228,7 @@ func (d *decoder) specialRegister(name string) register {
 	return r
 }
 
-func (d *decoder) sources(n int, t dataType) []register {
+func (d *decoder) sources(n int, t syntax.DataType) []register {
 	registers := make([]register, n)
 	for i, o := range d.list(n) {
 		registers[i] = d.sourceOf(o, t)
@@ -230,7 +236,7 @@ func (d *decoder) sources(n int, t dataType) []register {
 	return registers
 }
 
-func (d *decoder) destinations(n int, t dataType) []register {
+func (d *decoder) destinations(n int, t syntax.DataType) []register {
 	registers := make([]register, n)
 	for i, o := range d.list(n) {
 		registers[i] = d.destinationOf(o, t)
@@ -240,15 +246,15 @@ func (d *decoder) destinations(n int, t dataType) []register {
 
 func (d *decoder) condition() condition { return d.conditionOf(d.next()) }
 
-func (d *decoder) conditionOf(o operand) condition {
+func (d *decoder) conditionOf(o syntax.Operand) condition {
 	var c condition
-	if o.negated {
-		c.invert, o.negated = allLanes, false
+	if o.Negated {
+		c.invert, o.Negated = allLanes, false
 	}
-	if o.kind == integerOperand {
-		o.value = min(o.value, 1)
+	if o.Kind == syntax.IntegerOperand {
+		o.Value = min(o.Value, 1)
 	}
-	c.register = d.sourceOf(o, predType)
+	c.register = d.sourceOf(o, syntax.PredType)
 	return c
 }
 
@@ -256,7 +262,7 @@ func (d *decoder) conditionOf(o operand) condition {
 type laneLoop func(d, a, b, c *vector)
 
 // compute decodes an instruction with one result and up to three sources.
-func (d *decoder) compute(loop laneLoop, result dataType, sources ...dataType) execution {
+func (d *decoder) compute(loop laneLoop, result syntax.DataType, sources ...syntax.DataType) execution {
 	dst := d.destination(result)
 	in := [3]register{dst, dst, dst}
 	for i, t := range sources {
@@ -266,7 +272,7 @@ func (d *decoder) compute(loop laneLoop, result dataType, sources ...dataType) e
 }
 
 func (d *decoder) quickest(loop laneLoop) laneLoop {
-	if quick := quickLoops[d.statement.opcode]; quick != nil {
+	if quick := quickLoops[d.statement.Opcode]; quick != nil {
 		return quick
 	}
 	return loop
@@ -282,13 +288,13 @@ func (loop laneLoop) on(dst, a, b, c register) execution {
 // A scalar computes one lane. It is shorter to write than a laneLoop and slower, and sees only active lanes.
 type scalar func(a, b, c uint64) uint64
 
-func (d *decoder) computeEach(f scalar, result dataType, sources ...dataType) execution {
+func (d *decoder) computeEach(f scalar, result syntax.DataType, sources ...syntax.DataType) execution {
 	dst := d.destination(result)
 	in := [3]register{dst, dst, dst}
 	for i, t := range sources {
 		in[i] = d.source(t)
 	}
-	return f.on(dst, in[0], in[1], in[2], result.mask())
+	return f.on(dst, in[0], in[1], in[2], result.Mask())
 }
 
 func (f scalar) on(dst, a, b, c register, keep uint64) execution {

@@ -3,76 +3,80 @@ package ptxsim
 import (
 	"math"
 	"slices"
+
+	"lmx/verify/ptxsim/internal/floats"
+
+	"lmx/verify/ptxsim/internal/syntax"
 )
 
 // A floatMode holds the modifiers that say how a floating-point instruction treats its inputs and result.
 type floatMode struct {
-	rounding            rounding
+	rounding            floats.Rounding
 	ftz, saturate, relu bool
 }
 
-func (m floatMode) input(f *floatFormat, x uint64) float64 {
+func (m floatMode) input(f *floats.Format, x uint64) float64 {
 	if m.ftz {
-		x = f.flush(x)
+		x = f.Flush(x)
 	}
-	return f.value(x)
+	return f.Value(x)
 }
 
-func (m floatMode) output(f *floatFormat, x float64) uint64 {
+func (m floatMode) output(f *floats.Format, x float64) uint64 {
 	switch {
-	case f == single && m == floatMode{}:
-		return fromFloat32(float32(x))
+	case f == floats.Single && m == floatMode{}:
+		return floats.FromFloat32(float32(x))
 	case m.saturate && !(x > 0), m.relu && x <= 0:
 		x = 0
 	case m.saturate && x > 1:
 		x = 1
 	}
 	if m.ftz {
-		return f.flush(f.round(x, m.rounding))
+		return f.Flush(f.Round(x, m.rounding))
 	}
-	return f.round(x, m.rounding)
+	return f.Round(x, m.rounding)
 }
 
 // lift applies f to a value of the type, or to both halves of a packed one.
-func (m floatMode) lift(t dataType, f func(a, b, c float64) float64) scalar {
-	format := t.format
+func (m floatMode) lift(t syntax.DataType, f func(a, b, c float64) float64) scalar {
+	format := t.Format
 	one := func(a, b, c uint64) uint64 {
 		return m.output(format, f(m.input(format, a), m.input(format, b), m.input(format, c)))
 	}
-	if !t.packed() {
+	if !t.Packed() {
 		return one
 	}
 	return func(a, b, c uint64) uint64 { return one(a, b, c) | one(a>>16, b>>16, c>>16)<<16 }
 }
 
 // roundingsOf lists the rounding modifiers modelled for arithmetic on a type.
-func roundingsOf(t dataType) string {
-	if t.format == single {
+func roundingsOf(t syntax.DataType) string {
+	if t.Format == floats.Single {
 		return "rn rz rm rp"
 	}
 	return "rn"
 }
 
 // decodeFloatArithmetic decodes add, sub, mul, fma and mad.
-func decodeFloatArithmetic(d *decoder, t dataType) execution {
+func decodeFloatArithmetic(d *decoder, t syntax.DataType) execution {
 	mode := floatMode{ftz: d.flag("ftz"), saturate: d.flag("sat")}
 	operator, arity := d.opcode, 2
 	if operator == "fma" || operator == "mad" {
 		operator, arity = "fma", 3
-		mode.rounding, mode.relu = roundings[d.required(roundingsOf(t))], t.format.bits == 16 && d.flag("relu")
+		mode.rounding, mode.relu = floats.Roundings[d.required(roundingsOf(t))], t.Format.Bits == 16 && d.flag("relu")
 	} else {
-		mode.rounding = roundings[d.optional(roundingsOf(t))]
+		mode.rounding = floats.Roundings[d.optional(roundingsOf(t))]
 	}
-	sources := slices.Repeat([]dataType{t}, arity)
-	if t.format == single && mode == (floatMode{}) {
+	sources := slices.Repeat([]syntax.DataType{t}, arity)
+	if t.Format == floats.Single && mode == (floatMode{}) {
 		return d.compute(singleLoops[operator], t, sources...)
 	}
 	return d.computeEach(mode.lift(t, floatOperation(operator, t, mode.rounding)), t, sources...)
 }
 
-func floatOperation(operator string, t dataType, mode rounding) func(a, b, c float64) float64 {
-	sum := func(a, b float64) float64 { return oddSum(a, b, mode) }
-	if t.format == double {
+func floatOperation(operator string, t syntax.DataType, mode floats.Rounding) func(a, b, c float64) float64 {
+	sum := func(a, b float64) float64 { return floats.OddSum(a, b, mode) }
+	if t.Format == floats.Double {
 		sum = func(a, b float64) float64 { return a + b }
 	}
 	switch {
@@ -82,7 +86,7 @@ func floatOperation(operator string, t dataType, mode rounding) func(a, b, c flo
 		return func(a, b, _ float64) float64 { return sum(a, -b) }
 	case operator == "mul":
 		return func(a, b, _ float64) float64 { return a * b }
-	case t.format == double:
+	case t.Format == floats.Double:
 		return math.FMA
 	}
 	return func(a, b, c float64) float64 { return sum(a*b, c) }
@@ -92,17 +96,17 @@ func floatOperation(operator string, t dataType, mode rounding) func(a, b, c flo
 var singleLoops = map[string]laneLoop{
 	"add": func(r, a, b, _ *vector) {
 		for i := range r {
-			r[i] = fromFloat32(toFloat32(a[i]) + toFloat32(b[i]))
+			r[i] = floats.FromFloat32(floats.ToFloat32(a[i]) + floats.ToFloat32(b[i]))
 		}
 	},
 	"sub": func(r, a, b, _ *vector) {
 		for i := range r {
-			r[i] = fromFloat32(toFloat32(a[i]) - toFloat32(b[i]))
+			r[i] = floats.FromFloat32(floats.ToFloat32(a[i]) - floats.ToFloat32(b[i]))
 		}
 	},
 	"mul": func(r, a, b, _ *vector) {
 		for i := range r {
-			r[i] = fromFloat32(toFloat32(a[i]) * toFloat32(b[i]))
+			r[i] = floats.FromFloat32(floats.ToFloat32(a[i]) * floats.ToFloat32(b[i]))
 		}
 	},
 	"fma": fusedMultiplyAdd32,
@@ -110,19 +114,19 @@ var singleLoops = map[string]laneLoop{
 
 // precision decodes the modifiers of div, rcp and sqrt. An inexact quotient or root of f32s is never within an f64's
 // rounding of an f32 or of a midpoint between two, so these need no rounding to odd.
-func (d *decoder) precision(t dataType, approximations string) (mode floatMode, chosen string) {
-	if t.format.bits == 16 {
+func (d *decoder) precision(t syntax.DataType, approximations string) (mode floatMode, chosen string) {
+	if t.Format.Bits == 16 {
 		d.refuse("%s needs .f32 or .f64", d.opcode)
 	}
 	chosen = d.required(approximations + " " + roundingsOf(t))
-	return floatMode{rounding: roundings[chosen], ftz: d.flag("ftz")}, chosen
+	return floatMode{rounding: floats.Roundings[chosen], ftz: d.flag("ftz")}, chosen
 }
 
-func decodeFloatDivide(d *decoder, t dataType) execution {
+func decodeFloatDivide(d *decoder, t syntax.DataType) execution {
 	mode, chosen := d.precision(t, "approx full")
 	divide := func(a, b, _ float64) float64 { return a / b }
 	if chosen == "approx" || chosen == "full" {
-		divide = d.approximate(t.format, func(a, b float64) float64 {
+		divide = d.approximate(t.Format, func(a, b float64) float64 {
 			if chosen == "approx" && math.Abs(b) > 0x1p126 { // the reciprocal is flushed to zero
 				return a * math.Copysign(0, b)
 			}
@@ -139,14 +143,14 @@ var floatFunctions = map[string]func(float64) float64{
 	"sqrt":  math.Sqrt, "lg2": math.Log2, "sin": math.Sin, "cos": math.Cos, "tanh": math.Tanh,
 }
 
-func (d *decoder) function(mode floatMode, t dataType, approximate bool) execution {
+func (d *decoder) function(mode floatMode, t syntax.DataType, approximate bool) execution {
 	exact := floatFunctions[d.opcode]
 	f := func(a, _, _ float64) float64 { return exact(a) }
 	if approximate {
-		f = d.approximate(t.format, func(a, _ float64) float64 { return exact(a) })
+		f = d.approximate(t.Format, func(a, _ float64) float64 { return exact(a) })
 	}
-	if t.format == single {
-		return d.computeEach(func(a, _, _ uint64) uint64 { return mode.output(single, f(mode.input(single, a), 0, 0)) }, t, t)
+	if t.Format == floats.Single {
+		return d.computeEach(func(a, _, _ uint64) uint64 { return mode.output(floats.Single, f(mode.input(floats.Single, a), 0, 0)) }, t, t)
 	}
 	return d.computeEach(mode.lift(t, f), t, t)
 }
@@ -161,16 +165,16 @@ func decodeApproximation(d *decoder) execution {
 	d.required("approx")
 	types := "f32"
 	if d.opcode == "ex2" || d.opcode == "tanh" {
-		types += " " + halfTypes
+		types += " " + syntax.HalfTypes
 	}
 	return d.function(floatMode{ftz: d.flag("ftz")}, d.dataType(types), true)
 }
 
-func decodeFloatExtreme(d *decoder, t dataType) execution {
+func decodeFloatExtreme(d *decoder, t syntax.DataType) execution {
 	mode, keepNaN, smallest := floatMode{ftz: d.flag("ftz")}, d.flag("NaN"), d.opcode == "min"
-	if t.format == single && !mode.ftz && !keepNaN {
+	if t.Format == floats.Single && !mode.ftz && !keepNaN {
 		return d.computeEach(func(a, b, _ uint64) uint64 {
-			return fromFloat32(extreme(toFloat32(a), toFloat32(b), smallest, false))
+			return floats.FromFloat32(extreme(floats.ToFloat32(a), floats.ToFloat32(b), smallest, false))
 		}, t, t, t)
 	}
 	return d.computeEach(mode.lift(t, func(a, b, _ float64) float64 { return extreme(a, b, smallest, keepNaN) }), t, t, t)
@@ -188,7 +192,7 @@ func extreme[F float32 | float64](a, b F, smallest, keepNaN bool) F {
 	return max(a, b)
 }
 
-func decodeFloatSign(d *decoder, t dataType) execution {
+func decodeFloatSign(d *decoder, t syntax.DataType) execution {
 	f := func(a, _, _ float64) float64 { return -a }
 	if d.opcode == "abs" {
 		f = func(a, _, _ float64) float64 { return math.Abs(a) }
@@ -198,6 +202,20 @@ func decodeFloatSign(d *decoder, t dataType) execution {
 
 func decodeCopySign(d *decoder) execution {
 	t := d.dataType("f32 f64")
-	sign := t.format.signBit()
+	sign := t.Format.SignBit()
 	return d.computeEach(func(a, b, _ uint64) uint64 { return a&sign | b&^sign }, t, t, t)
+}
+
+// fusedMultiplyAdd32 rounds a·b + c once. The product is exact in f64, and the rounded sum can mislead the second
+// rounding only if it falls halfway between two f32s. Those of subnormal size have their halfway bit elsewhere.
+func fusedMultiplyAdd32(r, a, b, c *vector) {
+	for i := range r {
+		product, addend := float64(floats.ToFloat32(a[i]))*float64(floats.ToFloat32(b[i])), float64(floats.ToFloat32(c[i]))
+		sum := product + addend
+		raw := math.Float64bits(sum)
+		if halfway, subnormal := raw&(1<<29-1) == 1<<28, raw<<1-1 < (1023-126)<<53; halfway || subnormal {
+			sum = floats.OddSum(product, addend, floats.NearestEven)
+		}
+		r[i] = floats.FromFloat32(float32(sum))
+	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"lmx/verify/ptxsim/internal/syntax"
 )
 
 // A Kernel is one entry of a PTX module, decoded. It can be launched on any number of GPUs at once.
@@ -70,25 +72,25 @@ func Compile(ptx, entry string) (k *Kernel, err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
-		case sourceError:
-			k, err = nil, fmt.Errorf("ptxsim: kernel %s, line %d: %s", entry, cause.line, cause.message)
+		case syntax.SourceError:
+			k, err = nil, fmt.Errorf("ptxsim: kernel %s, line %d: %s", entry, cause.Line, cause.Message)
 		default:
 			panic(cause)
 		}
 	}()
-	entries := parseModule(ptx)
+	entries := syntax.Parse(ptx)
 	e := entries[entry]
 	if e == nil {
 		return nil, fmt.Errorf("ptxsim: the module has no entry %q, only [%s]",
 			entry, strings.Join(slices.Sorted(maps.Keys(entries)), ", "))
 	}
 	k = &Kernel{
-		name: entry, parameters: e.parameters, maxThreads: e.maxThreads, requiredBlock: e.requiredBlock,
-		maps: e.maps, hopper: e.hopper, clusterBlocks: e.clusterBlocks, constants: map[uint64]register{}, smallestShared: 16, sums: map[register]bool{},
+		name: entry, parameters: e.Parameters, maxThreads: e.MaxThreads, requiredBlock: e.RequiredBlock,
+		maps: e.Maps, hopper: e.Hopper, clusterBlocks: e.ClusterBlocks, constants: map[uint64]register{}, smallestShared: 16, sums: map[register]bool{},
 	}
-	d := &decoder{kernel: k, allocated: map[registerKey]register{}, placed: map[*symbol]uint64{}}
-	for i := range e.statements {
-		k.code = append(k.code, d.decode(&e.statements[i]))
+	d := &decoder{kernel: k, allocated: map[registerKey]register{}, placed: map[*syntax.Symbol]uint64{}}
+	for i := range e.Statements {
+		k.code = append(k.code, d.decode(&e.Statements[i]))
 	}
 	k.guardSums()
 	k.idle.New = func() any { return newCluster(k) }

@@ -6,12 +6,12 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+
+	"lmx/verify/ptxsim/internal/syntax"
 )
 
 // The limits of compute capability 8.0, and of 9.0 where that is higher.
 const (
-	maxBlockThreads = 1024
-	maxStaticShared = 48 << 10
 	maxShared       = 163 << 10
 	maxHopperShared = 227 << 10
 )
@@ -67,7 +67,7 @@ func (g *GPU) Launch(k *Kernel, call Call) error {
 	if !call.Overlaps {
 		g.chain++
 	}
-	workers := min(runtime.GOMAXPROCS(0), volume(call.Grid)/k.clusterBlocks)
+	workers := min(runtime.GOMAXPROCS(0), syntax.Volume(call.Grid)/k.clusterBlocks)
 	if k.blocksCommunicate {
 		workers, l.fences = 1, map[int64]int32{}
 	}
@@ -121,8 +121,8 @@ func (l *launch) checkLimits() error {
 		return fmt.Errorf("a cluster of %d blocks must divide the grid's x, and have at most %d warps here", k.clusterBlocks, copyEngine)
 	case len(l.Maps) != k.maps:
 		return fmt.Errorf("it has %d tensor maps, and was given %d", k.maps, len(l.Maps))
-	case volume(l.Block) > k.maxThreads:
-		return fmt.Errorf("the block has %d threads, and the limit is %d", volume(l.Block), k.maxThreads)
+	case syntax.Volume(l.Block) > k.maxThreads:
+		return fmt.Errorf("the block has %d threads, and the limit is %d", syntax.Volume(l.Block), k.maxThreads)
 	case k.requiredBlock != [3]int{} && l.Block != k.requiredBlock:
 		return fmt.Errorf("the block is %v, and .reqntid asks for %v", l.Block, k.requiredBlock)
 	case l.SharedBytes < 0 || l.SharedBytes > sharedLimit-k.staticShared:
@@ -142,7 +142,7 @@ func (l *launch) work(log *accessLog) {
 	c.prepare(l, log)
 	var trap *Trap
 	var number int64
-	for total, size := int64(volume(l.Grid)), int64(len(c.blocks)); trap == nil; {
+	for total, size := int64(syntax.Volume(l.Grid)), int64(len(c.blocks)); trap == nil; {
 		if number = l.next.Add(size) - size; number >= total {
 			break
 		}
@@ -164,9 +164,9 @@ func (l *launch) work(log *accessLog) {
 	l.kernel.idle.Put(c)
 }
 
-func (l *launch) blockWarps() int { return (volume(l.Block) + warpSize - 1) / warpSize }
-
-func volume(size [3]int) int { return size[0] * size[1] * size[2] }
+func (l *launch) blockWarps() int {
+	return (syntax.Volume(l.Block) + warpSize - 1) / warpSize
+}
 
 func coordinates(number int, size [3]int) [3]int {
 	return [3]int{number % size[0], number / size[0] % size[1], number / (size[0] * size[1])}

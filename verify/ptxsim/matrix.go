@@ -1,6 +1,10 @@
 package ptxsim
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"lmx/verify/ptxsim/internal/syntax"
+)
 
 // A fragment is an 8×8 matrix of 16-bit elements spread over a warp: lane l holds, in one register, columns
 // 2(l%4) and 2(l%4)+1 of row l/4. Larger operands are several fragments.
@@ -29,7 +33,7 @@ func decodeLoadMatrix(d *decoder) execution {
 	d.required("m8n8")
 	d.required("b16")
 	n, transpose := int(d.required("x1 x2 x4")[1]-'0'), d.flag("trans")
-	fragments, rows := d.destinations(n, b32Type), d.address(spaces[d.optional("shared shared::cta")], 16)
+	fragments, rows := d.destinations(n, syntax.B32Type), d.address(spaces[d.optional("shared shared::cta")], 16)
 	d.in.reads = nil // only the lanes that give a row need an address
 	giving := firstLanes(8 * n)
 	return func(w *warp, _ laneMask) {
@@ -61,7 +65,7 @@ func decodeMoveMatrix(d *decoder) execution {
 	d.required("m8n8")
 	d.required("trans")
 	d.required("b16")
-	dst, src := d.destination(b32Type), d.source(b32Type)
+	dst, src := d.destination(syntax.B32Type), d.source(syntax.B32Type)
 	return func(w *warp, _ laneMask) { w.values[dst] = transposeFragment(&w.values[src]) }
 }
 
@@ -74,11 +78,11 @@ func decodeMatrixMultiply(d *decoder) execution {
 		d.refuse("unsupported form: expected .row.col.f32, two input types and .f32")
 	}
 	input := d.dataType("f16 bf16")
-	for _, modifier := range []string{"row", "col", "f32", input.name, "f32"} {
+	for _, modifier := range []string{"row", "col", "f32", input.Name, "f32"} {
 		d.required(modifier)
 	}
-	out, left, right, addend := d.destinations(4, f32Type), d.sources(2*depth, b32Type), d.sources(depth, b32Type), d.sources(4, f32Type)
-	core, factors := d.kernel.tensorCore(), factorTables[input.format]()
+	out, left, right, addend := d.destinations(4, syntax.F32Type), d.sources(2*depth, syntax.B32Type), d.sources(depth, syntax.B32Type), d.sources(4, syntax.F32Type)
+	core, factors := d.kernel.tensorCore(), factorTables[input.Format]()
 	return func(w *warp, _ laneMask) {
 		t := &w.block.tile
 		for i, r := range left {

@@ -1,5 +1,7 @@
 package ptxsim
 
+import "lmx/verify/ptxsim/internal/syntax"
+
 // An mbarrier completes a phase when it has had all its arrivals and all the bytes that they told it to expect.
 type mbarrier struct {
 	made           access
@@ -24,7 +26,7 @@ func decodeMbarrier(d *decoder) execution {
 	}
 	switch action {
 	case "init":
-		at, count := d.mbarrierAddress(), d.source(b32Type)
+		at, count := d.mbarrierAddress(), d.source(syntax.B32Type)
 		return func(w *warp, mask laneMask) {
 			for lane := range mask.lanes {
 				address, _ := at.resolve(w, lane)
@@ -57,12 +59,12 @@ func (d *decoder) mbarrierAddress() address {
 }
 
 func decodeArrival(d *decoder, remote bool) execution {
-	if d.next().name != "_" {
+	if d.next().Name != "_" {
 		d.refuse("unsupported form: the state that an arrival returns must be _")
 	}
 	at, bytes := d.mbarrierAddress(), d.kernel.constant(0)
 	if d.flag("expect_tx") {
-		bytes = d.source(b32Type)
+		bytes = d.source(syntax.B32Type)
 	}
 	return func(w *warp, mask laneMask) {
 		for lane := range mask.lanes {
@@ -85,7 +87,7 @@ func decodeArrival(d *decoder, remote bool) execution {
 // decodePhaseWait suspends the warp for as long as it takes, as try_wait is allowed to.
 func decodePhaseWait(d *decoder) execution {
 	d.required("parity")
-	done, at, parity := d.destination(predType), d.mbarrierAddress(), d.source(b32Type)
+	done, at, parity := d.destination(syntax.PredType), d.mbarrierAddress(), d.source(syntax.B32Type)
 	return func(w *warp, mask laneMask) {
 		for left := mask; left != 0; {
 			lane := left.first()

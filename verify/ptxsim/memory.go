@@ -3,6 +3,8 @@ package ptxsim
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"lmx/verify/ptxsim/internal/syntax"
 )
 
 var memoryOpcodes = map[string]func(*decoder) execution{
@@ -33,23 +35,23 @@ type address struct {
 
 func (d *decoder) address(in space, size int) address {
 	o := d.next()
-	if o.kind != addressOperand || len(o.elements) > 0 {
+	if o.Kind != syntax.AddressOperand || len(o.Elements) > 0 {
 		d.refuse("expected an address in brackets")
 	}
-	base, t := operand{name: o.name}, b64Type
-	if o.name == "" {
-		base.kind = integerOperand
+	base, t := syntax.Operand{Name: o.Name}, syntax.B64Type
+	if o.Name == "" {
+		base.Kind = syntax.IntegerOperand
 	}
-	if s := d.symbol(o.name, registerSymbol); s != nil && s.typ.bits == 32 && in == sharedSpace {
-		t = b32Type
+	if s := d.symbol(o.Name, syntax.RegisterSymbol); s != nil && s.Type.Bits == 32 && in == sharedSpace {
+		t = syntax.B32Type
 	}
-	if in == genericSpace && d.symbol(o.name, sharedSymbol) != nil {
-		o.value += sharedWindow
+	if in == genericSpace && d.symbol(o.Name, syntax.SharedSymbol) != nil {
+		o.Value += sharedWindow
 	}
 	if in != globalSpace {
 		d.kernel.smallestShared = min(d.kernel.smallestShared, size)
 	}
-	return address{in, d.sourceOf(base, t), o.value, t.mask(), size}
+	return address{in, d.sourceOf(base, t), o.Value, t.Mask(), size}
 }
 
 // resolve returns a lane's address within the space that it points to.
@@ -109,9 +111,9 @@ func (d *decoder) consistency(in space) access {
 	return isAtomic
 }
 
-func (d *decoder) vectorType() (t dataType, n int) {
-	t, n = d.dataType(memoryTypes), map[string]int{"": 1, "v2": 2, "v4": 4}[d.optional("v2 v4")]
-	if n*t.bits > 128 {
+func (d *decoder) vectorType() (t syntax.DataType, n int) {
+	t, n = d.dataType(syntax.MemoryTypes), map[string]int{"": 1, "v2": 2, "v4": 4}[d.optional("v2 v4")]
+	if n*t.Bits > 128 {
 		d.refuse("a vector is at most 128 bits")
 	}
 	return t, n
@@ -128,11 +130,11 @@ func decodeLoad(d *decoder) execution {
 		d.flag("nc")
 	}
 	t, n := d.vectorType()
-	size, element, sign := t.bytes(), t.mask(), t.orderBias()
+	size, element, sign := t.Bytes(), t.Mask(), t.OrderBias()
 	registers, keep := make([]register, n), make([]uint64, n)
 	for i, o := range d.list(n) {
 		held := d.widened(o, t)
-		registers[i], keep[i] = d.destinationOf(o, held), held.mask()
+		registers[i], keep[i] = d.destinationOf(o, held), held.Mask()
 	}
 	from := d.address(in, n*size)
 	return func(w *warp, mask laneMask) {
@@ -234,18 +236,18 @@ func (w *warp) scatter(to *address, mask laneMask, flags access, values *laneByt
 type laneBytes [warpSize][24]byte
 
 func decodeLoadParameter(d *decoder) execution {
-	t, out, in := d.dataType(memoryTypes), d.list(1)[0], d.next()
-	parameter := d.symbol(in.name, parameterSymbol)
-	if in.kind != addressOperand || parameter == nil {
+	t, out, in := d.dataType(syntax.MemoryTypes), d.list(1)[0], d.next()
+	parameter := d.symbol(in.Name, syntax.ParameterSymbol)
+	if in.Kind != syntax.AddressOperand || parameter == nil {
 		d.refuse("expected a parameter in brackets")
 	}
-	if size := uint64(parameter.typ.bytes()); in.value >= size || in.value+uint64(t.bytes()) > size || in.value%uint64(t.bytes()) != 0 {
-		d.refuse("parameter %s is a .%s", in.name, parameter.typ.name)
+	if size := uint64(parameter.Type.Bytes()); in.Value >= size || in.Value+uint64(t.Bytes()) > size || in.Value%uint64(t.Bytes()) != 0 {
+		d.refuse("parameter %s is a .%s", in.Name, parameter.Type.Name)
 	}
 	held := d.widened(out, t)
 	dst := d.destinationOf(out, held)
 	return func(w *warp, mask laneMask) {
-		w.broadcast(dst, mask, t.extend(w.block.launch.Args[parameter.index]>>(8*in.value))&held.mask())
+		w.broadcast(dst, mask, t.Extend(w.block.launch.Args[parameter.Index]>>(8*in.Value))&held.Mask())
 	}
 }
 
@@ -254,7 +256,7 @@ func decodeStore(d *decoder) execution {
 	flags := d.consistency(in)
 	d.cacheHints()
 	t, n := d.vectorType()
-	size := t.bytes()
+	size := t.Bytes()
 	to := d.address(in, n*size)
 	registers := make([]register, n)
 	for i, o := range d.list(n) {

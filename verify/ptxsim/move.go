@@ -1,17 +1,19 @@
 package ptxsim
 
+import "lmx/verify/ptxsim/internal/syntax"
+
 var moveOpcodes = map[string]func(*decoder) execution{
 	"mov": decodeMove, "cvt": decodeConvert, "cvta": decodeConvertAddress,
 }
 
 func decodeMove(d *decoder) execution {
-	t := d.dataType("pred " + valueTypes)
-	if t == predType {
+	t := d.dataType("pred " + syntax.ValueTypes)
+	if t == syntax.PredType {
 		dst, src := d.destination(t), d.condition()
 		return func(w *warp, mask laneMask) { w.setPredicate(dst, mask, w.test(src)) }
 	}
 	for i, o := range d.operands {
-		if n := len(o.elements); o.kind == listOperand && (n == 2 || n == 4) {
+		if n := len(o.Elements); o.Kind == syntax.ListOperand && (n == 2 || n == 4) {
 			if i == 0 {
 				return decodeUnpack(d, t, n)
 			}
@@ -22,12 +24,12 @@ func decodeMove(d *decoder) execution {
 	return func(w *warp, mask laneMask) { w.assign(dst, mask, &w.values[src]) }
 }
 
-func decodeUnpack(d *decoder, t dataType, n int) execution {
-	element := t.withBits(t.bits / n)
-	parts, src, keep := d.destinations(n, element), d.source(t), element.mask()
+func decodeUnpack(d *decoder, t syntax.DataType, n int) execution {
+	element := t.WithBits(t.Bits / n)
+	parts, src, keep := d.destinations(n, element), d.source(t), element.Mask()
 	return func(w *warp, mask laneMask) {
 		for index, part := range parts {
-			r, whole, shift := w.result(part, mask), &w.values[src], uint(index*element.bits)&63
+			r, whole, shift := w.result(part, mask), &w.values[src], uint(index*element.Bits)&63
 			for i := range r {
 				r[i] = whole[i] >> shift & keep
 			}
@@ -36,14 +38,14 @@ func decodeUnpack(d *decoder, t dataType, n int) execution {
 	}
 }
 
-func decodePack(d *decoder, t dataType, n int) execution {
-	element := t.withBits(t.bits / n)
+func decodePack(d *decoder, t syntax.DataType, n int) execution {
+	element := t.WithBits(t.Bits / n)
 	dst, parts := d.destination(t), d.sources(n, element)
 	return func(w *warp, mask laneMask) {
 		r := w.result(dst, mask)
 		*r = w.values[parts[0]]
 		for index, part := range parts[1:] {
-			values, shift := &w.values[part], uint((index+1)*element.bits)&63
+			values, shift := &w.values[part], uint((index+1)*element.Bits)&63
 			for i := range r {
 				r[i] |= values[i] << shift
 			}

@@ -1,5 +1,7 @@
 package ptxsim
 
+import "lmx/verify/ptxsim/internal/syntax"
+
 // A moment is a reading of a cluster's clock.
 type moment uint64
 
@@ -7,8 +9,8 @@ type moment uint64
 type access uint64
 
 const (
-	wholeWarp         = warpSize                   // the lane of an access that a warp makes as one, such as ldmatrix
-	copyEngine        = maxBlockThreads / warpSize // the warp of what bulk copies write
+	wholeWarp         = warpSize                          // the lane of an access that a warp makes as one, such as ldmatrix
+	copyEngine        = syntax.MaxBlockThreads / warpSize // the warp of what bulk copies write
 	isAtomic   access = 1 << 12
 	inFlight   access = 1 << 13 // an asynchronous write that has not been waited for
 )

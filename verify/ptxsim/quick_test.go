@@ -6,13 +6,15 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"lmx/verify/ptxsim/internal/floats"
 )
 
 func TestQuickFusionHasTheSameBits(t *testing.T) {
 	random, quick := rand.New(rand.NewPCG(1, 2)), 0
 	for trial := range 20_000 {
-		format, core := []*floatFormat{half, brain}[trial%2], []tensorCore{ampereCore, hopperCore}[trial/2%2]
-		centre, spread := random.IntN(2*format.bias+20)/2-format.bias/2-10, 1+random.IntN(20)
+		format, core := []*floats.Format{floats.Half, floats.Brain}[trial%2], []tensorCore{ampereCore, hopperCore}[trial/2%2]
+		centre, spread := random.IntN(2*format.Bias+20)/2-format.Bias/2-10, 1+random.IntN(20)
 		draw := func(centre int) float64 {
 			return math.Ldexp(random.NormFloat64()*float64(min(1, random.IntN(8))), centre+random.IntN(spread))
 		}
@@ -21,8 +23,8 @@ func TestQuickFusionHasTheSameBits(t *testing.T) {
 		for column := range want {
 			want[column] = float32(draw(2 * centre))
 			for k := range core.group {
-				operands.a[0][k] = factorTables[format]()[format.round(draw(centre), nearestEven)]
-				operands.b[k].set(column, factorTables[format]()[format.round(draw(centre), nearestEven)])
+				operands.a[0][k] = factorTables[format]()[format.Round(draw(centre), floats.NearestEven)]
+				operands.b[k].set(column, factorTables[format]()[format.Round(draw(centre), floats.NearestEven)])
 			}
 		}
 		a, b, got := operands.a[0][:core.group], operands.b[:core.group], want

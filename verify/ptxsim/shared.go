@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/bits"
 	"slices"
+
+	"lmx/verify/ptxsim/internal/syntax"
 )
 
 // Shared variables lie apart, so that an overrun of one does not land in the next. Address 0 is in none.
@@ -20,8 +22,8 @@ type sharedVariable struct {
 }
 
 // sharedAddress places a variable when it is first used. Every dynamic variable starts at the same address.
-func (d *decoder) sharedAddress(s *symbol, name string) uint64 {
-	if s.count == 0 {
+func (d *decoder) sharedAddress(s *syntax.Symbol, name string) uint64 {
+	if s.Count == 0 {
 		return dynamicStart
 	}
 	if address, ok := d.placed[s]; ok {
@@ -33,13 +35,13 @@ func (d *decoder) sharedAddress(s *symbol, name string) uint64 {
 		last = k.sharedVariables[n-1]
 	}
 	// The address is aligned as declared and no better, since nothing better is promised.
-	start := roundUp(int(last.end)+sharedGap, 2*s.align) + s.align
-	k.staticShared = roundUp(k.staticShared, s.align) + s.count
-	if k.staticShared > maxStaticShared || start+s.count+sharedGap > dynamicStart {
+	start := roundUp(int(last.end)+sharedGap, 2*s.Align) + s.Align
+	k.staticShared = roundUp(k.staticShared, s.Align) + s.Count
+	if k.staticShared > syntax.MaxStaticShared || start+s.Count+sharedGap > dynamicStart {
 		d.refuse("%d bytes of static shared memory in %d variables, and the limit is %d bytes",
-			k.staticShared, len(k.sharedVariables)+1, maxStaticShared)
+			k.staticShared, len(k.sharedVariables)+1, syntax.MaxStaticShared)
 	}
-	k.sharedVariables = append(k.sharedVariables, sharedVariable{name, uint64(start), uint64(start + s.count), last.nextOffset()})
+	k.sharedVariables = append(k.sharedVariables, sharedVariable{name, uint64(start), uint64(start + s.Count), last.nextOffset()})
 	d.placed[s] = uint64(start)
 	return uint64(start)
 }

@@ -3,6 +3,8 @@ package ptxsim
 import (
 	"math"
 	"sync"
+
+	"lmx/verify/ptxsim/internal/floats"
 )
 
 // A tensor core does not add as IEEE does. It takes a sum and a group of exact products, lines them up on the largest
@@ -35,31 +37,32 @@ const (
 
 type factorTable [1 << 16]factor
 
-var factorTables = map[*floatFormat]func() *factorTable{
-	half: sync.OnceValue(half.factors), brain: sync.OnceValue(brain.factors),
+var factorTables = map[*floats.Format]func() *factorTable{
+	floats.Half:  sync.OnceValue(func() *factorTable { return factorsOf(floats.Half) }),
+	floats.Brain: sync.OnceValue(func() *factorTable { return factorsOf(floats.Brain) }),
 }
 
-func (f *floatFormat) factors() *factorTable {
+func factorsOf(f *floats.Format) *factorTable {
 	table := new(factorTable)
 	for bits := range table {
-		table[bits] = f.factor(f.value(uint64(bits)))
+		table[bits] = factorOf(f, f.Value(uint64(bits)))
 	}
 	return table
 }
 
-func (f *floatFormat) factor(x float64) factor {
+func factorOf(f *floats.Format, x float64) factor {
 	switch {
 	case x == 0:
 		return factor{0, lowestExponent}
 	case x-x != 0:
 		return factor{float32(x), notFinite}
 	}
-	exponent := max(int(math.Float64bits(x)>>52&0x7ff)-double.bias, 1-f.bias)
+	exponent := max(int(math.Float64bits(x)>>52&0x7ff)-floats.Double.Bias, 1-f.Bias)
 	return factor{float32(x * powerOfTwo(-exponent)), int32(exponent)}
 }
 
 func powerOfTwo(exponent int) float64 {
-	return math.Float64frombits(uint64(min(max(exponent+double.bias, 1), 2*double.bias)) << 52)
+	return math.Float64frombits(uint64(min(max(exponent+floats.Double.Bias, 1), 2*floats.Double.Bias)) << 52)
 }
 
 // eightFactors are one row of B, laid out for vector instructions.
@@ -83,7 +86,7 @@ func (c tensorCore) multiply(t *tile, depth int, out, addends [4]*vector) {
 	var sums [16][8]float32
 	for i, from := range addends {
 		for lane := range uint(warpSize) {
-			sums[uint(i)/2*8+lane/4][lane%4*2+uint(i)%2] = toFloat32(from[lane])
+			sums[uint(i)/2*8+lane/4][lane%4*2+uint(i)%2] = floats.ToFloat32(from[lane])
 		}
 	}
 	for first := 0; first < depth; first += c.group {
@@ -96,7 +99,7 @@ func (c tensorCore) multiply(t *tile, depth int, out, addends [4]*vector) {
 	}
 	for i, to := range out {
 		for lane := range uint(warpSize) {
-			to[lane] = fromFloat32(sums[uint(i)/2*8+lane/4][lane%4*2+uint(i)%2])
+			to[lane] = floats.FromFloat32(sums[uint(i)/2*8+lane/4][lane%4*2+uint(i)%2])
 		}
 	}
 }
@@ -104,7 +107,7 @@ func (c tensorCore) multiply(t *tile, depth int, out, addends [4]*vector) {
 // fuse adds one group of products to each of eight sums.
 func fuse(sums *[8]float32, a []factor, b []eightFactors, bits int) {
 	for column, sum := range sums {
-		top := single.factor(float64(sum)).exponent
+		top := factorOf(floats.Single, float64(sum)).exponent
 		for k, x := range a {
 			top = max(top, x.exponent+b[k].exponents[column])
 		}
@@ -131,5 +134,5 @@ func cutToSingle(x float64) float32 {
 	case size < 0x1p-149:
 		return 0
 	}
-	return toFloat32(single.round(x, towardZero))
+	return floats.ToFloat32(floats.Single.Round(x, floats.TowardZero))
 }

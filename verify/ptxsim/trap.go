@@ -1,6 +1,8 @@
 package ptxsim
 
-import "fmt"
+import (
+	"fmt"
+)
 
 // A TrapKind says which rule a kernel broke.
 type TrapKind string
@@ -41,14 +43,4 @@ func (w *warp) trap(lane int, kind TrapKind, format string, args ...any) {
 		Kernel: b.kernel.name, Line: in.line, Instruction: in.text,
 		Block: b.index(), Thread: coordinates(w.index*warpSize+lane, b.launch.Block),
 	})
-}
-
-// A sourceError abandons compilation. Compile recovers the panic.
-type sourceError struct {
-	line    int
-	message string
-}
-
-func refuse(line int, format string, args ...any) {
-	panic(sourceError{line, fmt.Sprintf(format, args...)})
 }

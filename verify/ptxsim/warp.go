@@ -3,9 +3,11 @@ package ptxsim
 import (
 	"math/bits"
 	"slices"
+
+	"lmx/verify/ptxsim/internal/syntax"
 )
 
-const warpSize = 32
+const warpSize = syntax.WarpSize
 
 // A vector is one register in each lane of a warp, zero-extended from the register's width.
 type vector [warpSize]uint64

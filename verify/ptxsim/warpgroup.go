@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"lmx/verify/ptxsim/internal/syntax"
 )
 
 // Each warp of a warpgroup computes its own 16 rows of a wgmma. Until it has waited, the sums have no value and the
@@ -69,19 +71,19 @@ func decodeWarpgroupProduct(d *decoder) execution {
 	}
 	d.modifiers = d.modifiers[2:]
 	input := d.dataType("f16 bf16")
-	d.required(input.name)
+	d.required(input.Name)
 	var sums []register
 	for _, o := range d.list(n / 2) {
-		r := d.variable(o, f32Type)
+		r := d.variable(o, syntax.F32Type)
 		sums, d.kernel.sums[r] = append(sums, r), true
 	}
-	left, right, accumulate := d.source(b64Type), d.source(b64Type), d.condition()
+	left, right, accumulate := d.source(syntax.B64Type), d.source(syntax.B64Type), d.condition()
 	for _, plain := range []uint64{1, 1, 0, 0} {
 		if d.immediate() != plain {
 			d.refuse("unsupported form: a negated or transposed operand")
 		}
 	}
-	factors := factorTables[input.format]()
+	factors := factorTables[input.Format]()
 	return func(w *warp, _ laneMask) {
 		if !w.products.fenced || slices.ContainsFunc(sums, func(r register) bool { return w.products.touched[r] }) {
 			w.trap(0, Race, "there has been no wgmma.fence since the sums were last the warp's own")

@@ -12,6 +12,8 @@ import (
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
+
+	"lmx/dsl/internal/graph"
 )
 
 // Output is the value of an output block, in the types of encoding/json.
@@ -48,8 +50,8 @@ func (s *Spec) Apply(ctx context.Context, outDir string, options step.Options, s
 		return nil, err
 	}
 	var outputs []Output
-	for _, n := range w.nodes {
-		if n.isResult() {
+	for _, n := range w.Nodes {
+		if n.IsResult() {
 			outputs = append(outputs, w.shownOutput(n))
 		}
 	}
@@ -70,11 +72,11 @@ func (w *walk) failedChecks() error {
 	if diags == nil {
 		return nil
 	}
-	return &sourceError{w.render(diags), ErrCheck}
+	return &graph.SourceError{Text: w.Render(diags), Cause: graph.ErrCheck}
 }
 
 func (w *walk) checks() (checks []*instance) {
-	for _, n := range w.nodes {
+	for _, n := range w.Nodes {
 		for _, one := range w.states[n].instances {
 			if one.result.Verdict != nil {
 				checks = append(checks, one)

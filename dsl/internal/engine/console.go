@@ -15,6 +15,8 @@ import (
 	"lmx/dsl/internal/step"
 	"lmx/internal/secret"
 	"lmx/internal/table"
+
+	"lmx/dsl/internal/graph"
 )
 
 const (
@@ -34,7 +36,7 @@ func (s *Spec) Console(ctx context.Context, options step.Options, in io.Reader, 
 		return err
 	}
 	lines := bufio.NewScanner(in)
-	lines.Buffer(nil, maxSpecBytes)
+	lines.Buffer(nil, graph.MaxSpecBytes)
 	for prompt(); lines.Scan() && strings.TrimSpace(lines.Text()) != "exit"; prompt() {
 		if strings.TrimSpace(lines.Text()) == "" {
 			continue
@@ -53,33 +55,33 @@ func (s *Spec) Console(ctx context.Context, options step.Options, in io.Reader, 
 }
 
 func (w *walk) valueOf(ctx context.Context, source []byte) (cty.Value, error) {
-	w.files[consoleInput] = &hcl.File{Bytes: source}
-	n := &node{module: w.top, root: "the", name: "expression", schema: localsSchema}
-	diags := checkNesting(source, consoleInput)
+	w.Files[consoleInput] = &hcl.File{Bytes: source}
+	n := &graph.Node{Module: w.Top, Root: "the", Name: "expression", Schema: graph.LocalsSchema}
+	diags := graph.CheckNesting(source, consoleInput)
 	if !diags.HasErrors() {
-		n.expr, diags = lang.ParseExpression(source, consoleInput)
+		n.Expr, diags = lang.ParseExpression(source, consoleInput)
 	}
 	if !diags.HasErrors() {
-		n.readsOutputs = true
-		diags = w.linkNode(n)
+		n.ReadsOutputs = true
+		diags = w.LinkNode(n)
 	}
 	if diags.HasErrors() {
-		return cty.NilVal, w.mistake(diags)
+		return cty.NilVal, w.Mistake(diags)
 	}
-	needed := map[*node]bool{}
-	n.markNeeds(needed)
-	for _, other := range append(w.nodes[:len(w.nodes):len(w.nodes)], n) {
+	needed := map[*graph.Node]bool{}
+	n.MarkNeeds(needed)
+	for _, other := range append(w.Nodes[:len(w.Nodes):len(w.Nodes)], n) {
 		if other != n && (!needed[other] || !w.states[other].pending) {
 			continue
 		}
 		if err := w.evaluate(ctx, other, false); errors.As(err, new(*step.Uncached)) {
-			return cty.NilVal, fmt.Errorf("%s is not in the cache: run lmx apply first, with the same variables and device", other.address())
+			return cty.NilVal, fmt.Errorf("%s is not in the cache: run lmx apply first, with the same variables and device", other.Address())
 		} else if err != nil {
-			return cty.NilVal, w.explain(other, err)
+			return cty.NilVal, w.Explain(other, err)
 		}
 	}
 	defer delete(w.states, n)
-	if w.sensitive[n] {
+	if w.Sensitive[n] {
 		return lang.Text(secret.Placeholder), nil
 	}
 	return w.states[n].value, nil
@@ -88,7 +90,7 @@ func (w *walk) valueOf(ctx context.Context, source []byte) (cty.Value, error) {
 // show prints a table's first rows, a tensor's shape with its values if they are few, or else a value as JSON. Blocks inside that are only named.
 func (w *walk) show(out io.Writer, value cty.Value) error {
 	if t, isTable := lang.AsTable(value); isTable {
-		first := secret.Rewrite(t.Select(t.Rows()[:min(t.Len(), consoleRows)]), w.secrets.Hide)
+		first := secret.Rewrite(t.Select(t.Rows()[:min(t.Len(), consoleRows)]), w.Secrets.Hide)
 		if err := first.WriteText(out); err != nil || t.Len() <= consoleRows {
 			return err
 		}
@@ -97,7 +99,7 @@ func (w *walk) show(out io.Writer, value cty.Value) error {
 	}
 	text, isTensor, err := lang.ShowTensor(value, consoleValues)
 	if !isTensor {
-		text = table.JSON(secret.Rewrite(readable(value), w.secrets.HideValue))
+		text = table.JSON(secret.Rewrite(readable(value), w.Secrets.HideValue))
 	}
 	if err == nil {
 		_, err = fmt.Fprintln(out, text)

@@ -35,7 +35,7 @@ func (w *walk) claimFolder(folder *results.Folder, dir string) error {
 		return anotherSpec(dir, filepath.Join(dir, owner.Path))
 	case !listed && previous != nil && !w.mayHaveWritten(previous):
 		return anotherSpec(dir, previous.Spec)
-	case previous != nil && len(previous.Targets) == 0 && len(w.targets) > 0:
+	case previous != nil && len(previous.Targets) == 0 && len(w.Targets) > 0:
 		return fmt.Errorf("%s holds the results of a whole run, and --target would leave only a part; use another --out, or none", dir)
 	}
 	if !listed {
@@ -45,10 +45,10 @@ func (w *walk) claimFolder(folder *results.Folder, dir string) error {
 	}
 	folder.Protect(w.pathsRead()...)
 	names, layouts := []string{manifestFile, outputsFile, reportFile}, w.layouts()
-	for _, n := range w.nodes {
+	for _, n := range w.Nodes {
 		for _, one := range w.states[n].instances {
 			names = append(names, layouts[one].foreseen(n, one)...)
-			if n.makesCheckpoint() {
+			if makesCheckpoint(n) {
 				names = append(names, modelFiles(dir, layouts[one].checkpoint)...)
 			}
 		}
@@ -62,29 +62,29 @@ func anotherSpec(dir, spec string) error {
 }
 
 func (w *walk) asOwner(folder *results.Folder) results.Owner {
-	place, err := results.RealPath(w.path)
+	place, err := results.RealPath(w.Path)
 	if err != nil { // it was a pipe
-		place = w.path
+		place = w.Path
 	}
 	path, err := filepath.Rel(folder.Dir(), place)
 	if err != nil { // it is on another drive
 		path = place
 	}
-	return results.Owner{Path: w.secrets.Hide(filepath.ToSlash(path)), Place: table.ContentID(place), SHA256: w.hashOf(w.path)}
+	return results.Owner{Path: w.Secrets.Hide(filepath.ToSlash(path)), Place: table.ContentID(place), SHA256: w.hashOf(w.Path)}
 }
 
 // isOwner knows a spec by its place or, if it has been moved, by its text. A copy is another spec: it has other data beside it.
 func (w *walk) isOwner(folder *results.Folder, owner results.Owner) bool {
 	self, path := w.asOwner(folder), filepath.Join(folder.Dir(), owner.Path)
-	return owner.Path == self.Path || owner.Place == self.Place || sameFile(path, w.path) || owner.SHA256 == self.SHA256 && isMissing(path)
+	return owner.Path == self.Path || owner.Place == self.Place || sameFile(path, w.Path) || owner.SHA256 == self.SHA256 && isMissing(path)
 }
 
 // mayHaveWritten judges by a manifest alone, which does not say from where its spec was named.
 func (w *walk) mayHaveWritten(m *manifest) bool {
 	if !isMissing(m.Spec) {
-		return sameFile(m.Spec, w.path)
+		return sameFile(m.Spec, w.Path)
 	}
-	return filepath.Base(m.Spec) == filepath.Base(w.path) || m.SpecHash == w.hashOf(w.path)
+	return filepath.Base(m.Spec) == filepath.Base(w.Path) || m.SpecHash == w.hashOf(w.Path)
 }
 
 func sameFile(a, b string) bool {

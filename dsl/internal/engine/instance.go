@@ -12,6 +12,8 @@ import (
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
 	"lmx/internal/table"
+
+	"lmx/dsl/internal/graph"
 )
 
 const maxInstances = 10_000
@@ -24,8 +26,8 @@ type instance struct {
 	elapsed time.Duration
 }
 
-func (s *Spec) addressOf(n *node, keys []string) string {
-	address := n.address()
+func (s *Spec) addressOf(n *graph.Node, keys []string) string {
+	address := n.Address()
 	for _, key := range s.shownKeys(keys) {
 		address += fmt.Sprintf("[%q]", key)
 	}
@@ -33,8 +35,8 @@ func (s *Spec) addressOf(n *node, keys []string) string {
 }
 
 // expand builds each instance of a step, in one copy of its module.
-func (w *walk) expand(n *node, st *state, call *step.Call, outer []string) (cty.Value, error) {
-	if n.forEach == nil {
+func (w *walk) expand(n *graph.Node, st *state, call *step.Call, outer []string) (cty.Value, error) {
+	if n.ForEach == nil {
 		only, err := build(n, []step.Call{*call})
 		if err != nil {
 			return cty.NilVal, err
@@ -42,7 +44,7 @@ func (w *walk) expand(n *node, st *state, call *step.Call, outer []string) (cty.
 		only[0].keys, st.instances = w.shownKeys(outer), append(st.instances, only...)
 		return only[0].result.Value(), nil
 	}
-	items, diags := st.forEachItems(n.forEach, call.Scope)
+	items, diags := st.forEachItems(n.ForEach, call.Scope)
 	if diags.HasErrors() {
 		return cty.NilVal, diags
 	}
@@ -51,11 +53,11 @@ func (w *walk) expand(n *node, st *state, call *step.Call, outer []string) (cty.
 	for i, key := range keys {
 		calls[i] = *call
 		calls[i].Scope = withEach(call.Scope, key, items[key])
-		w.learnExpressions(n, calls[i].Scope)
+		w.LearnExpressions(n, calls[i].Scope)
 		calls[i].Address = w.addressOf(n, append(slices.Clip(outer), key))
 	}
 	size := 1
-	if n.schema.BuildAll != nil {
+	if n.Schema.BuildAll != nil {
 		size = max(len(calls), 1)
 	}
 	values := map[string]cty.Value{}
@@ -81,7 +83,7 @@ func (st *state) forEachItems(expr hcl.Expression, scope *hcl.EvalContext) (map[
 	if diags.HasErrors() {
 		return nil, diags
 	}
-	v, err := ForEach.Type.Convert(given)
+	v, err := graph.ForEach.Type.Convert(given)
 	_, isTable := lang.PeekTable(given)
 	isMap := v.Type().IsObjectType() || v.Type().IsMapType()
 	switch {
@@ -110,11 +112,11 @@ func (st *state) forEachItems(expr hcl.Expression, scope *hcl.EvalContext) (map[
 }
 
 // build makes one instance, or all of them if the block can. They then share its time equally.
-func build(n *node, calls []step.Call) (instances []*instance, err error) {
+func build(n *graph.Node, calls []step.Call) (instances []*instance, err error) {
 	start := time.Now()
 	args := make([]*step.Args, len(calls))
 	for i := range calls {
-		if args[i] = calls[i].Decode(n.body); calls[i].Failed() {
+		if args[i] = calls[i].Decode(n.Body); calls[i].Failed() {
 			return nil, calls[i].Diagnostics
 		}
 	}
@@ -138,16 +140,16 @@ func build(n *node, calls []step.Call) (instances []*instance, err error) {
 	return instances, nil
 }
 
-func buildAll(n *node, args []*step.Args) (_ []step.Result, err error) {
-	if n.schema.BuildAll != nil && !slices.ContainsFunc(args, func(a *step.Args) bool { return streamedInput(n, a) != nil }) {
-		return n.schema.BuildAll(args)
+func buildAll(n *graph.Node, args []*step.Args) (_ []step.Result, err error) {
+	if n.Schema.BuildAll != nil && !slices.ContainsFunc(args, func(a *step.Args) bool { return streamedInput(n, a) != nil }) {
+		return n.Schema.BuildAll(args)
 	}
 	results := make([]step.Result, len(args))
 	for i := 0; i < len(args) && err == nil; i++ {
 		if over := streamedInput(n, args[i]); over != nil {
 			results[i], err = buildInParts(n, args[i], over)
 		} else {
-			results[i], err = n.schema.BuildOne(args[i])
+			results[i], err = n.Schema.BuildOne(args[i])
 		}
 	}
 	return results, err

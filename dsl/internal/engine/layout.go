@@ -7,6 +7,8 @@ import (
 
 	"lmx/dsl/internal/step"
 	"lmx/internal/table"
+
+	"lmx/dsl/internal/graph"
 )
 
 const (
@@ -25,18 +27,18 @@ type layout struct {
 // layouts needs no results, so it also serves before the run.
 func (w *walk) layouts() map[*instance]layout {
 	layouts, checkpoints := map[*instance]layout{}, map[string]bool{}
-	for _, n := range w.nodes {
+	for _, n := range w.Nodes {
 		modules := ""
-		for m := n.module; m.caller != nil; m = m.caller {
-			modules = "module." + fileName(m.name) + "." + modules
+		for m := n.Module; m.Caller != nil; m = m.Caller {
+			modules = "module." + fileName(m.Name) + "." + modules
 		}
 		for _, one := range w.states[n].instances {
-			name := fileName(n.name)
+			name := fileName(n.Name)
 			for _, key := range one.keys {
 				name += "@" + fileName(key)
 			}
-			l := layout{name: modules + name, typedName: modules + n.root + "." + name}
-			if n.makesCheckpoint() {
+			l := layout{name: modules + name, typedName: modules + n.Root + "." + name}
+			if makesCheckpoint(n) {
 				l.checkpoint = path.Join("checkpoints", l.name)
 				if checkpoints[l.checkpoint] { // a bake and a train of one name
 					l.checkpoint = path.Join("checkpoints", l.typedName)
@@ -49,7 +51,7 @@ func (w *walk) layouts() map[*instance]layout {
 	return layouts
 }
 
-func (n *node) makesCheckpoint() bool { return n.root == "bake" || n.root == "train" }
+func makesCheckpoint(n *graph.Node) bool { return n.Root == "bake" || n.Root == "train" }
 
 // part is the layout of a step's further table.
 func (l layout) part(name string) layout { return layout{typedName: l.typedName + "." + name} }
@@ -73,7 +75,7 @@ func (l layout) plot(extension string) string {
 }
 
 // foreseen lists the files that an instance will write, from the outline of its result. A checkpoint's are not known.
-func (l layout) foreseen(n *node, one *instance) (names []string) {
+func (l layout) foreseen(n *graph.Node, one *instance) (names []string) {
 	addTable := func(l layout, t *table.Table) {
 		names = append(names, l.table())
 		if slices.ContainsFunc(ownColumns(t, one.address), func(c *table.Column) bool { return c.Type.Holds(table.Activations) }) {
@@ -87,13 +89,13 @@ func (l layout) foreseen(n *node, one *instance) (names []string) {
 		addTable(l.part(name), t)
 	}
 	switch {
-	case n.root == "candidates":
+	case n.Root == "candidates":
 		names = append(names, l.table())
-	case n.root == "plot", n.root == "train":
+	case n.Root == "plot", n.Root == "train":
 		names = append(names, l.plot(".png"), l.plot(".svg"))
-	case n.root == "sae" && n.body.Attributes["source"] == nil:
+	case n.Root == "sae" && n.Body.Attributes["source"] == nil:
 		names = append(names, path.Join(l.autoencoder(), "cfg.json"), path.Join(l.autoencoder(), "sae_weights.safetensors"))
-	case n.root == "probe" && slices.ContainsFunc(n.body.Blocks, func(b *step.Body) bool { return b.Schema.Type == "save" }):
+	case n.Root == "probe" && slices.ContainsFunc(n.Body.Blocks, func(b *step.Body) bool { return b.Schema.Type == "save" }):
 		names = append(names, l.probe())
 	}
 	return names

@@ -81,10 +81,10 @@ func (m *manifest) files() []string {
 func (w *walk) manifest(started time.Time) *manifest {
 	m := &manifest{
 		Format: manifestFormat, Version: release.Version, Commit: release.Commit(), Go: runtime.Version(),
-		Spec: w.path, SpecHash: w.hashOf(w.path), Modules: map[string]string{}, Targets: w.targets, Variables: map[string]any{}, Seed: w.seed,
+		Spec: w.Path, SpecHash: w.hashOf(w.Path), Modules: map[string]string{}, Targets: w.Targets, Variables: map[string]any{}, Seed: w.seed,
 		Started: started.UTC().Truncate(time.Second), Datasets: w.session.Datasets,
 	}
-	for name, path := range w.otherFiles() {
+	for name, path := range w.OtherFiles() {
 		m.Modules[name] = w.hashOf(path)
 	}
 	device := w.session.UsedDevice()
@@ -98,15 +98,15 @@ func (w *walk) manifest(started time.Time) *manifest {
 	for _, dataset := range m.Datasets {
 		m.DatasetRows += dataset.Rows
 	}
-	m = secret.Rewrite(m, w.secrets.Hide)
-	for name := range w.inputs {
+	m = secret.Rewrite(m, w.Secrets.Hide)
+	for name := range w.Inputs {
 		m.Variables[name] = w.shownVariable(name)
 	}
 	return m
 }
 
 func (s *Spec) hashOf(path string) string {
-	hash := sha256.Sum256(s.files[path].Bytes)
+	hash := sha256.Sum256(s.Files[path].Bytes)
 	return hex.EncodeToString(hash[:])
 }
 

@@ -11,6 +11,8 @@ import (
 	"lmx/internal/plot"
 	"lmx/internal/report"
 	"lmx/internal/secret"
+
+	"lmx/dsl/internal/graph"
 )
 
 // page completes the spec's report, or makes one of its outputs and plots.
@@ -18,7 +20,7 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 	var page *report.Page
 	var always []report.Section
 	plain := &report.Page{}
-	for _, n := range w.nodes {
+	for _, n := range w.Nodes {
 		for _, one := range w.states[n].instances {
 			if figure := one.result.Figure; figure != nil {
 				always = append(always, report.Section{Title: one.address, Plot: figure})
@@ -37,8 +39,8 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 
 	page = cmp.Or(page, plain)
 	page.Sections = append(page.Sections, always...)
-	page.SourceName, page.Source, page.Manifest = filepath.Base(w.path), w.shownSource(w.path), string(indented(m))
-	others := w.otherFiles()
+	page.SourceName, page.Source, page.Manifest = filepath.Base(w.Path), w.shownSource(w.Path), string(indented(m))
+	others := w.OtherFiles()
 	for _, name := range slices.Sorted(maps.Keys(others)) {
 		page.Source += "\n# ---- " + name + " ----\n\n" + w.shownSource(others[name])
 	}
@@ -67,18 +69,18 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 		page.Facts = append(page.Facts, report.Fact{Name: "Device", Value: m.Device})
 	}
 	page.Facts = append(page.Facts, report.Fact{Name: "Seed", Value: strconv.Itoa(m.Seed)})
-	return secret.Rewrite(page, w.secrets.Hide)
+	return secret.Rewrite(page, w.Secrets.Hide)
 }
 
 // graph lists the steps, each after those that it reads. The report and the checks only show what the others found.
 func (w *walk) graph() (steps []report.Step) {
-	places := map[*node]int{}
-	for _, n := range w.nodes {
-		if !isStep(n.schema) || n.schema.Type == "check" {
+	places := map[*graph.Node]int{}
+	for _, n := range w.Nodes {
+		if !graph.IsStep(n.Schema) || n.Schema.Type == "check" {
 			continue
 		}
-		s := report.Step{Kind: n.module.prefix + n.root, Name: n.name}
-		for _, needed := range n.stepsNeeded() {
+		s := report.Step{Kind: n.Module.Prefix + n.Root, Name: n.Name}
+		for _, needed := range n.StepsNeeded() {
 			if place, drawn := places[needed]; drawn {
 				s.Needs = append(s.Needs, place)
 			}

@@ -13,10 +13,12 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"lmx/dsl/internal/lang"
+
+	"lmx/dsl/internal/graph"
 )
 
 // resolve places a path that an expression of n gave, and notes that the run reads it.
-func (w *walk) resolve(n *node, keys []string, expr hcl.Expression, path string) string {
+func (w *walk) resolve(n *graph.Node, keys []string, expr hcl.Expression, path string) string {
 	placed := w.place(n, keys, expr, path)
 	w.reads.Store(placed, true)
 	return placed
@@ -40,42 +42,42 @@ func (w *walk) pathsRead() (paths []string) {
 }
 
 // place gives a path to whoever wrote its first element: the command line, a variable file, the spec or a module.
-func (w *walk) place(n *node, keys []string, expr hcl.Expression, path string) string {
+func (w *walk) place(n *graph.Node, keys []string, expr hcl.Expression, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
-	dir := filepath.Dir(n.module.path)
-	seen := map[*node]bool{}
-	var trace func(*node, []string, hcl.Expression)
-	trace = func(from *node, keys []string, expr hcl.Expression) {
-		m := from.sees()
+	dir := filepath.Dir(n.Module.Path)
+	seen := map[*graph.Node]bool{}
+	var trace func(*graph.Node, []string, hcl.Expression)
+	trace = func(from *graph.Node, keys []string, expr hcl.Expression) {
+		m := from.Sees()
 		for _, reference := range expr.Variables() {
-			sources := []*node{w.byAddress[m.prefix+reference.RootName()+"."+referencedName(reference)]}
+			sources := []*graph.Node{w.ByAddress[m.Prefix+reference.RootName()+"."+graph.ReferencedName(reference)]}
 			switch reference.RootName() {
-			case moduleSchema.Type:
-				sources, _ = w.outputsRead(m, reference)
-			case eachRoot:
-				trace(from, keys, from.each())
+			case graph.ModuleSchema.Type:
+				sources, _ = w.OutputsRead(m, reference)
+			case graph.EachRoot:
+				trace(from, keys, from.Each())
 			}
 			for _, source := range sources {
 				if source == nil || seen[source] {
 					continue
 				}
-				own, holds := w.copyHolding(source, keys[:len(m.repeats)], reference, path)
+				own, holds := w.copyHolding(source, keys[:len(m.Repeats)], reference, path)
 				switch seen[source] = true; {
-				case source.schema == localsSchema, source.schema == functionSchema:
-					trace(source, own, source.expr)
+				case source.Schema == graph.LocalsSchema, source.Schema == graph.FunctionSchema:
+					trace(source, own, source.Expr)
 				case !holds:
-				case source.schema == outputSchema:
-					dir = filepath.Dir(source.module.path)
-					trace(source, own, source.body.Attributes["value"].Expr)
-				case source.schema == variableSchema && source.expr != nil:
-					if given, _ := lang.Evaluate(source.expr, w.withModuleKey(source, own, w.scope(source, own))); !given.IsNull() {
-						dir = filepath.Dir(m.caller.path)
-						trace(source, own, source.expr)
+				case source.Schema == graph.OutputSchema:
+					dir = filepath.Dir(source.Module.Path)
+					trace(source, own, source.Body.Attributes["value"].Expr)
+				case source.Schema == graph.VariableSchema && source.Expr != nil:
+					if given, _ := lang.Evaluate(source.Expr, w.withModuleKey(source, own, w.scope(source, own))); !given.IsNull() {
+						dir = filepath.Dir(m.Caller.Path)
+						trace(source, own, source.Expr)
 					}
-				case source.schema == variableSchema && m == w.top:
-					dir = cmp.Or(w.inputs[source.name].dir, dir)
+				case source.Schema == graph.VariableSchema && m == w.Top:
+					dir = cmp.Or(w.Inputs[source.Name].Dir, dir)
 				}
 			}
 		}
@@ -86,14 +88,14 @@ func (w *walk) place(n *node, keys []string, expr hcl.Expression, path string) s
 
 // copyHolding completes keys, which may lack the last, to name a copy of n whose value starts the path.
 // That is the copy which the reference names, if it does.
-func (w *walk) copyHolding(n *node, keys []string, reference hcl.Traversal, path string) (_ []string, found bool) {
+func (w *walk) copyHolding(n *graph.Node, keys []string, reference hcl.Traversal, path string) (_ []string, found bool) {
 	value := w.valueAt(n, keys)
-	if len(keys) == len(n.module.repeats) {
+	if len(keys) == len(n.Module.Repeats) {
 		return keys, startsPath(value, path)
 	}
 	copies := lang.Attributes(value)
 	candidates := slices.Sorted(maps.Keys(copies))
-	if key, named := moduleKey(reference); named && slices.Contains(candidates, key) {
+	if key, named := graph.ModuleKey(reference); named && slices.Contains(candidates, key) {
 		candidates = []string{key}
 	}
 	for _, key := range candidates {

@@ -11,6 +11,8 @@ import (
 
 	"lmx/dsl/internal/step"
 	"lmx/internal/table"
+
+	"lmx/dsl/internal/graph"
 )
 
 // The states of a step.
@@ -36,9 +38,9 @@ type PlannedStep struct {
 type planner struct {
 	*walk
 	outDir   string
-	previous *manifest      // nil if there was no run
-	madeUp   map[*node]bool // the node's value rests on such results
-	stuck    map[*node]bool // it has none
+	previous *manifest            // nil if there was no run
+	madeUp   map[*graph.Node]bool // the node's value rests on such results
+	stuck    map[*graph.Node]bool // it has none
 	fetched  map[*step.Model]bool
 }
 
@@ -51,18 +53,18 @@ func (s *Spec) Plan(ctx context.Context, outDir string, options step.Options) (s
 		return nil, err
 	}
 	session.Rehearse()
-	p := &planner{walk: w, outDir: outDir, madeUp: map[*node]bool{}, stuck: map[*node]bool{}, fetched: map[*step.Model]bool{}}
+	p := &planner{walk: w, outDir: outDir, madeUp: map[*graph.Node]bool{}, stuck: map[*graph.Node]bool{}, fetched: map[*step.Model]bool{}}
 	p.previous, _ = readManifest(outDir)
 	var unlisted int64 // the results of steps that cost nothing count with the next that is listed, or the last
-	for _, n := range w.nodes {
+	for _, n := range w.Nodes {
 		var planned PlannedStep
 		if w.states[n].pending {
 			if planned, err = p.plan(ctx, n); err != nil {
-				return nil, w.explain(n, err)
+				return nil, w.Explain(n, err)
 			}
 		}
 		unlisted += p.resultBytes(n)
-		if n.schema.Costly && !onlyShows(n) {
+		if n.Schema.Costly && !onlyShows(n) {
 			planned.ResultBytes, unlisted = unlisted, 0
 			steps = append(steps, planned)
 		}
@@ -73,14 +75,14 @@ func (s *Spec) Plan(ctx context.Context, outDir string, options step.Options) (s
 	return steps, nil
 }
 
-func onlyShows(n *node) bool { return n.schema.Presents && !n.makesCheckpoint() }
+func onlyShows(n *graph.Node) bool { return n.Schema.Presents && !makesCheckpoint(n) }
 
-func (p *planner) plan(ctx context.Context, n *node) (PlannedStep, error) {
-	planned := PlannedStep{Step: n.address(), State: toRun}
-	p.madeUp[n] = slices.ContainsFunc(n.needs, func(needed *node) bool { return p.madeUp[needed] })
-	p.stuck[n] = slices.ContainsFunc(n.needs, func(needed *node) bool { return p.stuck[needed] })
+func (p *planner) plan(ctx context.Context, n *graph.Node) (PlannedStep, error) {
+	planned := PlannedStep{Step: n.Address(), State: toRun}
+	p.madeUp[n] = slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return p.madeUp[needed] })
+	p.stuck[n] = slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return p.stuck[needed] })
 	// What is fitted to made-up numbers would take time, and say nothing.
-	if p.stuck[n] = p.stuck[n] || onlyShows(n) || p.madeUp[n] && n.schema.Costly && !n.schema.ByRow; p.stuck[n] {
+	if p.stuck[n] = p.stuck[n] || onlyShows(n) || p.madeUp[n] && n.Schema.Costly && !n.Schema.ByRow; p.stuck[n] {
 		planned.Why = p.why(n)
 		return planned, nil
 	}
@@ -93,10 +95,10 @@ func (p *planner) plan(ctx context.Context, n *node) (PlannedStep, error) {
 		return planned, ctx.Err()
 	case err != nil && !uncached && !p.madeUp[n] && !errors.Is(err, errors.ErrUnsupported):
 		return planned, err
-	case err == nil && n.schema.Presents && p.resultBytes(n) > 0:
-		return PlannedStep{Step: n.address(), State: toRun, Why: p.why(n), Estimated: true}, nil
+	case err == nil && n.Schema.Presents && p.resultBytes(n) > 0:
+		return PlannedStep{Step: n.Address(), State: toRun, Why: p.why(n), Estimated: true}, nil
 	case err == nil && spent.Missing == 0 && spent.Tokens == 0:
-		return PlannedStep{Step: n.address(), State: cached, Estimated: true}, nil
+		return PlannedStep{Step: n.Address(), State: cached, Estimated: true}, nil
 	}
 	planned.Why = p.why(n)
 	if done := spent.Total - spent.Missing; done > 0 {
@@ -106,9 +108,9 @@ func (p *planner) plan(ctx context.Context, n *node) (PlannedStep, error) {
 		planned.Estimated, planned.Tokens, planned.Time = true, spent.Tokens, spent.Time
 		planned.MemoryBytes, planned.DiskBytes = spent.MemoryBytes, spent.DiskBytes
 	}
-	for _, needed := range n.stepsNeeded() {
+	for _, needed := range n.StepsNeeded() {
 		for _, one := range p.states[needed].instances {
-			if model, ok := one.result.Handle.(*step.Model); ok && !p.fetched[model] && needed.root == "model" {
+			if model, ok := one.result.Handle.(*step.Model); ok && !p.fetched[model] && needed.Root == "model" {
 				planned.DownloadBytes, p.fetched[model] = planned.DownloadBytes+model.DownloadBytes(), true
 			}
 		}
@@ -117,21 +119,21 @@ func (p *planner) plan(ctx context.Context, n *node) (PlannedStep, error) {
 }
 
 // why names what has changed for a step since the run in the results' folder.
-func (p *planner) why(n *node) string {
-	for _, needed := range n.stepsNeeded() {
+func (p *planner) why(n *graph.Node) string {
+	for _, needed := range n.StepsNeeded() {
 		if p.madeUp[needed] || p.stuck[needed] {
-			return "it follows " + needed.address()
+			return "it follows " + needed.Address()
 		}
 	}
-	if p.previous == nil || !slices.ContainsFunc(p.previous.Steps, func(e stepEntry) bool { return strings.HasPrefix(e.Step+"[", n.address()+"[") }) {
+	if p.previous == nil || !slices.ContainsFunc(p.previous.Steps, func(e stepEntry) bool { return strings.HasPrefix(e.Step+"[", n.Address()+"[") }) {
 		return "no earlier run finished it"
 	}
-	now, needs := p.manifest(time.Now()), map[*node]bool{}
-	n.markNeeds(needs)
+	now, needs := p.manifest(time.Now()), map[*graph.Node]bool{}
+	n.MarkNeeds(needs)
 	var changed []string
-	for _, name := range slices.Sorted(maps.Keys(p.inputs)) {
-		if needs[p.byAddress[variableRoot+"."+name]] && table.JSON(now.Variables[name]) != table.JSON(p.previous.Variables[name]) {
-			changed = append(changed, variableRoot+"."+name)
+	for _, name := range slices.Sorted(maps.Keys(p.Inputs)) {
+		if needs[p.ByAddress[graph.VariableRoot+"."+name]] && table.JSON(now.Variables[name]) != table.JSON(p.previous.Variables[name]) {
+			changed = append(changed, graph.VariableRoot+"."+name)
 		}
 	}
 	switch {

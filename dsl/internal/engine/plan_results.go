@@ -3,13 +3,15 @@ package engine
 import (
 	"lmx/dsl/internal/step"
 	"lmx/internal/table"
+
+	"lmx/dsl/internal/graph"
 )
 
 // resultBytes is about how much a node adds to the folder of results, as far as the rehearsal has got with it.
-func (p *planner) resultBytes(n *node) int64 {
+func (p *planner) resultBytes(n *graph.Node) int64 {
 	var size byteCounter
 	for _, one := range p.states[n].instances {
-		if n.makesCheckpoint() && !p.hasCheckpoint(n, one) {
+		if makesCheckpoint(n) && !p.hasCheckpoint(n, one) {
 			size += byteCounter(p.checkpointBytes(n))
 		}
 		if p.stuck[n] {
@@ -29,7 +31,7 @@ func (p *planner) resultBytes(n *node) int64 {
 	return int64(size)
 }
 
-func (p *planner) hasCheckpoint(n *node, one *instance) bool {
+func (p *planner) hasCheckpoint(n *graph.Node, one *instance) bool {
 	if p.stuck[n] || one.result.Checkpoint == nil {
 		return false
 	}
@@ -37,8 +39,8 @@ func (p *planner) hasCheckpoint(n *node, one *instance) bool {
 }
 
 // checkpointBytes supposes that every weight of the largest model that a node names is saved in F32.
-func (p *planner) checkpointBytes(n *node) (size int64) {
-	for _, needed := range n.stepsNeeded() {
+func (p *planner) checkpointBytes(n *graph.Node) (size int64) {
+	for _, needed := range n.StepsNeeded() {
 		for _, one := range p.states[needed].instances {
 			if model, ok := one.result.Handle.(*step.Model); ok {
 				size = max(size, 4*model.Info().Parameters)

@@ -5,42 +5,44 @@ import (
 	"github.com/zclconf/go-cty/cty"
 
 	"lmx/dsl/internal/lang"
+
+	"lmx/dsl/internal/graph"
 )
 
 // scope has what a node refers to, in the copy of its module that keys name.
-func (w *walk) scope(n *node, keys []string) *hcl.EvalContext {
-	seen := keys[:len(n.sees().repeats)]
-	byRoot, outputs := names{}, map[*module]map[string]cty.Value{}
-	for _, needed := range n.needs {
-		switch m := needed.module; {
-		case needed.name == "":
-		case m == n.sees():
-			byRoot.set(needed.root, needed.name, w.valueAt(needed, seen))
+func (w *walk) scope(n *graph.Node, keys []string) *hcl.EvalContext {
+	seen := keys[:len(n.Sees().Repeats)]
+	byRoot, outputs := names{}, map[*graph.Module]map[string]cty.Value{}
+	for _, needed := range n.Needs {
+		switch m := needed.Module; {
+		case needed.Name == "":
+		case m == n.Sees():
+			byRoot.set(needed.Root, needed.Name, w.valueAt(needed, seen))
 		case outputs[m] == nil:
 			outputs[m] = map[string]cty.Value{}
 			fallthrough
 		default:
-			outputs[m][needed.name] = w.valueAt(needed, seen)
+			outputs[m][needed.Name] = w.valueAt(needed, seen)
 		}
 	}
 	for m, values := range outputs {
-		if m.forEach != nil {
+		if m.ForEach != nil {
 			values = byKey(values)
 		}
-		byRoot.set(moduleSchema.Type, m.name, lang.Object(values))
+		byRoot.set(graph.ModuleSchema.Type, m.Name, lang.Object(values))
 	}
 	return lang.NewScope(byRoot.objects())
 }
 
 // withModuleKey adds "each" for a variable that a module block with for_each sets.
-func (w *walk) withModuleKey(n *node, keys []string, scope *hcl.EvalContext) *hcl.EvalContext {
-	if last := len(n.sees().repeats); last < len(keys) {
-		return withEach(scope, keys[last], w.valueAt(n.module.forEach, keys))
+func (w *walk) withModuleKey(n *graph.Node, keys []string, scope *hcl.EvalContext) *hcl.EvalContext {
+	if last := len(n.Sees().Repeats); last < len(keys) {
+		return withEach(scope, keys[last], w.valueAt(n.Module.ForEach, keys))
 	}
 	return scope
 }
 
-func (w *walk) valueAt(n *node, keys []string) cty.Value {
+func (w *walk) valueAt(n *graph.Node, keys []string) cty.Value {
 	value := w.states[n].value
 	for _, key := range keys {
 		value = lang.Attribute(value, key)
@@ -61,7 +63,7 @@ func byKey(outputs map[string]cty.Value) map[string]cty.Value {
 
 func withEach(scope *hcl.EvalContext, key string, value cty.Value) *hcl.EvalContext {
 	scope = scope.NewChild()
-	scope.Variables = map[string]cty.Value{eachRoot: lang.Object(map[string]cty.Value{"key": lang.Text(key), "value": value})}
+	scope.Variables = map[string]cty.Value{graph.EachRoot: lang.Object(map[string]cty.Value{"key": lang.Text(key), "value": value})}
 	return scope
 }
 

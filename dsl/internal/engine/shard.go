@@ -14,6 +14,8 @@ import (
 	"lmx/internal/progress"
 	"lmx/internal/slurm"
 	"lmx/runtime"
+
+	"lmx/dsl/internal/graph"
 )
 
 const (
@@ -24,7 +26,7 @@ const (
 // A shardJob tells the tasks of a Slurm array what to compute. With no Step, they only describe their device.
 type shardJob struct {
 	Format     int
-	Request    Request
+	Request    graph.Request
 	WorkingDir string
 	CacheDir   string
 	Device     runtime.DeviceOptions
@@ -86,14 +88,14 @@ func (job shardJob) run(ctx context.Context, session *step.Session, shard int) e
 	if err != nil {
 		return err
 	}
-	own := s.byAddress[job.Step]
-	for _, n := range w.nodes {
+	own := s.ByAddress[job.Step]
+	for _, n := range w.Nodes {
 		if n == own {
 			w.shard = step.Shard{Index: shard, Count: job.Shards}
 		}
 		if w.states[n].pending {
 			if err := w.evaluate(ctx, n, false); err != nil {
-				return w.explain(n, err)
+				return w.Explain(n, err)
 			}
 		}
 		if n == own {

@@ -10,31 +10,14 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
 	"lmx/internal/atomicfile"
 	"lmx/internal/hub"
 	"lmx/internal/slurm"
 	"lmx/internal/store"
+
+	"lmx/dsl/internal/graph"
 )
-
-// MaxShards is within the largest array that Slurm allows by default.
-const MaxShards = 1000
-
-var slurmSchema = &step.Schema{
-	Type: "slurm",
-	Doc:  "How `lmx apply --executor slurm` submits the steps that run a model. Otherwise it has no effect. No setting changes a result.",
-	Attributes: []step.Attribute{
-		{Name: "partition", Type: lang.String, Doc: "Or `--partition`. By default, the cluster's own."},
-		{Name: "gpus", Type: lang.String, Doc: "For each shard, such as `1` or `\"h100:1\"`. Or `--gpus`."},
-		{Name: "time", Type: lang.String, Doc: "Each shard's limit as sbatch takes it, such as `\"2:00:00\"`, or `0` for none. Or `--time`."},
-		{Name: "cpus", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "For each shard."},
-		{Name: "memory", Type: lang.String, Doc: "For each shard, such as `\"32G\"`, or `0` for all of a node's."},
-		{Name: "shards", Type: lang.Whole, Default: 8, Bound: step.From(1, MaxShards), Doc: "The most jobs that share a step's rows. Or `--shards`."},
-		{Name: "retries", Type: lang.Whole, Default: 3, Bound: step.From(0, 100), Doc: "How often a shard that fails, is pre-empted or runs out of time is submitted again."},
-		{Name: "options", Type: lang.ListOf(lang.String), Doc: "More arguments for sbatch, such as `[\"--account=lab\"]`."},
-	},
-}
 
 // Slurm has the settings that override a spec's slurm block.
 type Slurm struct {
@@ -54,7 +37,7 @@ type cluster struct {
 func (c *cluster) configure(w *walk) {
 	args := w.slurm
 	if c.walk = w; args == nil {
-		args = (&step.Call{}).Decode(&step.Body{Schema: slurmSchema})
+		args = (&step.Call{}).Decode(&step.Body{Schema: graph.SlurmSchema})
 	}
 	c.Shards, c.retries = cmp.Or(c.Shards, args.Int("shards")), args.Int("retries")
 	c.options = []string{"--nodes=1", "--ntasks=1"}
@@ -102,7 +85,7 @@ func (c *cluster) folder(key store.Key) (string, error) {
 }
 
 // evaluate has the cluster fill the cache with what a node lacks. Whatever the shards leave is done by one more job.
-func (c *cluster) evaluate(ctx context.Context, n *node) error {
+func (c *cluster) evaluate(ctx context.Context, n *graph.Node) error {
 	for attempt := 0; ; attempt++ {
 		err := c.walk.evaluate(ctx, n, false)
 		uncached, ok := errors.AsType[*step.Uncached](err)
@@ -113,7 +96,7 @@ func (c *cluster) evaluate(ctx context.Context, n *node) error {
 			return fmt.Errorf("its jobs finished, but their results are not in %s; check that the compute nodes share this folder, the models and the data", c.session.CacheDir)
 		}
 		shards := 1
-		if n.schema.ByRow && attempt == 0 {
+		if n.Schema.ByRow && attempt == 0 {
 			shards = max(1, min(c.Shards, uncached.Missing))
 		}
 		if err := c.compute(ctx, n, shards); err != nil {
@@ -122,8 +105,8 @@ func (c *cluster) evaluate(ctx context.Context, n *node) error {
 	}
 }
 
-func (c *cluster) compute(ctx context.Context, n *node, shards int) error {
-	job := shardJob{Request: c.request, Step: n.address(), Numerics: c.spent.Numerics}
+func (c *cluster) compute(ctx context.Context, n *graph.Node, shards int) error {
+	job := shardJob{Request: c.Request, Step: n.Address(), Numerics: c.spent.Numerics}
 	var err error
 	if job.WorkingDir, err = os.Getwd(); err != nil {
 		return err
@@ -137,7 +120,7 @@ func (c *cluster) compute(ctx context.Context, n *node, shards int) error {
 		shards = earlier.Shards
 	}
 	job.Shards = shards
-	devices, err := c.runArray(ctx, n.address(), dir, job)
+	devices, err := c.runArray(ctx, n.Address(), dir, job)
 	if err != nil {
 		return err
 	}

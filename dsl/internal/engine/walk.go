@@ -15,6 +15,8 @@ import (
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
 	"lmx/internal/store"
+
+	"lmx/dsl/internal/graph"
 )
 
 // walk is the evaluation of a spec.
@@ -22,7 +24,7 @@ type walk struct {
 	*Spec
 	session *step.Session
 	seed    int
-	states  map[*node]*state
+	states  map[*graph.Node]*state
 	slurm   *step.Args // the spec's block, if it has one
 	cluster *cluster   // nil if models run here
 	shard   step.Shard
@@ -49,34 +51,34 @@ func (s *Spec) Validate(ctx context.Context, options step.Options) error {
 // check is the first walk. It goes on past a mistake, to report those in nodes
 // that do not depend on it.
 func (s *Spec) check(ctx context.Context, session *step.Session) (*walk, error) {
-	w := &walk{Spec: s, session: session, states: map[*node]*state{}}
-	session.KeepSecret(s.secrets)
+	w := &walk{Spec: s, session: session, states: map[*graph.Node]*state{}}
+	session.KeepSecret(s.Secrets)
 	var all hcl.Diagnostics
-	for _, n := range s.nodes {
+	for _, n := range s.Nodes {
 		if w.followsFailure(n) {
 			continue
 		}
-		pending := n.schema.Costly || slices.ContainsFunc(n.needs, func(needed *node) bool { return w.states[needed].pending })
+		pending := n.Schema.Costly || slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return w.states[needed].pending })
 		err := w.evaluate(ctx, n, pending)
 		if diags, ok := errors.AsType[hcl.Diagnostics](err); ok {
 			all = append(all, diags...)
 		} else if err != nil {
-			return nil, s.explain(n, err)
+			return nil, s.Explain(n, err)
 		}
 	}
 	if all.HasErrors() {
-		return nil, s.mistake(all)
+		return nil, s.Mistake(all)
 	}
 	return w, nil
 }
 
-func (w *walk) followsFailure(n *node) bool {
-	return slices.ContainsFunc(n.follows(), func(needed *node) bool { return w.states[needed] == nil })
+func (w *walk) followsFailure(n *graph.Node) bool {
+	return slices.ContainsFunc(n.Follows(), func(needed *graph.Node) bool { return w.states[needed] == nil })
 }
 
 // run is the second walk.
 func (w *walk) run(ctx context.Context) error {
-	for _, n := range w.nodes {
+	for _, n := range w.Nodes {
 		var err error
 		switch {
 		case !w.states[n].pending:
@@ -86,14 +88,14 @@ func (w *walk) run(ctx context.Context) error {
 			err = w.evaluate(ctx, n, false)
 		}
 		if err != nil {
-			return w.explain(n, err)
+			return w.Explain(n, err)
 		}
 	}
 	return nil
 }
 
-func (w *walk) evaluate(ctx context.Context, n *node, pending bool) (err error) {
-	w.session.Serve(store.User{Spec: filepath.Base(w.path), Step: n.address()})
+func (w *walk) evaluate(ctx context.Context, n *graph.Node, pending bool) (err error) {
+	w.session.Serve(store.User{Spec: filepath.Base(w.Path), Step: n.Address()})
 	st := &state{pending: pending}
 	st.value, err = w.evaluateCopies(ctx, n, st, nil, nil)
 	if err = cmp.Or(w.session.SpoolErr(), err); err == nil {
@@ -103,14 +105,14 @@ func (w *walk) evaluate(ctx context.Context, n *node, pending bool) (err error) 
 }
 
 // evaluateCopies evaluates a node for each key of the modules around it, given the first of those keys.
-func (w *walk) evaluateCopies(ctx context.Context, n *node, st *state, keys []string, scope *hcl.EvalContext) (_ cty.Value, err error) {
-	if len(keys) == len(n.sees().repeats) {
+func (w *walk) evaluateCopies(ctx context.Context, n *graph.Node, st *state, keys []string, scope *hcl.EvalContext) (_ cty.Value, err error) {
+	if len(keys) == len(n.Sees().Repeats) {
 		scope = w.scope(n, keys) // once for all the copies of a module's variable
 	}
-	if len(keys) == len(n.module.repeats) {
+	if len(keys) == len(n.Module.Repeats) {
 		return w.evaluateCopy(ctx, n, st, keys, w.withModuleKey(n, keys, scope))
 	}
-	values := lang.Attributes(w.valueAt(n.module.repeats[len(keys)], keys))
+	values := lang.Attributes(w.valueAt(n.Module.Repeats[len(keys)], keys))
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if values[key], err = w.evaluateCopies(ctx, n, st, append(slices.Clip(keys), key), scope); err != nil {
 			return cty.NilVal, err
@@ -119,13 +121,13 @@ func (w *walk) evaluateCopies(ctx context.Context, n *node, st *state, keys []st
 	return lang.Object(values), nil
 }
 
-func (w *walk) evaluateCopy(ctx context.Context, n *node, st *state, keys []string, scope *hcl.EvalContext) (value cty.Value, err error) {
+func (w *walk) evaluateCopy(ctx context.Context, n *graph.Node, st *state, keys []string, scope *hcl.EvalContext) (value cty.Value, err error) {
 	if err := ctx.Err(); err != nil {
 		return value, err
 	}
 	scope = lang.WithContext(ctx, scope)
-	w.learnExpressions(n, scope)
-	if w.survey && n.schema.Builds() {
+	w.LearnExpressions(n, scope)
+	if w.survey && n.Schema.Builds() {
 		return cty.DynamicVal, nil
 	}
 	call := &step.Call{
@@ -138,31 +140,31 @@ func (w *walk) evaluateCopy(ctx context.Context, n *node, st *state, keys []stri
 		DefaultSeed: w.seed,
 		Resolve:     func(expr hcl.Expression, path string) string { return w.resolve(n, keys, expr, path) },
 	}
-	switch n.schema {
-	case variableSchema:
-		if value = w.inputs[n.name].value; n.module != w.top {
-			value = argument(n, call)
-			w.learnValue(n, value)
+	switch n.Schema {
+	case graph.VariableSchema:
+		if value = w.Inputs[n.Name].Value; n.Module != w.Top {
+			value = graph.Argument(n, call)
+			w.LearnValue(n, value)
 		}
-	case localsSchema:
-		value, call.Diagnostics = lang.Evaluate(n.expr, call.Scope)
-		w.learnValue(n, value)
-	case functionSchema:
-		value = declareFunction(n, call)
-	case moduleSchema:
-		items, diags := st.forEachItems(n.expr, call.Scope)
+	case graph.LocalsSchema:
+		value, call.Diagnostics = lang.Evaluate(n.Expr, call.Scope)
+		w.LearnValue(n, value)
+	case graph.FunctionSchema:
+		value = graph.DeclareFunction(n, call)
+	case graph.ModuleSchema:
+		items, diags := st.forEachItems(n.Expr, call.Scope)
 		value, call.Diagnostics = lang.Object(items), diags
-	case experimentSchema:
-		w.seed = call.Decode(n.body).Int("seed")
-	case slurmSchema:
-		if w.slurm = call.Decode(n.body); st.pending {
+	case graph.ExperimentSchema:
+		w.seed = call.Decode(n.Body).Int("seed")
+	case graph.SlurmSchema:
+		if w.slurm = call.Decode(n.Body); st.pending {
 			w.slurm.Errorf("", "Unknown before the run", "A slurm block must not depend on the results of the run.")
 		}
-	case outputSchema:
-		args := call.Decode(n.body)
+	case graph.OutputSchema:
+		args := call.Decode(n.Body)
 		value, st.description = args.Value("value"), args.String("description")
-		w.learnValue(n, value)
-		if !n.isResult() {
+		w.LearnValue(n, value)
+		if !n.IsResult() {
 			break
 		}
 		var mistake error

@@ -47,7 +47,7 @@ func (w *walk) write(ctx context.Context, dir string, outputs []Output, started 
 	f := &writer{folder: folder}
 	f.group.SetLimit(w.session.Threads())
 	m, layouts := w.manifest(started), w.layouts()
-	for _, n := range w.nodes {
+	for _, n := range w.Nodes {
 		for _, one := range w.states[n].instances {
 			m.Steps = append(m.Steps, f.addStep(layouts[one], one)...)
 		}

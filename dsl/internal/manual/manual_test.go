@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"lmx/dsl/internal/engine"
+	"lmx/dsl/internal/graph"
 	"lmx/dsl/internal/step"
 )
 
@@ -44,5 +44,5 @@ func TestEverythingIsDocumented(t *testing.T) {
 			check(schema.Blocks)
 		}
 	}
-	check(engine.Schemas)
+	check(graph.Schemas)
 }

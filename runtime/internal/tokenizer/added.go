@@ -3,6 +3,8 @@ package tokenizer
 import (
 	"unicode"
 	"unicode/utf8"
+
+	"lmx/runtime/internal/tokenizer/aligned"
 )
 
 // addedToken is a token that is found in the text as it stands, before any splitting.
@@ -35,45 +37,45 @@ func (a *addedSet) add(form string, token addedToken) {
 }
 
 // split hands each added token in t that is not literal to found, and each stretch between them to rest, in order.
-func (a *addedSet) split(t text, literals Literals, found func(id int32, match text), rest func(text)) {
+func (a *addedSet) split(t aligned.Text, literals Literals, found func(id int32, match aligned.Text), rest func(aligned.Text)) {
 	done := 0
-	for i := 0; i < t.len(); i++ {
-		if !a.starts[byte(t.runes[i])] {
+	for i := 0; i < t.Len(); i++ {
+		if !a.starts[byte(t.Runes[i])] {
 			continue
 		}
-		length, index := a.trie.longest(t.runes[i:])
+		length, index := a.trie.longest(t.Runes[i:])
 		if length == 0 {
 			continue
 		}
 		token, start, end := &a.tokens[index], i, i+length
 		i = end - 1
-		if literals.within(t.spans[start], t.spans[end-1]) {
+		if literals.within(t.Spans[start], t.Spans[end-1]) {
 			continue
 		}
-		if token.SingleWord && (start > 0 && isWord(t.runes[start-1]) || end < t.len() && isWord(t.runes[end])) {
+		if token.SingleWord && (start > 0 && aligned.IsWord(t.Runes[start-1]) || end < t.Len() && aligned.IsWord(t.Runes[end])) {
 			continue
 		}
 		if token.LStrip {
 			start = max(start, done)
-			for start > done && unicode.IsSpace(t.runes[start-1]) {
+			for start > done && unicode.IsSpace(t.Runes[start-1]) {
 				start--
 			}
 		}
 		if token.RStrip {
 			end = max(end, done)
-			for end < t.len() && unicode.IsSpace(t.runes[end]) {
+			for end < t.Len() && unicode.IsSpace(t.Runes[end]) {
 				end++
 			}
 		}
 		if done < start {
-			rest(t.slice(done, start))
+			rest(t.Slice(done, start))
 		}
 		if start < end {
-			found(token.id, t.slice(start, end))
+			found(token.id, t.Slice(start, end))
 		}
 		done = end
 	}
-	if done < t.len() {
-		rest(t.slice(done, t.len()))
+	if done < t.Len() {
+		rest(t.Slice(done, t.Len()))
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"unicode"
 	"unicode/utf8"
+
+	"lmx/runtime/internal/tokenizer/aligned"
 )
 
 // Controls is a set of the added tokens that give a chat its structure.
@@ -23,7 +25,7 @@ func (t *Tokenizer) Controls(chats []string) Controls {
 	controls := Controls{}
 	maps.Copy(controls, t.special)
 	for _, chat := range chats {
-		t.eachAdded(chat, func(id int32, _ text) {
+		t.eachAdded(chat, func(id int32, _ aligned.Text) {
 			if markup.MatchString(t.tokens[id]) && !slices.Contains(reasoning, t.tokens[id]) {
 				controls[id] = true
 			}
@@ -48,27 +50,27 @@ func (t *Tokenizer) MarksTurn(id int32) bool {
 
 // Find returns where each of the controls begins in s, in code points and in order.
 func (t *Tokenizer) Find(controls Controls, s string) (starts []int) {
-	t.eachAdded(s, func(id int32, match text) {
+	t.eachAdded(s, func(id int32, match aligned.Text) {
 		if controls[id] { // the match may have swallowed white space
-			first := slices.IndexFunc(match.runes, func(r rune) bool { return !unicode.IsSpace(r) })
-			starts = append(starts, int(match.spans[max(first, 0)].start))
+			first := slices.IndexFunc(match.Runes, func(r rune) bool { return !unicode.IsSpace(r) })
+			starts = append(starts, int(match.Spans[max(first, 0)].Start))
 		}
 	})
 	return starts
 }
 
-func (t *Tokenizer) eachAdded(s string, found func(id int32, match text)) {
-	t.rawAdded.split(newText(s), nil, found, func(rest text) {
-		t.normalizedAdded.split(t.normalizer.apply(rest), nil, found, func(text) {})
+func (t *Tokenizer) eachAdded(s string, found func(id int32, match aligned.Text)) {
+	t.rawAdded.split(aligned.New(s), nil, found, func(rest aligned.Text) {
+		t.normalizedAdded.split(t.normalizer.apply(rest), nil, found, func(aligned.Text) {})
 	})
 }
 
 // Literals are code points of a text, in order. An added token that covers one is tokenized as ordinary text.
 type Literals []int
 
-func (l Literals) within(from, to span) bool {
-	i, _ := slices.BinarySearch(l, int(from.start))
-	return i < len(l) && l[i] < int(to.end)
+func (l Literals) within(from, to aligned.Span) bool {
+	i, _ := slices.BinarySearch(l, int(from.Start))
+	return i < len(l) && l[i] < int(to.End)
 }
 
 // spellOut tokenizes in two parts a piece that must not be one token. A Unigram vocabulary has its special tokens

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"lmx/runtime/internal/tokenizer/aligned"
 )
 
 // decoder is a chain of decoders, in a form that works a token at a time: each token is rewritten, then read as
@@ -35,7 +37,7 @@ func newDecoder(spec *component) (d decoder, err error) {
 		case c.Type == "WordPiece" && perToken:
 			d.rewrites = append(d.rewrites, joinWords(c.Prefix, c.Cleanup))
 		case c.Type == "Replace" && perToken:
-			find, err := c.Pattern.compile()
+			find, err := c.Pattern.Compile()
 			if err != nil {
 				return d, err
 			}
@@ -56,12 +58,12 @@ func newDecoder(spec *component) (d decoder, err error) {
 	return d, nil
 }
 
-func replaceInToken(c *component, find matcher) func(string, bool) string {
+func replaceInToken(c *component, find aligned.Matcher) func(string, bool) string {
 	if c.Pattern.String != "" {
 		return func(token string, _ bool) string { return strings.ReplaceAll(token, c.Pattern.String, c.Content) }
 	}
 	rewrite := normalizer{replace(find, c.Content)}
-	return func(token string, _ bool) string { return string(rewrite.apply(newText(token)).runes) }
+	return func(token string, _ bool) string { return string(rewrite.apply(aligned.New(token)).Runes) }
 }
 
 func unmarkSpaces(mark string, prepended bool) func(string, bool) string {

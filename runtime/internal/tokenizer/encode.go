@@ -3,6 +3,8 @@ package tokenizer
 import (
 	"slices"
 	"unicode/utf8"
+
+	"lmx/runtime/internal/tokenizer/aligned"
 )
 
 // Encoding is a tokenized text, or pair of texts. Its slices have one entry for each token.
@@ -52,7 +54,7 @@ func (t *Tokenizer) encode(layout []slot, addSpecial bool, literals Literals, in
 	for _, s := range layout {
 		e.typeID, e.first = s.typeID, true
 		if s.input >= 0 {
-			t.rawAdded.split(newText(inputs[s.input]), literals, e.addedToken, e.stretch)
+			t.rawAdded.split(aligned.New(inputs[s.input]), literals, e.addedToken, e.stretch)
 		} else if addSpecial {
 			e.append(s.id, [2]int{})
 		}
@@ -83,8 +85,8 @@ type encoder struct {
 	segment segmenter
 	cache   map[string][]piece
 
-	bytes   []byte // the word in hand
-	origins []span // of each of its bytes
+	bytes   []byte         // the word in hand
+	origins []aligned.Span // of each of its bytes
 	pieces  []piece
 
 	literals Literals
@@ -102,20 +104,20 @@ func (t *Tokenizer) newEncoder() any {
 	return e
 }
 
-func (e *encoder) stretch(t text) {
+func (e *encoder) stretch(t aligned.Text) {
 	e.normalizedAdded.split(e.normalizer.apply(t), e.literals, e.addedToken, e.words)
 }
 
-func (e *encoder) addedToken(id int32, match text) {
-	e.emit(id, string(match.runes), match.spans[0], match.spans[match.len()-1])
+func (e *encoder) addedToken(id int32, match aligned.Text) {
+	e.emit(id, string(match.Runes), match.Spans[0], match.Spans[match.Len()-1])
 }
 
-func (e *encoder) word(w text) {
-	e.bytes, e.origins = e.bytes[:0], slices.Grow(e.origins[:0], w.len())
-	for i, r := range w.runes {
+func (e *encoder) word(w aligned.Text) {
+	e.bytes, e.origins = e.bytes[:0], slices.Grow(e.origins[:0], w.Len())
+	for i, r := range w.Runes {
 		e.bytes = utf8.AppendRune(e.bytes, r)
 		for len(e.origins) < len(e.bytes) {
-			e.origins = append(e.origins, w.spans[i])
+			e.origins = append(e.origins, w.Spans[i])
 		}
 	}
 	pieces, cached := e.cache[string(e.bytes)]
@@ -138,8 +140,8 @@ func (e *encoder) word(w text) {
 	}
 }
 
-func (e *encoder) emit(id int32, token string, from, to span) {
-	offsets := [2]int{int(from.start), int(to.end)}
+func (e *encoder) emit(id int32, token string, from, to aligned.Span) {
+	offsets := [2]int{int(from.Start), int(to.End)}
 	for _, trim := range e.post.trims {
 		offsets = trim.apply(offsets, token, e.first)
 	}

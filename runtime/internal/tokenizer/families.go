@@ -3,6 +3,8 @@ package tokenizer
 import (
 	"fmt"
 	"slices"
+
+	"lmx/runtime/internal/tokenizer/aligned"
 )
 
 // family is a tokenizer class of transformers 5: what it reads, and the pipeline it puts around that.
@@ -38,7 +40,7 @@ func sequence(members ...*component) *component {
 	return &component{Type: "Sequence", Processors: members} // flatten reads every kind's list
 }
 
-func replacing(old pattern, content string) *component {
+func replacing(old aligned.Pattern, content string) *component {
 	return &component{Type: "Replace", Pattern: old, Content: content}
 }
 
@@ -57,7 +59,7 @@ func (c *conversion) neoX() error {
 func (c *conversion) qwen2() error {
 	err := c.neoX()
 	c.spec.PreTokenizer.UseRegex = new(false)
-	c.spec.PreTokenizer = sequence(&component{Type: "Split", Pattern: pattern{Regex: qwen2Pattern}}, c.spec.PreTokenizer)
+	c.spec.PreTokenizer = sequence(&component{Type: "Split", Pattern: aligned.Pattern{Regex: aligned.Qwen2Pattern}}, c.spec.PreTokenizer)
 	return err
 }
 
@@ -102,7 +104,7 @@ func (c *conversion) llama() error {
 func (c *conversion) gemma() error {
 	c.fallbackBPE()
 	c.spec.Model.UnkToken = &c.Unk.Content
-	c.spec.Normalizer = replacing(pattern{String: " "}, spaceMark)
+	c.spec.Normalizer = replacing(aligned.Pattern{String: " "}, spaceMark)
 	return nil
 }
 
@@ -110,7 +112,7 @@ func (c *conversion) fallbackBPE() {
 	vocab := vocabularyOf(c.pieces.pieces)
 	c.spec.Model = modelSpec{Type: "BPE", Vocab: vocab, Merges: impliedMerges(&vocab), FuseUnk: true, ByteFallback: true}
 	c.reserved = c.pieces.tokensOfKind(controlPiece, userDefinedPiece)
-	c.spec.Decoder = sequence(replacing(pattern{String: spaceMark}, " "), &component{Type: "ByteFallback"}, &component{Type: "Fuse"})
+	c.spec.Decoder = sequence(replacing(aligned.Pattern{String: spaceMark}, " "), &component{Type: "ByteFallback"}, &component{Type: "Fuse"})
 	c.layOutAsConfigured()
 }
 
@@ -155,9 +157,9 @@ func (c *conversion) debertaV2() error {
 	c.unigram(c.pieces.pieces, c.pieces.unknown, splitter, scheme)
 	stripEnd := &component{Type: "Strip", StripRight: true}
 	if len(c.pieces.charsmap) > 0 {
-		c.spec.Normalizer = sequence(lower, c.spec.Normalizer, stripEnd, replacing(pattern{Regex: " {2,}"}, " "))
+		c.spec.Normalizer = sequence(lower, c.spec.Normalizer, stripEnd, replacing(aligned.Pattern{Regex: " {2,}"}, " "))
 	} else {
-		c.spec.Normalizer = sequence(lower, replacing(pattern{Regex: `\s{2,}|[\n\r\t]`}, " "), &component{Type: "NFC"}, stripEnd)
+		c.spec.Normalizer = sequence(lower, replacing(aligned.Pattern{Regex: `\s{2,}|[\n\r\t]`}, " "), &component{Type: "NFC"}, stripEnd)
 	}
 	c.layOut("cls A sep", "cls A sep B:1 sep:1")
 	return nil

@@ -5,14 +5,16 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"lmx/runtime/internal/tokenizer/aligned"
 )
 
 // normalizer is a list of rewrites. Each gets a text that is not empty, and leaves it unchanged in memory.
-type normalizer []func(text) text
+type normalizer []func(aligned.Text) aligned.Text
 
-func (n normalizer) apply(t text) text {
+func (n normalizer) apply(t aligned.Text) aligned.Text {
 	for _, step := range n {
-		if t.len() > 0 {
+		if t.Len() > 0 {
 			t = step(t)
 		}
 	}
@@ -24,17 +26,17 @@ func newNormalizer(spec *component) (normalizer, error) {
 	for _, c := range spec.flatten() {
 		switch c.Type {
 		case "NFC":
-			n = append(n, normalForm(norm.NFC))
+			n = append(n, aligned.NormalForm(norm.NFC))
 		case "NFD":
-			n = append(n, normalForm(norm.NFD))
+			n = append(n, aligned.NormalForm(norm.NFD))
 		case "NFKC":
-			n = append(n, normalForm(norm.NFKC))
+			n = append(n, aligned.NormalForm(norm.NFKC))
 		case "NFKD":
-			n = append(n, normalForm(norm.NFKD))
+			n = append(n, aligned.NormalForm(norm.NFKD))
 		case "Lowercase":
 			n = append(n, lowercase)
 		case "StripAccents":
-			n = append(n, without(isMark))
+			n = append(n, without(aligned.IsMark))
 		case "Strip":
 			n = append(n, strip(c.StripLeft, c.StripRight))
 		case "Prepend":
@@ -42,7 +44,7 @@ func newNormalizer(spec *component) (normalizer, error) {
 		case "BertNormalizer":
 			n = append(n, bertNormalizer(c)...)
 		case "Replace":
-			find, err := c.Pattern.compile()
+			find, err := c.Pattern.Compile()
 			if err != nil {
 				return nil, err
 			}
@@ -51,11 +53,11 @@ func newNormalizer(spec *component) (normalizer, error) {
 			if len(c.Charsmap) == 0 {
 				continue
 			}
-			table, err := newCharsmap(c.Charsmap)
+			table, err := aligned.NewCharsmap(c.Charsmap)
 			if err != nil {
 				return nil, err
 			}
-			n = append(n, table.normalize)
+			n = append(n, table.Normalize)
 		default:
 			return nil, unsupported("normalizer", c.Type)
 		}
@@ -63,67 +65,67 @@ func newNormalizer(spec *component) (normalizer, error) {
 	return n, nil
 }
 
-func lowercase(t text) text {
-	out := emptyText(t.len())
-	for i, r := range t.runes {
-		out.add(unicode.ToLower(r), t.spans[i])
+func lowercase(t aligned.Text) aligned.Text {
+	out := aligned.Empty(t.Len())
+	for i, r := range t.Runes {
+		out.Add(unicode.ToLower(r), t.Spans[i])
 		if r == 'İ' { // the one letter whose lower case is two runes
-			out.add('\u0307', t.spans[i])
+			out.Add('\u0307', t.Spans[i])
 		}
 	}
 	return out
 }
 
-func without(unwanted func(rune) bool) func(text) text {
-	return func(t text) text {
-		if !slices.ContainsFunc(t.runes, unwanted) {
+func without(unwanted func(rune) bool) func(aligned.Text) aligned.Text {
+	return func(t aligned.Text) aligned.Text {
+		if !slices.ContainsFunc(t.Runes, unwanted) {
 			return t
 		}
-		out := emptyText(t.len())
-		for i, r := range t.runes {
+		out := aligned.Empty(t.Len())
+		for i, r := range t.Runes {
 			if !unwanted(r) {
-				out.add(r, t.spans[i])
+				out.Add(r, t.Spans[i])
 			}
 		}
 		return out
 	}
 }
 
-func strip(left, right bool) func(text) text {
-	return func(t text) text {
-		start, end := 0, t.len()
-		for left && start < end && unicode.IsSpace(t.runes[start]) {
+func strip(left, right bool) func(aligned.Text) aligned.Text {
+	return func(t aligned.Text) aligned.Text {
+		start, end := 0, t.Len()
+		for left && start < end && unicode.IsSpace(t.Runes[start]) {
 			start++
 		}
-		for right && start < end && unicode.IsSpace(t.runes[end-1]) {
+		for right && start < end && unicode.IsSpace(t.Runes[end-1]) {
 			end--
 		}
-		return t.slice(start, end)
+		return t.Slice(start, end)
 	}
 }
 
-func prepend(prefix string) func(text) text {
-	return func(t text) text {
-		out := emptyText(len(prefix) + t.len())
+func prepend(prefix string) func(aligned.Text) aligned.Text {
+	return func(t aligned.Text) aligned.Text {
+		out := aligned.Empty(len(prefix) + t.Len())
 		for _, r := range prefix {
-			out.add(r, t.spans[0])
+			out.Add(r, t.Spans[0])
 		}
-		out.addText(t)
+		out.AddText(t)
 		return out
 	}
 }
 
-func replace(find matcher, content string) func(text) text {
-	return func(t text) text {
-		out, done := emptyText(t.len()), 0
-		find(t.runes, func(start, end int) {
-			out.addText(t.slice(done, start))
+func replace(find aligned.Matcher, content string) func(aligned.Text) aligned.Text {
+	return func(t aligned.Text) aligned.Text {
+		out, done := aligned.Empty(t.Len()), 0
+		find(t.Runes, func(start, end int) {
+			out.AddText(t.Slice(done, start))
 			for _, r := range content {
-				out.add(r, t.before(end))
+				out.Add(r, t.Before(end))
 			}
 			done = end
 		})
-		out.addText(t.slice(done, t.len()))
+		out.AddText(t.Slice(done, t.Len()))
 		return out
 	}
 }
@@ -137,7 +139,7 @@ func bertNormalizer(c *component) normalizer {
 		n = append(n, spaceIdeographs)
 	}
 	if valueOr(c.StripAccents, c.Lowercase) {
-		n = append(n, normalForm(norm.NFD), without(isAccent))
+		n = append(n, aligned.NormalForm(norm.NFD), without(aligned.IsAccent))
 	}
 	if c.Lowercase {
 		n = append(n, lowercase)
@@ -146,19 +148,19 @@ func bertNormalizer(c *component) normalizer {
 }
 
 // cleanText drops control characters, and turns other white space into plain spaces.
-func cleanText(t text) text {
-	out := emptyText(t.len())
-	for i, r := range t.runes {
+func cleanText(t aligned.Text) aligned.Text {
+	out := aligned.Empty(t.Len())
+	for i, r := range t.Runes {
 		switch {
 		case ' ' <= r && r <= '~':
 		case r == '\t' || r == '\n' || r == '\r':
 			r = ' '
-		case r == unicode.ReplacementChar || isControl(r):
+		case r == unicode.ReplacementChar || aligned.IsControl(r):
 			continue
 		case unicode.IsSpace(r):
 			r = ' '
 		}
-		out.add(r, t.spans[i])
+		out.Add(r, t.Spans[i])
 	}
 	return out
 }
@@ -172,15 +174,15 @@ var ideographs = &unicode.RangeTable{
 	},
 }
 
-func spaceIdeographs(t text) text {
-	out := emptyText(t.len())
-	for i, r := range t.runes {
+func spaceIdeographs(t aligned.Text) aligned.Text {
+	out := aligned.Empty(t.Len())
+	for i, r := range t.Runes {
 		if unicode.Is(ideographs, r) {
-			out.add(' ', t.spans[i])
-			out.add(r, t.spans[i])
+			out.Add(' ', t.Spans[i])
+			out.Add(r, t.Spans[i])
 			r = ' '
 		}
-		out.add(r, t.spans[i])
+		out.Add(r, t.Spans[i])
 	}
 	return out
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"unicode"
 	"unicode/utf8"
+
+	"lmx/runtime/internal/tokenizer/aligned"
 )
 
 // sink takes words, which are never empty and are valid only during the call.
-type sink func(word text)
+type sink func(word aligned.Text)
 
 // preTokenizer makes a sink that splits or rewrites words on their way to next. The sink may own buffers, so each
 // goroutine makes its own.
@@ -27,7 +29,7 @@ func newPreTokenizers(spec *component) ([]preTokenizer, error) {
 }
 
 func preTokenizerSteps(c *component) ([]preTokenizer, error) {
-	atSpaces := splitter{find: matchEach(unicode.IsSpace), behavior: removed}.bind
+	atSpaces := splitter{find: aligned.MatchEach(unicode.IsSpace), behavior: removed}.bind
 	switch c.Type {
 	case "ByteLevel":
 		var steps []preTokenizer
@@ -35,7 +37,7 @@ func preTokenizerSteps(c *component) ([]preTokenizer, error) {
 			steps = append(steps, markSpaces(' ', "always"))
 		}
 		if valueOr(c.UseRegex, true) {
-			steps = append(steps, splitter{find: scanners[gpt2Pattern].matchAll}.bind)
+			steps = append(steps, splitter{find: aligned.Scanners[aligned.Gpt2Pattern].MatchAll}.bind)
 		}
 		return append(steps, spellBytes), nil
 	case "Metaspace":
@@ -43,18 +45,18 @@ func preTokenizerSteps(c *component) ([]preTokenizer, error) {
 	case "WhitespaceSplit":
 		return []preTokenizer{atSpaces}, nil
 	case "Whitespace":
-		return []preTokenizer{atSpaces, splitter{find: matchEach(isWord), behavior: contiguous}.bind}, nil
+		return []preTokenizer{atSpaces, splitter{find: aligned.MatchEach(aligned.IsWord), behavior: contiguous}.bind}, nil
 	case "BertPreTokenizer":
-		return []preTokenizer{atSpaces, splitter{find: matchEach(isPunctuation)}.bind}, nil
+		return []preTokenizer{atSpaces, splitter{find: aligned.MatchEach(aligned.IsPunctuation)}.bind}, nil
 	case "Digits":
 		if c.IndividualDigits {
-			return []preTokenizer{splitter{find: matchEach(unicode.IsNumber)}.bind}, nil
+			return []preTokenizer{splitter{find: aligned.MatchEach(unicode.IsNumber)}.bind}, nil
 		}
-		return []preTokenizer{splitter{find: matchEach(unicode.IsNumber), behavior: contiguous}.bind}, nil
+		return []preTokenizer{splitter{find: aligned.MatchEach(unicode.IsNumber), behavior: contiguous}.bind}, nil
 	case "Punctuation":
-		return splitAs(c, matchEach(isPunctuation))
+		return splitAs(c, aligned.MatchEach(aligned.IsPunctuation))
 	case "Split":
-		find, err := c.Pattern.compile()
+		find, err := c.Pattern.Compile()
 		if err != nil {
 			return nil, err
 		}
@@ -63,7 +65,7 @@ func preTokenizerSteps(c *component) ([]preTokenizer, error) {
 	return nil, unsupported("pre-tokenizer", c.Type)
 }
 
-func splitAs(c *component, find matcher) ([]preTokenizer, error) {
+func splitAs(c *component, find aligned.Matcher) ([]preTokenizer, error) {
 	behavior, ok := behaviors[cmp.Or(c.Behavior, "Isolated")]
 	if !ok {
 		return nil, unsupported("split behavior", c.Behavior)
@@ -82,7 +84,7 @@ func metaspace(c *component) ([]preTokenizer, error) {
 	}
 	steps := []preTokenizer{markSpaces(mark[0], scheme)}
 	if valueOr(c.Split, true) {
-		steps = append(steps, splitter{find: matchLiteral(mark), behavior: mergedWithNext}.bind)
+		steps = append(steps, splitter{find: aligned.MatchLiteral(mark), behavior: mergedWithNext}.bind)
 	}
 	return steps, nil
 }
@@ -90,17 +92,17 @@ func metaspace(c *component) ([]preTokenizer, error) {
 // markSpaces writes spaces as mark, and makes the words that the scheme picks start with one.
 func markSpaces(mark rune, scheme string) preTokenizer {
 	return func(next sink) sink {
-		var out text
-		return func(word text) {
-			out.reset(word.len() + 1)
-			wanted := scheme == "always" || scheme == "first" && word.spans[0].start == 0
-			if wanted && word.runes[0] != ' ' && word.runes[0] != mark {
-				out.add(mark, word.spans[0])
+		var out aligned.Text
+		return func(word aligned.Text) {
+			out.Reset(word.Len() + 1)
+			wanted := scheme == "always" || scheme == "first" && word.Spans[0].Start == 0
+			if wanted && word.Runes[0] != ' ' && word.Runes[0] != mark {
+				out.Add(mark, word.Spans[0])
 			}
-			out.addText(word)
-			for i, r := range out.runes {
+			out.AddText(word)
+			for i, r := range out.Runes {
 				if r == ' ' {
-					out.runes[i] = mark
+					out.Runes[i] = mark
 				}
 			}
 			next(out)
@@ -125,13 +127,13 @@ var byteRunes, runeBytes = func() (forward [256]rune, inverse [256 + 68]int16) {
 
 // spellBytes writes each byte of a word as a rune of its own.
 func spellBytes(next sink) sink {
-	var out text
-	return func(word text) {
-		out.reset(word.len() + 1)
+	var out aligned.Text
+	return func(word aligned.Text) {
+		out.Reset(word.Len() + 1)
 		var char [utf8.UTFMax]byte
-		for i, r := range word.runes {
+		for i, r := range word.Runes {
 			for _, b := range utf8.AppendRune(char[:0], r) {
-				out.add(byteRunes[b], word.spans[i])
+				out.Add(byteRunes[b], word.Spans[i])
 			}
 		}
 		next(out)
@@ -156,7 +158,7 @@ var behaviors = map[string]behavior{
 
 // splitter cuts words at delimiters: the matches, or with invert the stretches between them.
 type splitter struct {
-	find     matcher
+	find     aligned.Matcher
 	behavior behavior
 	invert   bool
 }
@@ -175,13 +177,13 @@ func (s splitter) joins(previousIsDelimiter, isDelimiter bool) bool {
 
 func (s splitter) bind(next sink) sink {
 	var (
-		word         text
+		word         aligned.Text
 		start, end   int // the part that is being gathered
 		wasDelimiter bool
 	)
 	flush := func() {
 		if start < end && (s.behavior != removed || !wasDelimiter) {
-			next(word.slice(start, end))
+			next(word.Slice(start, end))
 		}
 		start = end
 	}
@@ -197,11 +199,11 @@ func (s splitter) bind(next sink) sink {
 		}
 		advance(to, !s.invert)
 	}
-	return func(w text) {
+	return func(w aligned.Text) {
 		word, start, end = w, 0, 0
-		s.find(word.runes, match)
-		if end < word.len() {
-			advance(word.len(), s.invert)
+		s.find(word.Runes, match)
+		if end < word.Len() {
+			advance(word.Len(), s.invert)
 		}
 		flush()
 	}

@@ -3,6 +3,8 @@ package tokenizer
 import (
 	"encoding/json"
 	"fmt"
+
+	"lmx/runtime/internal/tokenizer/aligned"
 )
 
 // spec mirrors tokenizer.json. Padding and truncation are left out: they are the caller's business.
@@ -59,13 +61,13 @@ type component struct {
 	Decoders      []*component `json:"decoders"`
 
 	// Replace, Split, Punctuation, Digits, Prepend, Precompiled
-	Pattern          pattern `json:"pattern"`
-	Content          string  `json:"content"`
-	Behavior         string  `json:"behavior"`
-	Invert           bool    `json:"invert"`
-	IndividualDigits bool    `json:"individual_digits"`
-	Prepend          string  `json:"prepend"`
-	Charsmap         []byte  `json:"precompiled_charsmap"`
+	Pattern          aligned.Pattern `json:"pattern"`
+	Content          string          `json:"content"`
+	Behavior         string          `json:"behavior"`
+	Invert           bool            `json:"invert"`
+	IndividualDigits bool            `json:"individual_digits"`
+	Prepend          string          `json:"prepend"`
+	Charsmap         []byte          `json:"precompiled_charsmap"`
 
 	// Strip, as a normaliser and as a decoder
 	StripLeft  bool `json:"strip_left"`

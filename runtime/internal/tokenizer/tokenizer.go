@@ -4,6 +4,8 @@ import (
 	"errors"
 	"slices"
 	"sync"
+
+	"lmx/runtime/internal/tokenizer/aligned"
 )
 
 // Tokenizer encodes and decodes text for one model. It is safe for concurrent use.
@@ -85,7 +87,7 @@ func (t *Tokenizer) addToken(token addedToken) {
 	}
 	if !token.Normalized {
 		t.rawAdded.add(token.Content, token)
-	} else if form := string(t.normalizer.apply(newText(token.Content)).runes); form != "" {
+	} else if form := string(t.normalizer.apply(aligned.New(token.Content)).Runes); form != "" {
 		t.normalizedAdded.add(form, token)
 		t.tokens[token.id] = form // it decodes to what it matched
 	}

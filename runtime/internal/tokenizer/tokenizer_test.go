@@ -8,10 +8,12 @@ import (
 	"sync"
 	"testing"
 	"unicode/utf8"
+
+	"lmx/runtime/internal/tokenizer/aligned"
 )
 
-func words(find matcher, s string) (parts []string) {
-	splitter{find: find}.bind(func(word text) { parts = append(parts, string(word.runes)) })(newText(s))
+func words(find aligned.Matcher, s string) (parts []string) {
+	splitter{find: find}.bind(func(word aligned.Text) { parts = append(parts, string(word.Runes)) })(aligned.New(s))
 	return parts
 }
 
@@ -25,15 +27,15 @@ func randomString(rng *rand.Rand, alphabet string, length int) string {
 
 func TestEachModelSplitsByItsOwnPattern(t *testing.T) {
 	for _, c := range []struct{ pattern, text, want string }{
-		{gpt2Pattern, "1234567", "1234567"},
-		{llama3Pattern, "1234567", "123|456|7"},
-		{qwen2Pattern, "1234567", "1|2|3|4|5|6|7"},
-		{gpt2Pattern, "a?!b-c", "a|?!|b|-|c"},
-		{llama3Pattern, "a?!b-c", "a|?!|b|-c"},
-		{gpt2Pattern, "a\n\n   b", "a|\n\n  | b"},
-		{llama3Pattern, "a\n\n   b", "a|\n\n|  | b"},
+		{aligned.Gpt2Pattern, "1234567", "1234567"},
+		{aligned.Llama3Pattern, "1234567", "123|456|7"},
+		{aligned.Qwen2Pattern, "1234567", "1|2|3|4|5|6|7"},
+		{aligned.Gpt2Pattern, "a?!b-c", "a|?!|b|-|c"},
+		{aligned.Llama3Pattern, "a?!b-c", "a|?!|b|-c"},
+		{aligned.Gpt2Pattern, "a\n\n   b", "a|\n\n  | b"},
+		{aligned.Llama3Pattern, "a\n\n   b", "a|\n\n|  | b"},
 	} {
-		if got := strings.Join(words(must(pattern{Regex: c.pattern}.compile()), c.text), "|"); got != c.want {
+		if got := strings.Join(words(must(aligned.Pattern{Regex: c.pattern}.Compile()), c.text), "|"); got != c.want {
 			t.Errorf("%q: got %q, want %q", c.text, got, c.want)
 		}
 	}
@@ -41,11 +43,11 @@ func TestEachModelSplitsByItsOwnPattern(t *testing.T) {
 
 func TestScannersEqualTheirPatterns(t *testing.T) {
 	rng := rand.New(rand.NewPCG(1, 1))
-	for expr, scan := range scanners {
-		regex := must(matchRegex(expr))
+	for expr, scan := range aligned.Scanners {
+		regex := must(aligned.MatchRegex(expr))
 		for range 5000 {
 			s := randomString(rng, "   \n\r\t\u3000'''sStrevVmlLdé語12²?!\u0301", 1+rng.IntN(12))
-			if got, want := words(scan.matchAll, s), words(regex, s); !slices.Equal(got, want) {
+			if got, want := words(scan.MatchAll, s), words(regex, s); !slices.Equal(got, want) {
 				t.Fatalf("%s on %q: got %q, want %q", expr, s, got, want)
 			}
 		}

@@ -1,0 +1,2 @@
+// Package host asks the operating system for memory.
+package host

@@ -1,0 +1,2 @@
+// Package floats rounds numbers to the floating-point formats of PTX, in each of its rounding modes.
+package floats
