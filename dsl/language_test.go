@@ -2,6 +2,7 @@ package dsl_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"lmx/dsl"
+	"lmx/internal/table"
 )
 
 func decode(text string) (v any) {
@@ -235,8 +237,25 @@ func TestTheGuideRuns(t *testing.T) {
 	for _, example := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../docs/language.md")), -1) {
 		text.Write(example[1])
 	}
-	r := l.apply(l.spec(text.String()), "model="+modelsDir+"/llama", "dataset=../experiments/data/questions.jsonl", "limit=10")
-	equal(t, "accuracy of a random model", r.outputs["accuracy"], 0.0)
+	// One of lmx's own tables keeps its ids, so other answers leave the same rows reserved.
+	ids := &table.Column{Name: table.IDColumn, Type: table.String.Type()}
+	asked := &table.Column{Name: "question", Type: table.String.Type()}
+	answers := &table.Column{Name: "answers", Type: table.ListOf(table.String.Type())}
+	for i := range 13 {
+		ids.Values, asked.Values = append(ids.Values, table.ContentID(fmt.Sprint(i))), append(asked.Values, fmt.Sprintf("What is %d?", i))
+		answers.Values = append(answers.Values, []any{"unknown"})
+	}
+	apply := func() *run {
+		var file strings.Builder
+		equal(t, "writing", (&table.Table{Columns: []*table.Column{ids, asked, answers}}).WriteParquet(&file), nil)
+		return l.apply(l.spec(text.String()), "model="+modelsDir+"/llama", "dataset="+l.write("q.parquet", file.String()))
+	}
+	first := apply()
+	equal(t, "accuracy of a random model", first.outputs["accuracy"], 0.0)
+	for _, row := range first.rows("generate.answer")[:4] {
+		answers.Values[slices.Index(asked.Values, row["question"])] = []any{at(row, "answer.text")}
+	}
+	equal(t, "accuracy when four of ten answers are its own replies", apply().outputs["accuracy"], 0.4)
 }
 
 func TestTheTutorialRuns(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"reflect"
 
 	"github.com/parquet-go/parquet-go"
 )
@@ -50,7 +51,7 @@ func readParquet(file *os.File) (t *Table, err error) {
 	}
 	reader := parquet.NewReader(source)
 	defer reader.Close()
-	schema := parquet.NewSchema("row", orderedGroup{fields: Map(source.Schema().Fields(), withRawJSON)})
+	schema := parquet.NewSchema("row", orderedGroup{fields: exactFields(source.Schema())})
 	stored := make([]parquet.Row, 1)
 	for range source.NumRows() {
 		row := map[string]any{}
@@ -67,18 +68,35 @@ func readParquet(file *os.File) (t *Table, err error) {
 	return t, nil
 }
 
-// A rawField gives its JSON as bytes, since the library would round the whole numbers in it to floats.
-type rawField struct{ parquet.Field }
+// An exactField reads its JSON with exactJSON.
+type exactField struct{ parquet.Field }
 
-func withRawJSON(f parquet.Field) parquet.Field { return rawField{f} }
+func exactFields(group parquet.Node) (fields []parquet.Field) {
+	for _, f := range group.Fields() {
+		fields = append(fields, exactField{f})
+	}
+	return fields
+}
 
-func (f rawField) Fields() []parquet.Field { return Map(f.Field.Fields(), withRawJSON) }
+func (f exactField) Fields() []parquet.Field { return exactFields(f.Field) }
 
-func (f rawField) Type() parquet.Type {
+func (f exactField) Type() parquet.Type {
 	if isJSON(f.Field) {
-		return parquet.ByteArrayType
+		return exactJSON{f.Field.Type()}
 	}
 	return f.Field.Type()
+}
+
+// exactJSON keeps all the digits of whole numbers, which the library would round to floats.
+type exactJSON struct{ parquet.Type }
+
+func (exactJSON) AssignValue(dst reflect.Value, src parquet.Value) error {
+	decoder := json.NewDecoder(bytes.NewReader(src.ByteArray()))
+	decoder.UseNumber()
+	var record map[string]any
+	err := decoder.Decode(&record)
+	dst.Set(reflect.ValueOf(record))
+	return err
 }
 
 func isJSON(node parquet.Node) bool {
@@ -110,7 +128,7 @@ func typeOfNode(node parquet.Node) Type {
 	return RecordOf(fields...)
 }
 
-// fromStored gives the library's values a table's types, in place. Like the library, it panics if the file is damaged.
+// fromStored gives the library's values a table's types, in place.
 func fromStored(v any) any {
 	switch v := v.(type) {
 	case map[string]any:
@@ -121,14 +139,6 @@ func fromStored(v any) any {
 		for i, item := range v {
 			v[i] = fromStored(item)
 		}
-	case []byte:
-		decoder := json.NewDecoder(bytes.NewReader(v))
-		decoder.UseNumber()
-		var record map[string]any
-		if err := decoder.Decode(&record); err != nil {
-			panic(err)
-		}
-		return fromStored(record)
 	case json.Number:
 		if whole, err := v.Int64(); err == nil {
 			return whole
