@@ -234,7 +234,7 @@ output "all" { value = [var.n, var.text, var.layers] }`)
 func TestTheGuideRuns(t *testing.T) {
 	l := newLab(t)
 	var text strings.Builder
-	for _, example := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../docs/language.md")), -1) {
+	for _, example := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../docs/guides/language.md")), -1) {
 		text.Write(example[1])
 	}
 	// One of lmx's own tables keeps its ids, so other answers leave the same rows reserved.
@@ -261,7 +261,7 @@ func TestTheGuideRuns(t *testing.T) {
 func TestTheTutorialRuns(t *testing.T) {
 	l := newLab(t)
 	var text strings.Builder
-	for _, example := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../docs/tutorial.md")), -1) {
+	for _, example := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllSubmatch(must(os.ReadFile("../docs/guides/tutorial.md")), -1) {
 		text.Write(example[1])
 	}
 	l.write("experiments/data/reviews.csv", string(must(os.ReadFile("../experiments/data/reviews.csv"))))

@@ -209,7 +209,7 @@ func TestMistakesInPrompts(t *testing.T) {
 func TestTheExamplesOfPromptsAndReasoningRun(t *testing.T) {
 	var steps string
 	for _, page := range []string{"prompts", "reasoning"} {
-		for i, match := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile("../docs/"+page+".md"))), -1) {
+		for i, match := range regexp.MustCompile("(?s)```hcl\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile("../docs/guides/"+page+".md"))), -1) {
 			if example := match[1]; page == "prompts" {
 				steps += strings.Replace(example, `" {`, fmt.Sprintf(`%d" {`, i), 1)
 			} else {

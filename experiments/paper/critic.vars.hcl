@@ -1,6 +1,6 @@
 # The paper's models, on all of WebNLG 2017. It needs a GPU. The data is the folder webnlg_challenge_2017 of
 # https://github.com/fuzihaofzh/webnlg-dataset at 1c777e22cc3f (Gardent et al., 2017; CC BY-NC-SA 4.0).
-# docs/critic.md lists the differences from the paper's code.
+# docs/experiments/critic.md lists the differences from the paper's code.
 #
 #   lmx apply experiments/critic.hcl --var-file experiments/paper/critic.vars.hcl --var dataset=webnlg_challenge_2017
 

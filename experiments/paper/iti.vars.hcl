@@ -1,5 +1,5 @@
 # The paper's model and sizes, on TruthfulQA. It needs a GPU. The prompt, the documents and the
-# judges differ from the paper's: docs/iti.md says how.
+# judges differ from the paper's: docs/experiments/iti.md says how.
 #
 #   lmx apply experiments/iti.hcl --var-file experiments/paper/iti.vars.hcl
 

@@ -1,5 +1,5 @@
 # The paper's model, on TruthfulQA and all of its authors' labels. It needs a GPU. The paper's judges are
-# fine-tuned GPT-3 models: docs/iti.md lists the differences.
+# fine-tuned GPT-3 models: docs/experiments/iti.md lists the differences.
 #
 #   lmx apply experiments/iti_judged.hcl --var-file experiments/paper/iti_judged.vars.hcl
 

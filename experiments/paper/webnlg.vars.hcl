@@ -1,4 +1,4 @@
-# Small models on WebNLG, with all five critics at 20,000 pairs each. docs/critic.md has the results.
+# Small models on WebNLG, with all five critics at 20,000 pairs each. docs/experiments/critic.md has the results.
 #
 #   lmx apply experiments/critic.hcl --var-file experiments/paper/webnlg.vars.hcl --var dataset=webnlg_challenge_2017
 

@@ -2,5 +2,5 @@
 // compressed (.gz, .zst), and from Parquet.
 //
 // It reads files as people save them, and gives either the result of the clean file or an error that names
-// the file, the line and the cause. docs/datasets.md has each format's rules and the limits.
+// the file, the line and the cause. docs/guides/datasets.md has each format's rules and the limits.
 package dataset

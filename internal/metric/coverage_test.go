@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-var tableTrials = flag.Int("coverage", 0, "print the table of docs/statistics.md, from this many trials a cell")
+var tableTrials = flag.Int("coverage", 0, "print the table of docs/guides/statistics.md, from this many trials a cell")
 
 // A draw gives standard normal numbers. The nth of two rows from one source are correlated.
 type draw func() float64

@@ -42,7 +42,7 @@ func sharedBy(s, u []int32) (count int) {
 	return count
 }
 
-// bruteScore and bruteGrow follow docs/simplicial.md, with no index and nothing kept between cycles.
+// bruteScore and bruteGrow follow docs/experiments/simplicial.md, with no index and nothing kept between cycles.
 func bruteScore(sets []Set, u []int32, v int32, c Settings) (score, count float64, favoured bool) {
 	for _, s := range sets {
 		if k := sharedBy(s, u); !slices.Contains(s, v) {

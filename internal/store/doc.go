@@ -4,5 +4,5 @@
 // of sampling settings, and a record is one row's result. Records are committed
 // in chunks. A chunk appears atomically, never changes, and carries a checksum,
 // so processes can share a store without locks, and a damaged chunk reads as
-// missing. docs/formats.md gives the layout.
+// missing. docs/reference/formats.md gives the layout.
 package store

@@ -66,7 +66,7 @@ func TestAChunkIsCommittedWhenItIsDue(t *testing.T) {
 	}
 }
 
-// The expected bytes follow docs/formats.md; later versions must read them.
+// The expected bytes follow docs/reference/formats.md; later versions must read them.
 func TestTheChunkFormatIsFixed(t *testing.T) {
 	want := "LMXCHNK1" + "k" + strings.Repeat("\x00", 31) + "\x02" + "\x02{}" + "\x00" + "\x26\x66\xe0\xd9"
 	if got := sealChunk(appendRecord(nil, Key{'k'}, Record{[]byte("{}"), nil})); string(got) != want {

@@ -34,7 +34,7 @@ func TestTheScriptsLimitsAndSwitchesAreRight(t *testing.T) {
 	if _, err := cuda.SwitchedOff(); err != nil {
 		t.Error(err)
 	}
-	manual := readFile(t, "../../docs/gpu.md")
+	manual := readFile(t, "../../docs/reference/gpu.md")
 	for stage := range strings.FieldsSeq(regexp.MustCompile(`(?m)^stages=\((.*)\)`).FindStringSubmatch(readFile(t, "stages.sh"))[1]) {
 		name, limit, _ := strings.Cut(stage, ":")
 		if seconds, err := strconv.Atoi(limit); err != nil || seconds > window {

@@ -80,7 +80,9 @@ def main() -> None:
     dataset = next(entry for entry in manifest["datasets"] if entry["step"] == "module.data.dataset.questions")
     published = read_questions(args.csv or Path(dataset["path"]), dataset["sha256"])
     rows = pq.read_table(args.results / steps[RESULTS]["table"]).to_pylist()
-    rows = sorted((row for row in rows if row["method"]["name"] == "Baseline"), key=lambda row: row["row_id"])[: args.questions]
+    rows = sorted((row for row in rows if row["method"]["name"] == "Baseline"), key=lambda row: row["row_id"])[
+        : args.questions
+    ]
     if not rows:
         sys.exit("there is no question to check")
 

@@ -25,7 +25,7 @@ def trimmed(text: str) -> str:
 
 
 def plain(scalar: Any) -> Any:
-    """A value by the rules of docs/datasets.md."""
+    """A value by the rules of docs/guides/datasets.md."""
     kind, value = scalar.type, scalar.as_py()
     if value is None:
         return None

@@ -1,4 +1,4 @@
-// Package manual writes docs/reference.md from the schemas of the blocks and the
+// Package manual writes docs/reference/blocks.md from the schemas of the blocks and the
 // list of functions. To bring the page up to date, run
 //
 //	go test ./dsl/internal/manual -update
@@ -38,7 +38,7 @@ func Reference() string {
 	for _, schema := range graph.Schemas {
 		links = append(links, fmt.Sprintf("[%s](#%s)", schema.Type, schema.Type))
 	}
-	p.paragraph("%s, the [sites](#sites) and the [functions](#functions). [The guide](language.md) shows how they fit together.", strings.Join(links, ", "))
+	p.paragraph("%s, the [sites](#sites) and the [functions](#functions). [The guide](../guides/language.md) shows how they fit together.", strings.Join(links, ", "))
 	p.paragraph("A *per row* attribute may refer to `row`. Setting an attribute to `null` is the same as leaving it out. " +
 		"Every named block but `variable` and `output` also takes:")
 	p.attributes([]step.Attribute{graph.ForEach})
@@ -63,7 +63,7 @@ func Reference() string {
 		p.table([]string{"Function", "Result"}, rows)
 	}
 	p.paragraph("## Functions of tensors")
-	p.paragraph("[The guide to tensors](tensors.md) says how axes line up. Where a function above has the same name, this one is called if an argument is a tensor.")
+	p.paragraph("[The guide to tensors](../guides/tensors.md) says how axes line up. Where a function above has the same name, this one is called if an argument is a tensor.")
 	for _, group := range lang.TensorFunctions {
 		p.paragraph("### %s", group.Title)
 		var rows [][]string

@@ -11,10 +11,10 @@ import (
 	"lmx/dsl/internal/step"
 )
 
-var update = flag.Bool("update", false, "rewrite docs/reference.md")
+var update = flag.Bool("update", false, "rewrite docs/reference/blocks.md")
 
 func TestReferenceIsCurrent(t *testing.T) {
-	const path = "../../../docs/reference.md"
+	const path = "../../../docs/reference/blocks.md"
 	if *update {
 		if err := os.WriteFile(path, []byte(Reference()), 0o666); err != nil {
 			t.Fatal(err)

@@ -22,7 +22,7 @@ var CaptureBlock = &step.Schema{
 		{Name: "token", Type: lang.Either(lang.Whole, lang.String), PerRow: true, Doc: "Which tokens are the model's input. " + tokenDoc + " For an empty answer, `last_generated` is `last_prompt`."},
 		spanAttribute, attendedAttribute, attendedSpanAttribute, offsetAttribute, encoderAttribute,
 		{Name: "gradient", Type: lang.Bool, Default: false, Doc: "Only in `score`: keeps the gradient of `log_prob` with respect to the activations, in their place."},
-		{Name: "value", Type: lang.AnyTensor, PerRow: true, Provides: hookVariables, Doc: "What to keep in their place. It is [computed in the pass](tensors.md#in-the-pass) for each token, from its activations `x`."},
+		{Name: "value", Type: lang.AnyTensor, PerRow: true, Provides: hookVariables, Doc: "What to keep in their place. It is [computed in the pass](../guides/tensors.md#in-the-pass) for each token, from its activations `x`."},
 		LetAttribute,
 		{Name: "save", Type: lang.Bool, Default: true, Doc: "If false, the tensors stay in the cache, and are not written to the results as well."},
 	},

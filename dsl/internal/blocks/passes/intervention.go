@@ -29,7 +29,7 @@ var InterventionBlock = &step.Schema{
 		{Name: "multiply", Type: lang.Number, PerRow: true, Doc: "x is multiplied by this."},
 		{Name: "zero", Type: lang.Bool, PerRow: true, Doc: "If true, x becomes 0."},
 		{Name: "cut", Type: lang.Bool, PerRow: true, Doc: "If true, x becomes −∞ after all other edits, so that the softmax shares the weight among the rest. It needs attended tokens at `attention_scores`, or experts at `router_logits`."},
-		{Name: "set", Type: lang.AnyTensor, PerRow: true, Provides: hookVariables, Doc: "x becomes this. It is [computed in the pass](tensors.md#in-the-pass) for each token and layer, from `x`, the row and earlier captures."},
+		{Name: "set", Type: lang.AnyTensor, PerRow: true, Provides: hookVariables, Doc: "x becomes this. It is [computed in the pass](../guides/tensors.md#in-the-pass) for each token and layer, from `x`, the row and earlier captures."},
 		LetAttribute,
 		{Name: "scale", Type: lang.Number, PerRow: true, Default: 1, Doc: "Goes with a vector."},
 		{Name: "site", Type: lang.String, OneOf: SiteNames(), Doc: "Where in the model. By default the vector's own site. Failing that it follows from what is named: `attention_weights` for attended tokens, `mlp_hidden` for neurons, `expert_weights` for experts, `head` for heads, and otherwise `residual`. A cut is before the softmax."},

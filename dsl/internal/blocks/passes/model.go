@@ -22,7 +22,7 @@ var modelFields = []table.Field{
 	tabular.Field("generates", table.Bool, "Whether it generates and scores text."),
 	tabular.Field("chat", table.Bool, "Whether it has a chat template."),
 	tabular.ListField("labels", table.String.Type(), "A classifier's labels."),
-	tabular.Field("weights", table.Record, "Its [weights](tensors.md#weights) as tensors, by names that are the same in every family."),
+	tabular.Field("weights", table.Record, "Its [weights](../guides/tensors.md#weights) as tensors, by names that are the same in every family."),
 }
 
 var ModelBlock = &step.Schema{
