@@ -72,10 +72,10 @@ func (d *Device) Fit(ctx context.Context, fit Fit) (_ Fitted, err error) {
 	pass := nn.NewPass(d.backend)
 	defer pass.Close()
 	parameters, err := train.NewParameters(d.backend, fit.Parameters)
-	defer parameters.Close()
 	if err != nil {
 		return Fitted{}, err
 	}
+	defer parameters.Close()
 	var examples objective
 	var ends []int // of each row's examples
 	if rows := slices.Concat(fit.Rows, fit.HeldOut); fit.Model == nil {

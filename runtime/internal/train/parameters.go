@@ -22,7 +22,7 @@ type Parameters struct {
 	owned   []kernels.Buffer
 }
 
-// NewParameters puts the first values on a device. Close the result, even after an error.
+// NewParameters puts the first values on a device.
 func NewParameters(device kernels.Device, initial map[string]*tensor.Tensor) (*Parameters, error) {
 	p := &Parameters{ByName: map[string]*tensor.Trained{}, network: network{device: device}, names: slices.Sorted(maps.Keys(initial))}
 	var err error
@@ -43,7 +43,8 @@ func NewParameters(device kernels.Device, initial map[string]*tensor.Tensor) (*P
 			valuesErr = fmt.Errorf("it has the shape %v, and so no values", initial[name].Shape())
 		}
 		if valuesErr != nil {
-			return p, fmt.Errorf("the parameter %q: %w", name, valuesErr)
+			p.Close()
+			return nil, fmt.Errorf("the parameter %q: %w", name, valuesErr)
 		}
 		shape, zeros := initial[name].Shape(), make([]float32, len(values))
 		rows := shape[:max(len(shape)-1, 0)].Elements()
@@ -53,7 +54,11 @@ func NewParameters(device kernels.Device, initial map[string]*tensor.Tensor) (*P
 	if allRows > 0 {
 		p.squares = alloc(allRows, make([]float32, allRows))
 	}
-	return p, err
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
 }
 
 // Update takes the step that follows so many of all, and clears the gradients.
