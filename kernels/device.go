@@ -52,6 +52,8 @@ type Info struct {
 	Warnings []string
 	// Int8Fault says why the device cannot take int8 weights, if it cannot.
 	Int8Fault error
+	// Inputs lists the types that a Format's Inputs may have.
+	Inputs []DType
 }
 
 // A Buffer is a back end's handle on one allocation.
@@ -64,14 +66,31 @@ type Matrix struct {
 	// LookupOnly says that only Embed will read the weight. The CPU may then keep using the
 	// parts' Data, which must stay valid; otherwise Load retains nothing.
 	LookupOnly bool
-	// Int8 says to keep each row as Quantize gives it. A product scales its finished sums. It excludes LookupOnly.
-	Int8 bool
+	Format     // which excludes LookupOnly
+	// Cache, if set, keeps what quantizing makes of the matrix.
+	Cache Cache
 	// Experts, if not 0, says that the rows are so many matrices of one shape, one below the other.
 	// Only ExpertMatMul and ExpertProduct will read the weight.
 	Experts int
 	// OnEveryCard gives each of several GPUs a copy. Otherwise only the one whose turn it is has the weight.
 	OnEveryCard bool
 }
+
+// A Format says how a product is made cheaper. In the zero Format it is exact.
+type Format struct {
+	// Quantized is 0, I8 or I4. A product scales its finished sums. I8 is as Quantize gives it, unless the
+	// Inputs are I8 too; that and I4 are as QuantizeBlocks does. Embed cannot read I4.
+	Quantized DType
+	// Inputs is what a product first rounds X to: I8 in blocks for Quantized weights, or BF16, with the weights, for others.
+	Inputs DType
+}
+
+// InBlocks reports whether the weights are as QuantizeBlocks gives them.
+func (f Format) InBlocks() bool { return f.Quantized == I4 || f.Inputs == I8 }
+
+// A Cache returns the bytes that fill writes over zeros, if it can from an earlier run. The layout names how a back end
+// orders them. They are read-only, and last until the weight is freed.
+type Cache func(layout string, size int, fill func([]byte)) []byte
 
 // A Part is a run of a Matrix's rows. Element (r, c) is number r*RowStride + c*ColStride of Data,
 // which is little-endian and may be unaligned. One of the strides is 1, except in odd checkpoints.
@@ -87,7 +106,7 @@ type Part struct {
 func (p *Part) At(row, col int) float32 {
 	i := row*p.RowStride + col*p.ColStride
 	if p.DType == MXFP4 {
-		return MXFP4Values[p.Data[i/2]>>(i%2*4)&15] * MXFP4Scale(p.Exponents[i/MXFP4Block])
+		return MXFP4Values[p.Data[i/2]>>(i%2*4)&15] * MXFP4Scale(p.Exponents[i/BlockSize])
 	}
 	return p.DType.Get(p.Data, i)
 }
@@ -96,7 +115,7 @@ func (p *Part) At(row, col int) float32 {
 func (p Part) SliceRows(first, count int) Part {
 	skipped := first * p.RowStride
 	if p.Rows = count; p.DType == MXFP4 {
-		p.Data, p.Exponents = p.Data[skipped/2:], p.Exponents[skipped/MXFP4Block:]
+		p.Data, p.Exponents = p.Data[skipped/2:], p.Exponents[skipped/BlockSize:]
 	} else {
 		p.Data = p.Data[skipped*p.DType.Size():]
 	}
@@ -122,7 +141,7 @@ func (m Matrix) Shape() (rows, cols int) {
 func (m Matrix) Expert(expert int) Matrix {
 	rows, _ := m.Shape()
 	rows /= m.Experts
-	own, first := Matrix{Int8: m.Int8}, expert*rows
+	own, first := Matrix{Format: m.Format}, expert*rows
 	for _, part := range m.Parts {
 		from, to := max(first, 0), min(first+rows, part.Rows)
 		if first -= part.Rows; from < to {

@@ -18,10 +18,11 @@ const (
 	I32
 	I8    // only in weights
 	MXFP4 // only in experts' weights; it has no Size, and Part.At reads it
+	I4    // only in weights on a device; it has no Size
 )
 
 func (d DType) String() string {
-	return [...]string{"default", "f32", "bf16", "f16", "i32", "int8", "mxfp4"}[d]
+	return [...]string{"default", "f32", "bf16", "f16", "i32", "int8", "mxfp4", "int4"}[d]
 }
 
 // Size is the width of an element in bytes.
@@ -36,10 +37,10 @@ func (d DType) Size() int {
 	}
 }
 
-// Bytes is the size of so many elements, with their exponents in MXFP4.
+// Bytes is the size of so many elements, with their blocks' scales in MXFP4 and I4.
 func (d DType) Bytes(elements int64) int64 {
-	if d == MXFP4 {
-		return elements/2 + elements/MXFP4Block
+	if d == MXFP4 || d == I4 {
+		return elements/2 + elements/BlockSize
 	}
 	return elements * int64(d.Size())
 }

@@ -2,8 +2,8 @@ package kernels
 
 import "math"
 
-// MXFP4Block is how many neighbours in a row share a scale in MXFP4, the Open Compute Project's format of 4 bits.
-const MXFP4Block = 32
+// BlockSize is how many neighbours in a row share a scale, in I4 and in MXFP4, the Open Compute Project's format of 4 bits.
+const BlockSize = 32
 
 // MXFP4Values is what each code stands for, before its scale. The top bit is the sign.
 var MXFP4Values = [16]float32{0, 0.5, 1, 1.5, 2, 3, 4, 6, math.Float32frombits(1 << 31), -0.5, -1, -1.5, -2, -3, -4, -6}
@@ -15,8 +15,8 @@ func MXFP4Scale(exponent byte) float32 { return math.Float32frombits(uint32(expo
 // MXFP4Row returns a row's codes, two to a byte with the first in the low bits, and its blocks' exponents.
 func (p *Part) MXFP4Row(row int) (codes, exponents []byte) {
 	first := row * p.RowStride
-	return p.Data[first/2:][:p.Cols/2], p.Exponents[first/MXFP4Block:][:p.Cols/MXFP4Block]
+	return p.Data[first/2:][:p.Cols/2], p.Exponents[first/BlockSize:][:p.Cols/BlockSize]
 }
 
-// IsMXFP4 says whether the matrix is in MXFP4, in which a device keeps it. Such a matrix has Experts, and not Int8.
+// IsMXFP4 says whether the matrix is in MXFP4, in which a device keeps it. Such a matrix has Experts, and no Format.
 func (m Matrix) IsMXFP4() bool { return m.Parts[0].DType == MXFP4 }

@@ -8,22 +8,31 @@ import (
 // Quantize writes one of a part's rows as whole numbers from −127 to 127, and returns what they are multiples of.
 // A row that is not finite gets a scale that is not either, so that the damage still shows.
 func (p *Part) Quantize(dst []byte, row int) (scale float32) {
+	values := p.row(row)
+	if scale = largestMagnitude(values) / 127; scale > 0 && scale <= math.MaxFloat32 {
+		inSteps(dst, values, scale)
+	} else {
+		clear(dst[:p.Cols])
+	}
+	return scale
+}
+
+func largestMagnitude(values []float32) float32 {
 	// Magnitudes are ordered as their bits are, with NaN above all, and integers compare far faster than floats.
-	values, largest := p.row(row), uint32(0)
+	largest := uint32(0)
 	for _, value := range values {
 		largest = max(largest, math.Float32bits(value)&math.MaxInt32)
 	}
-	if scale = math.Float32frombits(largest) / 127; !(scale > 0 && scale <= math.MaxFloat32) {
-		clear(dst[:p.Cols])
-		return scale
-	}
+	return math.Float32frombits(largest)
+}
+
+func inSteps(dst []byte, values []float32, step float32) {
 	// Floats near this are the whole numbers, so adding it rounds to even, and the sum's bits count the steps.
 	const rounder = 0x1.8p23
 	for col, value := range values {
-		steps := math.Float32bits(value/scale+rounder) - math.Float32bits(rounder)
+		steps := math.Float32bits(value/step+rounder) - math.Float32bits(rounder)
 		dst[col] = byte(min(max(int32(steps), -127), 127))
 	}
-	return scale
 }
 
 func (p *Part) row(row int) []float32 {

@@ -103,7 +103,7 @@ func (a *attributor) length(index int) int {
 }
 
 func (m *Model) resolveGradient(capture Capture, prompt Input, r *scheduler.ScoreRequest) (placed hooks.Capture, err error) {
-	if err := errors.Join(m.checkpoint.checkGradient(capture), m.device.checkGradients()); err != nil {
+	if err := errors.Join(m.checkpoint.checkGradient(capture), m.checkpoint.checkGradientsOn(m.device)); err != nil {
 		return placed, err
 	}
 	if len(r.Tokens) == r.Prompt {

@@ -35,6 +35,9 @@ type Checkpoint struct {
 	sizes   weights.Loader
 	preview bool // of a training's result: the repo has the weights from before it
 
+	precision *Precision // nil for the device's
+	converted string     // a folder, or empty
+
 	mutex     sync.Mutex
 	tokenizer *Tokenizer
 }

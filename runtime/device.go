@@ -25,8 +25,8 @@ type DeviceOptions struct {
 	// DType is "f32", "bf16" or "f16". A GPU computes in it, by default in bf16. The CPU always
 	// computes in f32, and rounds weights to a 16-bit DType; by default it keeps them as stored.
 	DType string
-	// Weights is "int8" to round the matrices that a model multiplies by to 8 bits, with a scale for each output.
-	Weights string
+	// Weights and Activations are the Precision of the models that have none of their own.
+	Weights, Activations string
 	// Threads is how many CPU cores to use; 0 means all.
 	Threads int
 	// BatchTokens is the most tokens in one forward pass. It changes speed and memory, not results.
@@ -49,8 +49,8 @@ func (o DeviceOptions) Validate() error {
 	if _, _, isGPU := o.gpus(); !isGPU && o.Name != "" && o.Name != "auto" && o.Name != "cpu" {
 		return fmt.Errorf("unknown device %q; use auto, cpu, cuda, cuda:N, different cards as in cuda:0,1, or sim", o.Name)
 	}
-	if o.Weights != "" && o.Weights != "int8" {
-		return fmt.Errorf("unknown weights %q; use int8, or choose a 16-bit type with dtype", o.Weights)
+	if err := o.Precision().Validate(); err != nil {
+		return err
 	}
 	if _, ok := dtypes[o.DType]; !ok {
 		return fmt.Errorf("unknown dtype %q; use f32, bf16 or f16", o.DType)
@@ -67,6 +67,9 @@ func (o DeviceOptions) Validate() error {
 	_, err := cuda.SwitchedOff()
 	return err
 }
+
+// Precision returns the Weights and Activations.
+func (o DeviceOptions) Precision() Precision { return Precision{o.Weights, o.Activations} }
 
 // fakeGPUs make a card from its number. The null driver is for tests, and its number is the card's size in gigabytes.
 var fakeGPUs = map[string]func(number int) driver.Driver{
@@ -98,7 +101,7 @@ type Device struct {
 	reason      string
 	isCPU       bool
 	weightType  kernels.DType // 0 keeps weights as stored
-	int8        bool
+	precision   Precision
 	batchTokens int
 	budget      *memory.Budget
 	workspace   int64 // reserved for what the kernels of training keep
@@ -138,9 +141,7 @@ func openCPU(options DeviceOptions) (*Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := newDevice(backend, options, weightType, cpuBatchTokens, 0)
-	d.isCPU = true
-	return d, nil
+	return (&Device{backend: backend, isCPU: true, weightType: weightType}).start(options, cpuBatchTokens, 0)
 }
 
 func openGPUs(kind string, numbers []int, options DeviceOptions) (*Device, error) {
@@ -172,28 +173,26 @@ func openDrivers(gpus []driver.Driver, options DeviceOptions) (*Device, error) {
 
 func newGPUDevice(backend kernels.Device, options DeviceOptions, batchTokens int) (*Device, error) {
 	hostBytes, err := cpu.AvailableMemory()
-	if options.Weights != "" {
-		err = cmp.Or(backend.Info().Int8Fault, err) // now, and not after a model's download
-	}
 	if err != nil {
 		return nil, errors.Join(err, backend.Close())
 	}
-	return newDevice(backend, options, backend.Info().Compute, batchTokens, hostBytes), nil
+	return (&Device{backend: backend, weightType: backend.Info().Compute}).start(options, batchTokens, hostBytes)
 }
 
-func newDevice(backend kernels.Device, options DeviceOptions, weightType kernels.DType, batchTokens int, hostBytes int64) *Device {
-	d := &Device{
-		backend: backend, info: backend.Info(), weightType: weightType, int8: options.Weights != "", batchTokens: cmp.Or(options.BatchTokens, batchTokens),
+func (d *Device) start(options DeviceOptions, batchTokens int, hostBytes int64) (*Device, error) {
+	d.info, d.precision, d.batchTokens = d.backend.Info(), options.Precision(), cmp.Or(options.BatchTokens, batchTokens)
+	if err := d.check(d.precision); err != nil { // now, and not after a model's download
+		return nil, errors.Join(err, d.Close())
 	}
-	if d.int8 {
-		d.info.Name, d.info.Numerics = d.info.Name+" with int8 weights", d.info.Numerics+"/int8"
+	if !d.precision.IsExact() {
+		d.info.Name, d.info.Numerics = d.info.Name+" with "+d.precision.String(), d.info.Numerics+d.precision.Numerics()
 	}
 	name := d.info.Name
 	if d.info.Cards > 1 {
 		name = "each of " + name
 	}
 	d.budget = memory.NewBudget(name, d.info.Memory/int64(max(1, d.info.Cards)), hostBytes)
-	return d
+	return d, nil
 }
 
 // Name describes the device for people.

@@ -30,7 +30,7 @@ func (m *Model) newPassObjective(parameters map[string]*tensor.Trained) *passObj
 func (*passObjective) ends(rows int) []int { return count(1, rows+1) }
 
 func (o *passObjective) prepare(rows []FitRow) (err error) {
-	if err := errors.Join(o.needs(nn.Generation, "be fitted through"), o.checkpoint.checkGradient(Capture{}), o.device.checkGradients()); err != nil {
+	if err := errors.Join(o.needs(nn.Generation, "be fitted through"), o.checkpoint.checkGradient(Capture{}), o.checkpoint.checkGradientsOn(o.device)); err != nil {
 		return err
 	}
 	o.device.reserveWorkspace(o.net)

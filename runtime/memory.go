@@ -24,26 +24,38 @@ func (c *Checkpoint) Memory(device *Device) Memory {
 }
 
 func (c *Checkpoint) memory(device *Device, stored kernels.DType) Memory {
-	width, quantized := int64(cmp.Or(device.weightType, stored).Size()), int64(0)
-	if device.int8 {
-		quantized = c.sizes.MatrixElements - c.sizes.ExactElements
-	}
-	bytes := c.matrixBytes(width) - quantized*(width-1) + 4*c.sizes.FloatElements
-	if device.weightType == 0 && !device.int8 {
+	width, narrowed := int64(cmp.Or(device.weightType, stored).Size()), c.sizes.MatrixElements-c.sizes.ExactElements
+	each := c.elementBytes(device, width)
+	bytes := c.matrixBytes(width) - narrowed*width + int64(float64(narrowed)*each) + 4*c.sizes.FloatElements
+	if device.weightType == 0 && c.Precision(device).IsExact() {
 		bytes += (4 - width) * c.adaptedElements()
 	}
-	if device.int8 {
-		width = 1
-	}
-	idle := width * c.outline.Top().IdleElements()
+	idle := int64(each * float64(c.outline.Top().IdleElements()))
 	if c.sizes.MXFP4Elements > 0 {
-		idle = kernels.MXFP4.Bytes(idle / width)
+		idle = kernels.MXFP4.Bytes(c.outline.Top().IdleElements())
 	}
 	return Memory{
 		ActiveWeights: bytes - idle,
 		Weights:       bytes,
 		CachePerToken: c.outline.PageBytes(device.info.Compute, 1) / kernels.PageSize,
 	}
+}
+
+// elementBytes is the mean size of a weight that a precision narrows, given its size when exact.
+func (c *Checkpoint) elementBytes(device *Device, exact int64) float64 {
+	format, bytes := c.Precision(device).format(), 1.0
+	switch {
+	case format.Inputs == kernels.BF16:
+		return 2
+	case format.Quantized == 0:
+		return float64(exact)
+	case format.Quantized == kernels.I4:
+		bytes = 0.5 + 0.5*float64(c.sizes.SensitiveElements)/float64(max(1, c.sizes.MatrixElements-c.sizes.ExactElements))
+	}
+	if format.InBlocks() {
+		bytes += 1.0 / kernels.BlockSize
+	}
+	return bytes
 }
 
 // matrixBytes is the size of the matrices, if all but those in MXFP4 have elements of a given width.
@@ -73,6 +85,9 @@ func (c *Checkpoint) CheckMemory(device *Device) error {
 
 // checkMemory also returns what the weights take of the budget.
 func (c *Checkpoint) checkMemory(device *Device, need Memory) (int64, error) {
+	if err := device.check(c.Precision(device)); err != nil {
+		return 0, fmt.Errorf("%s: %w", c.source, err)
+	}
 	const leastTokens = 512
 	weights := c.weightsOnFullestCard(device, need.Weights)
 	work := leastTokens/kernels.PageSize*c.outline.PageBytes(device.info.Compute, device.info.Cards) +
@@ -81,7 +96,7 @@ func (c *Checkpoint) checkMemory(device *Device, need Memory) (int64, error) {
 	switch {
 	case need.Weights > 3*c.sizes.MatrixElements:
 		remedy = "use dtype bf16, which halves the weights, or a larger device"
-	case !device.int8:
+	case !c.Precision(device).IsQuantized():
 		remedy = "use int8 weights, a smaller model, or a larger device, such as several GPUs"
 	}
 	purpose := fmt.Sprintf("(%s for its weights, and the rest for the least KV cache and activations)", memory.Size(weights))
@@ -97,14 +112,11 @@ func (c *Checkpoint) weightsOnFullestCard(device *Device, total int64) int64 {
 		return total
 	}
 	var fullest int64
-	decoder, width := c.outline.Decoder, int64(device.weightType.Size())
-	if device.int8 {
-		width = 1
-	}
+	decoder, width := c.outline.Decoder, c.elementBytes(device, int64(device.weightType.Size()))
 	layers := decoder.LayersByCard(device.info.Cards)[1:]
 	for card, elements := range decoder.ElementsByCard(device.info.Cards)[1:] {
 		inMXFP4 := c.sizes.MXFP4Elements / int64(len(decoder.Blocks)) * int64(layers[card])
-		bytes := (elements-inMXFP4)*width + kernels.MXFP4.Bytes(inMXFP4)
+		bytes := int64(float64(elements-inMXFP4)*width) + kernels.MXFP4.Bytes(inMXFP4)
 		total, fullest = total-bytes, max(fullest, bytes)
 	}
 	return max(total, fullest) // the first card has all that the others lack

@@ -49,7 +49,7 @@ func (m *Model) load(ctx context.Context) (err error) {
 		return err
 	}
 	d.budget.Reserve(m.weightBytes)
-	m.loader.Int8, m.loader.Cards, m.loader.Interrupted = d.int8, d.info.Cards, ctx.Err
+	m.loader.Format, m.loader.Converted, m.loader.Cards, m.loader.Interrupted = c.Precision(d).format(), c.converted, d.info.Cards, ctx.Err
 	if m.net, err = models.Build(c.config, m.loader); err != nil {
 		return err
 	}

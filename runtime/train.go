@@ -128,7 +128,7 @@ func (c *Checkpoint) Train(ctx context.Context, device *Device, dir string, exam
 
 func (c *Checkpoint) newJob(ctx context.Context, device *Device, examples []Example, t *Training) (*train.Job, error) {
 	plan, err := c.planTraining(t)
-	if err = cmp.Or(err, device.checkGradients()); err != nil {
+	if err = cmp.Or(err, c.checkGradientsOn(device)); err != nil {
 		return nil, err
 	}
 	job := &train.Job{
@@ -162,12 +162,12 @@ func (c *Checkpoint) newJob(ctx context.Context, device *Device, examples []Exam
 	return job, nil
 }
 
-func (d *Device) checkGradients() error {
+func (c *Checkpoint) checkGradientsOn(d *Device) error {
 	switch {
 	case d.dry != nil:
 		return fmt.Errorf("a rehearsal takes no gradients: %w", errors.ErrUnsupported)
-	case d.int8:
-		return errors.New("lmx takes no gradients through int8 weights; run without them")
+	case !c.Precision(d).IsExact():
+		return fmt.Errorf("lmx takes no gradients through %v; run without them", c.Precision(d))
 	case d.info.Cards > 1:
 		return errors.New("lmx takes no gradients across several GPUs; name one")
 	case d.info.Compute == kernels.F16:

@@ -42,6 +42,7 @@ func newBenchCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 	}
 	source, options := addModelFlag(cmd), addDeviceFlags(cmd)
+	addCacheFlag(cmd.Flags(), new(string))
 	asJSON := cmd.Flags().Bool("json", false, "print the results as JSON")
 	rounds := cmd.Flags().Int("rounds", 3, "how many times to run each workload")
 	works := cmd.Flags().StringSlice("only", bench.Works, "time only these `workloads`, with commas between them")

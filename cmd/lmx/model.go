@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"lmx/internal/progress"
+	"lmx/internal/store"
 	"lmx/runtime"
 )
 
@@ -49,13 +50,40 @@ func withDevice(cmd *cobra.Command, source string, options runtime.DeviceOptions
 // withModel loads a checkpoint on a device.
 func withModel(cmd *cobra.Command, source string, options runtime.DeviceOptions, use func(*runtime.Checkpoint, *runtime.Device, *runtime.Model) error) error {
 	return withDevice(cmd, source, options, func(checkpoint *runtime.Checkpoint, device *runtime.Device) error {
-		if err := checkpoint.CheckMemory(device); err != nil {
-			return err
-		}
-		model, err := checkpoint.Load(cmd.Context(), device)
+		model, err := loadModel(cmd, checkpoint, device)
 		if err != nil {
 			return err
 		}
 		return errors.Join(use(checkpoint, device, model), model.Close())
 	})
+}
+
+func loadModel(cmd *cobra.Command, checkpoint *runtime.Checkpoint, device *runtime.Device) (*runtime.Model, error) {
+	err := checkpoint.CheckMemory(device)
+	if err == nil && checkpoint.Precision(device).IsQuantized() {
+		err = keepConverted(cmd, checkpoint)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return checkpoint.Load(cmd.Context(), device)
+}
+
+func keepConverted(cmd *cobra.Command, checkpoint *runtime.Checkpoint) error {
+	dir, err := store.Locate(cmd.Flag("cache").Value.String())
+	if err != nil {
+		return err
+	}
+	paths, err := checkpoint.Files(cmd.Context())
+	if err != nil {
+		return err
+	}
+	cache, err := store.Open(dir, func(string) {}) // a damaged digest is only made again
+	if err != nil {
+		return err
+	}
+	cache.User = store.User{Step: "lmx " + cmd.Name()}
+	digests, err := cache.FileDigests(paths)
+	checkpoint.KeepConverted(cache.ConvertedFolder(digests))
+	return errors.Join(err, cache.Close())
 }

@@ -47,6 +47,22 @@ func (s *Store) FileDigest(path string) (string, error) {
 	return string(record[0]), nil
 }
 
+// FileDigests returns each file's by its name.
+func (s *Store) FileDigests(paths []string) (digests map[string]string, err error) {
+	digests = map[string]string{}
+	for _, path := range paths {
+		if digests[filepath.Base(path)], err = s.FileDigest(path); err != nil {
+			return nil, err
+		}
+	}
+	return digests, nil
+}
+
+// ConvertedFolder names the folder for the quantized weights of a model whose files have these digests.
+func (s *Store) ConvertedFolder(digests map[string]string) string {
+	return s.Folder(KeyOf("converted weights", digests))
+}
+
 // Digest reads files one after another, and returns their SHA-256 in hex.
 func Digest(paths ...string) (string, error) {
 	hash := sha256.New()

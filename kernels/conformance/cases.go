@@ -40,7 +40,7 @@ func Cases(compute kernels.DType, classes ...Class) []Case {
 	c := &catalog{compute: compute, classes: classes}
 	c.embedCases()
 	c.matMulCases()
-	c.int8Cases()
+	c.formatCases("Int8", kernels.Format{Quantized: kernels.I8})
 	c.normCases()
 	c.activateCases()
 	c.ropeCases()

@@ -172,7 +172,7 @@ func (c *catalog) expertMatMulCases(m mixture, number int) {
 		}
 		name := []string{"ExpertMatMul", "ExpertMatMulInt8"}[variant/2]
 		c.addMixture(name, m, fmt.Sprintf(",by-token=%t,bias=%t", byToken, bias), func(s *scene) {
-			s.int8 = variant >= 2
+			s.format.Quantized = []kernels.DType{0, kernels.I8}[variant/2]
 			op := s.expertMatMul(m, s.expertWeight(f, m.experts, outputs, m.cols), byToken, bias)
 			op.Out = s.output("Out", []kernels.DType{s.compute, kernels.F32}[variant%2], op.Routing.Capacity(), outputs, constant(outputGuard), productTolerance(m.cols))
 			s.run(&op)

@@ -52,7 +52,7 @@ func (c *catalog) mxfp4Cases(m mixture, outputs int, even bool) {
 // an expert's even rows come before its odd ones.
 func (s *scene) mxfp4Weight(experts, rows, cols int) kernels.Weight {
 	elements := experts * rows * cols
-	codes, exponents := make([]byte, 1+elements/2)[1:], make([]byte, elements/kernels.MXFP4Block)
+	codes, exponents := make([]byte, 1+elements/2)[1:], make([]byte, elements/kernels.BlockSize)
 	for i := range codes {
 		codes[i] = byte(s.random.Uint32())
 	}

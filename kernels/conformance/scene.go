@@ -36,10 +36,10 @@ type scene struct {
 	device  kernels.Device
 	compute kernels.DType
 	random  *rand.Rand
-	source  rand.PCG // of random
-	layout  layout   // of the views made from now on
-	int8    bool     // of the weights likewise
-	experts int      // likewise
+	source  rand.PCG       // of random
+	layout  layout         // of the views made from now on
+	format  kernels.Format // of the weights likewise
+	experts int            // likewise
 
 	ops     []kernels.Op
 	records []*record

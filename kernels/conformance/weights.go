@@ -44,7 +44,7 @@ var awkwardForms = []struct {
 // weight loads a matrix whose products with unit inputs have unit size. The compute type holds
 // its values exactly.
 func (s *scene) weight(f form, rows, cols int, lookupOnly bool) kernels.Weight {
-	matrix := kernels.Matrix{LookupOnly: lookupOnly, Int8: s.int8, Experts: s.experts}
+	matrix := kernels.Matrix{LookupOnly: lookupOnly, Format: s.format, Experts: s.experts}
 	scale := float32(math.Sqrt(12 / float64(cols)))
 	for i, spec := range f {
 		part := kernels.Part{DType: spec.dtype, Rows: rows, Cols: cols, RowStride: cols, ColStride: 1}

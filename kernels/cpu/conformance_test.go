@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -25,6 +26,32 @@ func eachLevel(t *testing.T, test func(*testing.T, *simd.Level)) {
 	for _, l := range simd.SupportedLevels() {
 		t.Run(l.Name, func(t *testing.T) { test(t, l) })
 	}
+}
+
+var narrowFormats = []kernels.Format{
+	{Quantized: kernels.I4}, {Quantized: kernels.I8, Inputs: kernels.I8}, {Quantized: kernels.I4, Inputs: kernels.I8}, {Inputs: kernels.BF16},
+}
+
+// eachFormat covers those that the processor runs.
+func eachFormat(t *testing.T, test func(*testing.T, *simd.Level, kernels.Format)) {
+	eachLevel(t, func(t *testing.T, l *simd.Level) {
+		for _, format := range narrowFormats {
+			if format.Inputs == 0 || l.Roundings[format.Inputs] != nil {
+				t.Run(fmt.Sprint(format), func(t *testing.T) { test(t, l, format) })
+			}
+		}
+	})
+}
+
+func TestFormatConformance(t *testing.T) {
+	eachFormat(t, func(t *testing.T, l *simd.Level, format kernels.Format) {
+		d := openLevel(t, l, Options{Threads: 3})
+		for _, c := range conformance.FormatCases(kernels.F32, format, conformance.Tiny, conformance.Normal, conformance.SameBits) {
+			if err := c.Check(d); err != nil {
+				t.Error(err)
+			}
+		}
+	})
 }
 
 func TestConformance(t *testing.T) {

@@ -3,6 +3,7 @@ package cpu
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"runtime"
 	"slices"
@@ -34,6 +35,8 @@ type device struct {
 	info    kernels.Info
 	weights kernels.DType // 0 keeps each matrix's own
 	pool    *pool
+
+	formatTests map[kernels.Format]error
 
 	// The op in progress. Its job lives here so that running it allocates nothing.
 	opNumber  int
@@ -112,11 +115,12 @@ func threadsOrCores(threads int) int {
 
 func newDevice(options Options, l *simd.Level) *device {
 	threads := threadsOrCores(options.Threads)
-	d := &device{Level: l, allocator: allocator{live: map[*buffer]struct{}{}}, pool: newPool(threads, l)}
+	d := &device{Level: l, allocator: allocator{live: map[*buffer]struct{}{}}, pool: newPool(threads, l), formatTests: map[kernels.Format]error{}}
 	d.info = kernels.Info{
 		Name:     fmt.Sprintf("cpu (%s, %d threads)", l.Title, threads),
 		Numerics: fmt.Sprintf("cpu/%d/%s/%s", numericsVersion, runtime.GOARCH, l.Name),
 		Compute:  kernels.F32,
+		Inputs:   slices.Sorted(maps.Keys(l.Roundings)),
 	}
 	if threads == 1 {
 		d.info.Name = fmt.Sprintf("cpu (%s, 1 thread)", l.Title)

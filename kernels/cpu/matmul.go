@@ -31,6 +31,10 @@ type productJob struct {
 	blocks     []productBlock // their weights have one shape
 	panels     int
 	cost       int
+
+	// The rows of x as a weight's Rounding leaves them, in the order of out's.
+	rounded       []float32
+	roundedStride int
 }
 
 // A productBlock is some rows, and what they are multiplied by.
@@ -57,7 +61,7 @@ func (d *device) matMul(op *kernels.MatMul) error {
 }
 
 func (j *productJob) begin(opNumber int, out, x *kernels.Tensor, accumulate bool) {
-	*j = productJob{opNumber: opNumber, out: out, x: x, accumulate: accumulate, blocks: j.blocks[:0]}
+	*j = productJob{opNumber: opNumber, out: out, x: x, accumulate: accumulate, blocks: j.blocks[:0], rounded: j.rounded}
 }
 
 // add cuts some rows into blocks of nearly equal size.
@@ -65,7 +69,12 @@ func (j *productJob) add(w *weight, bias []float32, firstRow, rows, tileRows int
 	if rows == 0 {
 		return
 	}
-	blockRows := roundUp(ceilDiv(rows, ceilDiv(rows, max(minBlockRows, blockBytes/(4*w.cols)))), tileRows)
+	rowBytes := 4 * w.depth
+	if r := w.rounding; r != nil {
+		rowBytes, tileRows = w.depth/kernels.BlockSize*r.BlockBytes, r.TileRows
+		j.roundedStride = spreadStride(rowBytes / 4)
+	}
+	blockRows := roundUp(ceilDiv(rows, ceilDiv(rows, max(minBlockRows, blockBytes/rowBytes))), tileRows)
 	for done := 0; done < rows; done += blockRows {
 		j.blocks = append(j.blocks, productBlock{w, bias, firstRow + done, min(blockRows, rows-done)})
 	}
@@ -75,21 +84,51 @@ func (j *productJob) add(w *weight, bias []float32, firstRow, rows, tileRows int
 }
 
 func (j *productJob) finish(p *pool) {
+	if j.roundedStride > 0 {
+		last := &j.blocks[len(j.blocks)-1]
+		rows := last.firstRow + last.rows
+		grow(&j.rounded, rows*j.roundedStride)
+		p.run((*roundingJob)(j), rows, rows*j.x.Cols)
+	}
 	p.run(j, len(j.blocks)*j.panels, j.cost)
 	clear(j.blocks)
 	j.begin(0, nil, nil, false)
+}
+
+// A roundingJob has a task for each row of a productJob.
+type roundingJob productJob
+
+func (j *roundingJob) run(w *worker, row int) {
+	weight, x := j.blocks[0].weight, (*productJob)(j).source(row)
+	if len(x) < weight.depth {
+		x = padded(grow(&w.floats, weight.depth), x)
+	}
+	weight.rounding.Round(kernels.Bytes(j.rounded[row*j.roundedStride:][:j.roundedStride]), x)
+}
+
+// source is the row of x for a row of out.
+func (j *productJob) source(row int) []float32 {
+	if j.sources != nil {
+		row = indexAt(j.sources, row)
+	}
+	return floatRow(j.x, row)
+}
+
+func padded(dst, x []float32) []float32 {
+	clear(dst[copy(dst, x):])
+	return dst
 }
 
 func (j *productJob) run(w *worker, task int) {
 	block, panel := &j.blocks[task/j.panels], task%j.panels
 	weight, rows, firstCol := block.weight, block.rows, panel*block.weight.width
 	cols := min(weight.width, weight.rows-firstCol)
-	x, xStride := j.input(w, block.firstRow, rows)
+	x, xStride := j.input(w, block)
 	out := elements[float32](j.out, block.firstRow)[firstCol:]
 
 	t := &w.tile
 	*t = simd.Tile{
-		Depth: weight.cols, XStride: 4 * xStride, W: unsafe.Pointer(&weight.panels.data[panel*weight.panelBytes()]),
+		Depth: weight.depth, XStride: 4 * xStride, W: unsafe.Pointer(&weight.panels.data[panel*weight.panelBytes()]),
 		OutStride: 4 * j.out.Stride, Accumulate: j.accumulate,
 	}
 	if weight.scales != nil {
@@ -99,58 +138,61 @@ func (j *productJob) run(w *worker, task int) {
 		t.Bias = &block.bias[firstCol]
 	}
 
+	product, tileRows := w.PanelProduct[weight.dtype], w.TileRows
+	switch r := weight.rounding; {
+	case r != nil:
+		product, tileRows, t.Totals = r.Product[weight.dtype], r.TileRows, &grow(&w.totals, simd.MaxTileRows*simd.MaxWidth)[0]
+	case weight.dtype != kernels.F32 && weight.dtype != kernels.BF16 && rows >= tileRows+busyRows && weight.depth <= maxWidenedCols:
+		// Converting any other type competes with the arithmetic, so the first tile does it for all.
+		t.Widened = &grow(&w.widened, weight.depth*weight.width)[0]
+	}
+
 	// The tiles share the fetching of the next panel, so that memory is busy while they compute.
-	tiles := ceilDiv(rows, w.TileRows)
+	tiles := ceilDiv(rows, tileRows)
 	t.Ahead, t.AheadStep = uintptr(t.W)+uintptr(weight.panelBytes()), ceilDiv(simd.CacheLine, tiles)
 	if tiles == 1 {
 		t.Ahead = uintptr(t.W) + streamAhead
 	}
-	// Converting any other type competes with the arithmetic, so the first tile does it for all.
-	if weight.dtype != kernels.F32 && weight.dtype != kernels.BF16 && rows >= w.TileRows+busyRows && weight.cols <= maxWidenedCols {
-		t.Widened = &grow(&w.widened, weight.cols*weight.width)[0]
-	}
-	product := w.PanelProduct[weight.dtype]
 	for row := 0; row < rows; row += t.Rows {
 		t.Rows, t.X = rows-row, &x[row*xStride]
-		if t.Rows > w.TileRows {
-			t.Rows = min(w.TileRows, t.Rows-busyRows)
+		if t.Rows > tileRows {
+			t.Rows = min(tileRows, t.Rows-busyRows)
 		}
 		if cols == weight.width {
 			t.Out = &out[row*j.out.Stride]
 			product(t)
 		} else {
-			w.narrowProduct(product, out[row*j.out.Stride:], j.out.Stride, cols)
+			w.edgeProduct(product, out[row*j.out.Stride:], j.out.Stride, cols)
 		}
 		t.Ahead += uintptr(weight.panelBytes() / tiles)
 		if t.Widened != nil {
-			product, t.AheadStep = w.PanelProduct[kernels.F32], ceilDiv(t.AheadStep*weight.panelBytes(), 4*weight.cols*weight.width)
+			product, t.AheadStep = w.PanelProduct[kernels.F32], ceilDiv(t.AheadStep*weight.panelBytes(), 4*weight.depth*weight.width)
 			t.W, t.Widened = unsafe.Pointer(t.Widened), nil
 		}
 	}
 }
 
-// input returns a block of X, which it first copies if its rows are scattered, or would crowd the same cache sets.
-func (j *productJob) input(w *worker, firstRow, rows int) (x []float32, stride int) {
-	from := j.x
-	if j.sources == nil && (rows <= 4 || from.Stride%512 != 0) {
-		return elements[float32](from, firstRow), from.Stride
+// input returns a block's rows of X. It first copies them if they are scattered, need padding, or would crowd the same cache sets.
+func (j *productJob) input(w *worker, block *productBlock) (x []float32, stride int) {
+	from, depth := j.x, block.weight.depth
+	if j.roundedStride > 0 {
+		return j.rounded[block.firstRow*j.roundedStride:], j.roundedStride
 	}
-	stride = spreadStride(from.Cols)
-	x = grow(&w.floats, rows*stride)
-	if w.stage(j.opNumber, firstRow) {
-		for row := range rows {
-			source := firstRow + row
-			if j.sources != nil {
-				source = indexAt(j.sources, source)
-			}
-			copy(x[row*stride:], floatRow(from, source))
+	if j.sources == nil && from.Cols == depth && (block.rows <= 4 || from.Stride%512 != 0) {
+		return elements[float32](from, block.firstRow), from.Stride
+	}
+	stride = spreadStride(depth)
+	x = grow(&w.floats, block.rows*stride)
+	if w.stage(j.opNumber, block.firstRow) {
+		for row := range block.rows {
+			padded(x[row*stride:][:depth], j.source(block.firstRow+row))
 		}
 	}
 	return x, stride
 }
 
-// narrowProduct runs the worker's tile for the last panel, of which only some columns exist.
-func (w *worker) narrowProduct(product func(*simd.Tile), out []float32, stride, cols int) {
+// edgeProduct runs the worker's tile for the last panel, of which only some columns exist.
+func (w *worker) edgeProduct(product func(*simd.Tile), out []float32, stride, cols int) {
 	t := &w.tile
 	for row := range t.Rows {
 		copy(w.edge[row][:], out[row*stride:][:cols])

@@ -14,7 +14,7 @@ import (
 // mxfp4 makes experts' weights from a short random pattern.
 func (r rig) mxfp4(experts, rows, cols int) kernels.Matrix {
 	elements := experts * rows * cols
-	exponents := make([]byte, elements/kernels.MXFP4Block)
+	exponents := make([]byte, elements/kernels.BlockSize)
 	for i := range exponents {
 		exponents[i] = byte(115 + r.random.IntN(12))
 	}
@@ -82,7 +82,7 @@ func TestMalformedMXFP4IsRefused(t *testing.T) {
 		spoil func(*kernels.Matrix)
 	}{
 		{"only experts", func(m *kernels.Matrix) { m.Experts = 0 }},
-		{"without int8", func(m *kernels.Matrix) { m.Int8 = true }},
+		{"no other format", func(m *kernels.Matrix) { m.Quantized = kernels.I8 }},
 		{"wholly", func(m *kernels.Matrix) { m.Parts = append(m.Parts, dequantized(*m).Parts...) }},
 		{"whole blocks", func(m *kernels.Matrix) { m.Parts[0].Cols = 48 }},
 		{"reaches beyond", func(m *kernels.Matrix) { m.Parts[0].Data = m.Parts[0].Data[1:] }},

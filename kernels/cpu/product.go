@@ -81,6 +81,7 @@ func (d *device) multiply(op *kernels.Product) error {
 	} else {
 		j.b = matrix{weight: c.weight(op.W), rows: depth, cols: cols}
 		c.require(c.err != nil || j.b.weight.multiplies(), "a weight that is not for lookups or experts only")
+		c.require(c.err != nil || j.b.weight.format == kernels.Format{}, "an exact weight")
 		c.require(op.W.Rows == depth && op.W.Cols == cols && !op.TransposeB, "a weight that fits A and Out as it stands")
 	}
 	if c.err != nil || rows == 0 || cols == 0 {
@@ -158,7 +159,7 @@ func (w *worker) multiply(out, a, b matrix, bias []float32, accumulate bool) {
 							t.Out, t.OutStride = &at[0], 4*out.stride
 							product(t)
 						} else {
-							w.narrowProduct(product, at, out.stride, cols-left)
+							w.edgeProduct(product, at, out.stride, cols-left)
 						}
 					}
 				}
@@ -205,8 +206,8 @@ func (w *worker) packSlab(b matrix, first, depth int) []float32 {
 func (w *worker) panelOf(b matrix, first, count int) matrix {
 	weight, before, cols := b.weight, 0, b.cols
 	if weight.dtype == kernels.MXFP4 { // whole blocks are widened
-		before = b.firstCol % kernels.MXFP4Block
-		cols = roundUp(before+cols, kernels.MXFP4Block)
+		before = b.firstCol % kernels.BlockSize
+		cols = roundUp(before+cols, kernels.BlockSize)
 	}
 	stored := weight.panels.data[first/weight.width*weight.panelBytes()+weight.bytes(b.firstCol-before):]
 	panel := matrix{data: view[float32](stored), rows: b.cols, cols: count, stride: weight.width}

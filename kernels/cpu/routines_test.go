@@ -15,9 +15,9 @@ import (
 
 // exactly stores whole numbers without loss. For int8 it first gives each row a scale of 1 or 2.
 func exactly(w []float32, depth int, dtype kernels.DType) kernels.Matrix {
-	m := kernels.Matrix{Int8: dtype == kernels.I8}
-	if m.Int8 {
-		dtype = kernels.F32
+	var m kernels.Matrix
+	if dtype == kernels.I8 {
+		m.Quantized, dtype = dtype, kernels.F32
 		for i := range w {
 			if i%depth == 0 {
 				w[i] = 127

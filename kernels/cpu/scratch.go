@@ -14,6 +14,7 @@ type scratch struct {
 	// The factors of a Product, as its tiles read them.
 	packedA, packedB []float32
 
+	totals           []float32
 	widened          []float32
 	pages, nextPages []int // byte offsets in the cache
 	runs             []simd.Run

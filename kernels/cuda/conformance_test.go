@@ -81,6 +81,40 @@ func TestEachInt8MatMul(t *testing.T) {
 	forceEach(t, "MatMulInt8", func(d *device) *[]ptx.MatMul { return &d.int8MatMuls })
 }
 
+func (b *bench) int8Weight(rows, cols int) kernels.Weight {
+	return b.loadExperts(0, rows, cols, kernels.I8)
+}
+
+// Each kernel is forced in turn, and then all are left to the device's choice.
+func TestEachInt4MatMul(t *testing.T) {
+	for _, compute := range computeTypes {
+		all := ptx.Int4MatMuls(compute)
+		for i, k := range all {
+			if compute == kernels.F16 && i < 2 { // they share their widening with the others
+				continue
+			}
+			t.Run(k.Name(), func(t *testing.T) {
+				t.Parallel()
+				d := untested(t, driver.SimulatedHopper(), compute)
+				check := func(classes ...conformance.Class) {
+					for _, c := range conformance.FormatCases(compute, kernels.Format{Quantized: kernels.I4}, classes...) {
+						if err := c.Check(d); err != nil {
+							t.Error(err)
+						}
+					}
+				}
+				d.int4MatMuls = []ptx.MatMul{k, all[len(all)-1]}
+				if check(conformance.Normal); d.functions[k].handle == nil || d.functions[k.(ptx.Groupable).Grouped()].handle == nil {
+					t.Error("no case launched the kernel, or its grouped variant")
+				}
+				if d.int4MatMuls = all; i == 0 {
+					check(conformance.Tiny, conformance.SameBits)
+				}
+			})
+		}
+	}
+}
+
 func TestEachAttention(t *testing.T) {
 	forceEach(t, "Attention", func(d *device) *[]ptx.Attention { return &d.attentions })
 }

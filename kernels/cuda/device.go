@@ -29,6 +29,8 @@ type device struct {
 
 	int8MatMuls  []ptx.MatMul // none can be replaced: one that fails the self-test refuses int8 weights
 	mxfp4MatMuls []ptx.MatMul // likewise
+	int4MatMuls  []ptx.MatMul // likewise
+	int4Test     *error       // nil until int4 is first needed
 
 	functions   map[ptx.Kernel]function
 	derived     map[derivation]ptx.MatMul
@@ -61,7 +63,8 @@ func newDevice(gpu driver.Driver, compute kernels.DType) *device {
 	target := TargetOf(card)
 	return &device{
 		driver: gpu, compute: compute, target: target, overlaps: card.Hopper, multiprocessors: card.Multiprocessors, info: kernels.Info{Compute: compute},
-		matMuls: ptx.MatMuls(compute, target), attentions: ptx.Attentions(compute), int8MatMuls: ptx.Int8MatMuls(compute), mxfp4MatMuls: ptx.MXFP4MatMuls(compute),
+		matMuls: ptx.MatMuls(compute, target), attentions: ptx.Attentions(compute), int8MatMuls: ptx.Int8MatMuls(compute),
+		mxfp4MatMuls: ptx.MXFP4MatMuls(compute), int4MatMuls: ptx.Int4MatMuls(compute),
 		functions: map[ptx.Kernel]function{}, derived: map[derivation]ptx.MatMul{}, queue: newQueue(), segment: usualSegment,
 	}
 }

@@ -53,12 +53,7 @@ func (d *device) multiplyByExpert(k ptx.MatMul, op *kernels.ExpertMatMul, end en
 		sources = r.Tokens
 	}
 	d.pass(op.Out, op.X, d.matrix(op.W))
-	switch formatOf(op.W) {
-	case kernels.I8:
-		d.pass(pointer(scalesOf(op.W)))
-	case kernels.MXFP4:
-		d.pass(exponentsOf(op.W))
-	}
+	d.passScales(op.W, scalesOf(op.W))
 	d.pass(op.Bias.Stride*kernels.F32.Size(), end.limit, r.Starts, sources, r.Experts(), false)
 	return d.launch(d.variant(derivation{k, end.gate, true}), tileGrid(k, mostTiles(r, k.Tokens()), own.Rows),
 		pointer(op.Bias), 0, segment, 0, r.Capacity(), outputs, own.Cols, end.accumulate, op.Out.DType != kernels.F32)

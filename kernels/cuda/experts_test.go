@@ -104,7 +104,7 @@ func TestFailingQuantizedKernelRefusesOnlyItsFormat(t *testing.T) {
 // Each code meets exponents that are 0, too small and too large for f16, and the one that stands for NaN.
 func TestEveryMXFP4CodeWidensExactly(t *testing.T) {
 	exponents := []byte{0, 2, 103, 110, 127, 141, 143, 252, 255}
-	part := kernels.Part{DType: kernels.MXFP4, Rows: 16 * len(exponents), Cols: kernels.MXFP4Block, RowStride: kernels.MXFP4Block, ColStride: 1}
+	part := kernels.Part{DType: kernels.MXFP4, Rows: 16 * len(exponents), Cols: kernels.BlockSize, RowStride: kernels.BlockSize, ColStride: 1}
 	part.Data = make([]byte, part.Rows*part.Cols/2)
 	for row := range part.Rows {
 		at := row*part.Cols + row*7%part.Cols

@@ -23,7 +23,7 @@ func (d *device) matMul(op *kernels.MatMul) error {
 
 func (d *device) gatedMatMul(op *kernels.GatedMatMul) error {
 	k, gateable := d.chooseMatMul(&op.MatMul, 2).(ptx.Gateable)
-	if !gateable || isInt8(op.MatMul.W) || !slices.Contains(ptx.Gates, op.Function) {
+	if !gateable || isScaled(op.MatMul.W) || !slices.Contains(ptx.Gates, op.Function) {
 		return d.runAll(op.Parts(&d.fusionParts))
 	}
 	return d.multiply(d.variant(derivation{plain: k, gate: op.Function}), &op.MatMul, 2)
@@ -64,7 +64,7 @@ func (d *device) multiply(k ptx.MatMul, op *kernels.MatMul, halves int) error {
 }
 
 // launchProduct gives each tile to one block, or to one for each of several parts of the depth. Then Out has the rows of the first
-// part, those of the others follow, and int8's sums are not yet scaled.
+// part, those of the others follow, and quantized sums are not yet scaled.
 func (d *device) launchProduct(k ptx.MatMul, op *kernels.MatMul, halves, parts int) error {
 	w, blocks := d.matrix(op.W), tileGrid(k, ceilDiv(op.X.Rows, k.Tokens()), op.W.Rows)
 	segment, segments := d.depthSegments(op.W)
@@ -79,18 +79,27 @@ func (d *device) launchProduct(k ptx.MatMul, op *kernels.MatMul, halves, parts i
 		d.pass(op.Out, op.X, w)
 	}
 	ahead, splitStride, scales := depthAhead(w), 0, scalesOf(op.W)
-	if _, direct := k.(ptx.MatMulDirect); direct || parts > 1 {
+	if _, direct := k.(ptx.MatMulDirect); isCoded(op.W) {
+		ahead = 0 // the kernels count it in bytes
+	} else if direct || parts > 1 {
 		// The segments start together, and the last is the shortest.
 		ahead = min(ahead/segments, w.Cols-(segments-1)*segment) / 64 * 64
 	}
 	if parts > 1 {
 		blocks[2], splitStride, scales = parts, op.Out.Rows*op.Out.Stride*op.Out.DType.Size(), kernels.Tensor{}
 	}
-	if isInt8(op.W) {
+	d.passScales(op.W, scales)
+	return d.launch(k, blocks, pointer(op.Bias), ahead, segment, splitStride,
+		op.X.Rows, w.Rows/halves, op.W.Cols, op.Accumulate, op.Out.DType != kernels.F32)
+}
+
+func (d *device) passScales(w kernels.Weight, scales kernels.Tensor) {
+	if isScaled(w) {
 		d.pass(pointer(scales))
 	}
-	return d.launch(k, blocks, pointer(op.Bias), ahead, segment, splitStride,
-		op.X.Rows, w.Rows/halves, w.Cols, op.Accumulate, op.Out.DType != kernels.F32)
+	if isCoded(w) {
+		d.pass(exponentsOf(w))
+	}
 }
 
 // passTiles gives a kernel for Hopper its operands and the counts by which it places its tiles, and returns its grid.
@@ -114,8 +123,8 @@ func depthAhead(w kernels.Tensor) int {
 // chooseMatMul takes the best family that can read the operands, and its tile that suits the product.
 func (d *device) chooseMatMul(op *kernels.MatMul, halves int) ptx.MatMul {
 	parts := d.parts(op, halves)
-	if isInt8(op.W) {
-		return d.choosePortable(d.int8MatMuls, op, parts)
+	if isScaled(op.W) {
+		return d.choosePortable(*d.matMulsFor(formatOf(op.W)), op, parts)
 	}
 	portable := d.choosePortable(d.matMuls, op, parts)
 	if op.X.Rows <= fewTokens && onTensorCores(portable) || !suitsBulkCopies(op, halves) {

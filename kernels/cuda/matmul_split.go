@@ -21,9 +21,9 @@ const (
 func (d *device) depthSegments(w kernels.Weight) (length, count int) {
 	depth, slab := max(1, w.Cols), shortestSegment
 	switch {
-	case isInt8(w):
+	case formatOf(w) == kernels.I8:
 		count, slab = ptx.MostSegments, 64 // one for each warp of matmul_direct.ptx
-	case formatOf(w) == kernels.MXFP4:
+	case isCoded(w):
 		count, slab = ptx.MostSegments, 128
 	case w.Rows > mostSplitOutputs:
 		count = 1
@@ -56,9 +56,9 @@ func (d *device) multiplyInSegments(k ptx.MatMul, op *kernels.MatMul, parts int)
 	if err := d.launchProduct(k, &kernels.MatMul{Out: sums, X: op.X, W: op.W}, 1, parts); err != nil {
 		return err
 	}
-	merge := ptx.MatMulMerge{T: d.compute, Int8: isInt8(op.W)}
+	merge := ptx.MatMulMerge{T: d.compute, Scaled: isScaled(op.W)}
 	d.pass(op.Out, sums)
-	if merge.Int8 {
+	if merge.Scaled {
 		d.pass(pointer(scalesOf(op.W)))
 	}
 	return d.launch(merge, grid{tokens, ceilDiv(outputs, merge.Outputs()), 1},

@@ -31,8 +31,8 @@ func asWeight(dense kernels.Tensor) kernels.Weight {
 
 // packFactors takes the second factor as so many matrices, one below the other.
 func (d *device) packFactors(op *kernels.Product, matrices int) (x, w kernels.Tensor, err error) {
-	if !op.B.Present() && isInt8(op.W) {
-		return x, w, errors.New("a weight of int8 cannot be multiplied transposed")
+	if !op.B.Present() && isScaled(op.W) {
+		return x, w, errors.New("a weight of int8 or int4 cannot be multiplied transposed")
 	}
 	depth := max(1, ceilDiv(op.Depth(), 8)) * 8 // an empty sum is one of zeros
 	if x, w, err = d.factors(op.Out.Rows, matrices*op.Out.Cols, depth); err == nil {

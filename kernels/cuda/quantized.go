@@ -9,39 +9,53 @@ import (
 	"lmx/kernels/ptx"
 )
 
-// int8Stride pads a row of int8 to whole 16-byte loads.
-func int8Stride(cols int) int { return ceilDiv(cols, 16) * 16 }
+// rowBytes pads a quantized row's codes to whole 16-byte loads, and its blocks' exponents to whole words.
+func rowBytes(format kernels.DType, cols int) (codes, exponents int) {
+	if format == kernels.I8 {
+		return ceilDiv(cols, 16) * 16, 0
+	}
+	blocks := ceilDiv(cols, kernels.BlockSize)
+	return blocks * kernels.BlockSize / 2, ceilDiv(blocks, 4) * 4
+}
 
-// loadInt8 stores a weight's rows, and after them their scales.
-func (d *device) loadInt8(m kernels.Matrix) (kernels.Weight, error) {
+// loadQuantized stores a weight's rows, then in int4 their blocks' scales, and then their own.
+func (d *device) loadQuantized(m kernels.Matrix) (kernels.Weight, error) {
 	rows, cols := m.Shape()
-	stride := int8Stride(cols)
-	t, err := d.Alloc(kernels.I8, rows, stride+4)
+	codes, exponents := rowBytes(m.Quantized, cols)
+	t, err := d.Alloc(kernels.I8, rows, codes+exponents+4)
 	if err != nil {
 		return kernels.Weight{}, err
 	}
-	t.Buffer.(*buffer).format, t.Cols, t.Stride = kernels.I8, stride, stride
-	w, scales := kernels.Weight{Buffer: t.Buffer, Rows: rows, Cols: cols}, make([]float32, rows)
-	chunkRows := min(rows, max(1, stagingBytes/stride))
-	staging, done := make([]byte, chunkRows*stride), 0
-	for _, part := range m.Parts {
-		for first := 0; first < part.Rows && err == nil; first += chunkRows {
-			count := min(chunkRows, part.Rows-first)
-			shareRows(count, func(from, to int) {
-				for row := from; row < to; row++ {
-					scales[done+row] = part.Quantize(staging[row*stride:], first+row)
+	t.Buffer.(*buffer).format = m.Quantized
+	fill := func(data []byte) {
+		done := 0
+		for _, part := range m.Parts {
+			shareRows(part.Rows, func(from, to int) {
+				for own := from; own < to; own++ {
+					row, scale := done+own, float32(0)
+					if dst := data[row*codes:][:codes]; m.InBlocks() {
+						scale = part.QuantizeBlocks(m.Quantized, dst, data[rows*codes+row*exponents:][:exponents], own)
+					} else {
+						scale = part.Quantize(dst, own)
+					}
+					kernels.F32.Put(data[rows*(codes+exponents):], row, scale)
 				}
 			})
-			err, done = d.Upload(t.SliceRows(done, count), staging[:count*stride]), done+count
+			done += part.Rows
 		}
 	}
-	if err == nil {
-		err = d.Upload(scalesOf(w), kernels.Bytes(scales))
+	var data []byte
+	if m.Cache != nil {
+		data = m.Cache("rows", rows*t.Cols, fill)
+	} else {
+		data = make([]byte, rows*t.Cols)
+		fill(data)
 	}
-	if err != nil {
+	if err := d.Upload(t, data); err != nil {
 		d.Free(t.Buffer)
+		return kernels.Weight{}, err
 	}
-	return w, err
+	return kernels.Weight{Buffer: t.Buffer, Rows: rows, Cols: cols}, nil
 }
 
 // shareRows gives each core a run of count rows.
@@ -57,7 +71,8 @@ func shareRows(count int, work func(from, to int)) {
 // loadMXFP4 stores a weight's codes, and after them their exponents.
 func (d *device) loadMXFP4(m kernels.Matrix) (kernels.Weight, error) {
 	rows, cols := m.Shape()
-	t, err := d.Alloc(kernels.I8, rows, cols/2+exponentStride(cols))
+	codeBytes, exponentBytes := rowBytes(kernels.MXFP4, cols)
+	t, err := d.Alloc(kernels.I8, rows, codeBytes+exponentBytes)
 	if err != nil {
 		return kernels.Weight{}, err
 	}
@@ -85,12 +100,9 @@ func (d *device) loadMXFP4(m kernels.Matrix) (kernels.Weight, error) {
 	return w, err
 }
 
-// exponentStride pads a row's exponents to whole words, with zeros.
-func exponentStride(cols int) int { return ceilDiv(cols/kernels.MXFP4Block, 4) * 4 }
-
 func exponentsOf(w kernels.Weight) kernels.Tensor {
-	stride := exponentStride(w.Cols)
-	return kernels.Tensor{Buffer: w.Buffer, DType: kernels.I8, Offset: w.Rows * w.Cols / 2, Rows: w.Rows, Cols: stride, Stride: stride}
+	codes, stride := rowBytes(formatOf(w), w.Cols)
+	return kernels.Tensor{Buffer: w.Buffer, DType: kernels.I8, Offset: w.Rows * codes, Rows: w.Rows, Cols: stride, Stride: stride}
 }
 
 // formatOf is how a weight is quantized, or 0 if it is in the compute type.
@@ -101,13 +113,17 @@ func formatOf(w kernels.Weight) kernels.DType {
 	return 0
 }
 
-func isInt8(w kernels.Weight) bool { return formatOf(w) == kernels.I8 }
+// isScaled reports whether each of a weight's rows has a scale, and isCoded whether each of its blocks has.
+func isScaled(w kernels.Weight) bool { return formatOf(w) == kernels.I8 || formatOf(w) == kernels.I4 }
+func isCoded(w kernels.Weight) bool  { return formatOf(w) == kernels.MXFP4 || formatOf(w) == kernels.I4 }
 
 // matMulsFor is the products that take weights of a format.
 func (d *device) matMulsFor(format kernels.DType) *[]ptx.MatMul {
 	switch format {
 	case kernels.I8:
 		return &d.int8MatMuls
+	case kernels.I4:
+		return &d.int4MatMuls
 	case kernels.MXFP4:
 		return &d.mxfp4MatMuls
 	}
@@ -115,5 +131,6 @@ func (d *device) matMulsFor(format kernels.DType) *[]ptx.MatMul {
 }
 
 func scalesOf(w kernels.Weight) kernels.Tensor {
-	return kernels.Tensor{Buffer: w.Buffer, DType: kernels.F32, Offset: w.Rows * int8Stride(w.Cols), Rows: 1, Cols: w.Rows, Stride: w.Rows}
+	codes, exponents := rowBytes(formatOf(w), w.Cols)
+	return kernels.Tensor{Buffer: w.Buffer, DType: kernels.F32, Offset: w.Rows * (codes + exponents), Rows: 1, Cols: w.Rows, Stride: w.Rows}
 }

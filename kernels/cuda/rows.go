@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 
 	"lmx/kernels"
@@ -32,7 +33,9 @@ func (d *device) copyRows(op *kernels.Copy) error {
 
 func (d *device) embed(op *kernels.Embed) error {
 	out, table := op.Out, d.matrix(op.Table)
-	if table.DType == kernels.I8 {
+	if isCoded(op.Table) {
+		return errors.New("an embedding cannot be in four bits")
+	} else if table.DType == kernels.I8 {
 		k := ptx.Int8Embed(d.compute)
 		return d.launch(k, elementGrid(k, 1, out.Rows, out.Cols), out, table, pointer(scalesOf(op.Table)), op.IDs, out.Cols, op.Scale, op.Accumulate)
 	}

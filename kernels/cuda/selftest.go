@@ -61,7 +61,7 @@ func (t *selfTest) checkAll() error {
 	}
 	for _, k := range t.int8MatMuls {
 		if onTensorCores(k) { // the cases below reach the other
-			t.tryInt8("kernel "+k.Name(), func() error { return t.checkInt8MatMul(k) })
+			t.tryInt8("kernel "+k.Name(), func() error { return t.checkQuantizedMatMul(k, kernels.I8) })
 		}
 	}
 	for _, c := range conformance.Cases(t.compute, conformance.Tiny) {
@@ -163,7 +163,7 @@ func keepWorking[K ptx.Kernel](t *selfTest, choices *[]K, check func(k K, workin
 }
 
 func (d *device) checkMatMul(k ptx.MatMul, working []ptx.MatMul) error {
-	err := matMulTrial(k, false).check(d)
+	err := matMulTrial(k, 0).check(d)
 	if _, gateable := k.(ptx.Gateable); gateable {
 		for _, f := range ptx.Gates {
 			if err == nil {
@@ -182,14 +182,33 @@ func (d *device) checkMatMul(k ptx.MatMul, working []ptx.MatMul) error {
 	return err
 }
 
-func (d *device) checkInt8MatMul(k ptx.MatMul) error {
-	defer func(all []ptx.MatMul) { d.int8MatMuls = all }(d.int8MatMuls)
-	d.int8MatMuls = []ptx.MatMul{k}
-	if err := matMulTrial(k, true).check(d); err != nil {
+func (d *device) checkQuantizedMatMul(k ptx.MatMul, format kernels.DType) error {
+	choices := d.matMulsFor(format)
+	defer func(all []ptx.MatMul) { *choices = all }(*choices)
+	*choices = []ptx.MatMul{k}
+	if err := matMulTrial(k, format).check(d); err != nil {
 		return err
 	}
 	defer d.shortenSegments()()
-	return segmentsTrial(true).check(d)
+	return segmentsTrial(format).check(d)
+}
+
+// vouchForInt4 checks the products for int4 when a matrix first needs them, as vouchForExperts does.
+func (d *device) vouchForInt4(m kernels.Matrix) error {
+	if m.Quantized != kernels.I4 || d.expertTests == nil {
+		return nil
+	}
+	if d.int4Test == nil {
+		defer func(launches int64) { d.launches = launches }(d.launches)
+		d.int4Test = new(error) // the test's own weights come here too
+		for _, k := range d.int4MatMuls {
+			if err := d.checkQuantizedMatMul(k, kernels.I4); err != nil {
+				*d.int4Test = fmt.Errorf("kernel %s failed its self-test, so this GPU cannot use int4 weights: %w", k.Name(), err)
+				break
+			}
+		}
+	}
+	return *d.int4Test
 }
 
 // shortenSegments lasts until restore, which also gives back the memory of the segments' sums.

@@ -88,7 +88,7 @@ func (d *device) checkGrouped(format kernels.DType) error {
 // the depth to matMulTrial, since the variants differ only in where they read and write. But MXFP4 has no ordinary product to try.
 func groupedTrial(k ptx.MatMul, format kernels.DType, gate kernels.Function) trial {
 	const experts, few = 3, 2
-	tokens, outputs, width, depth := k.Tokens()+1, k.Outputs(), k.Outputs(), kernels.MXFP4Block
+	tokens, outputs, width, depth := k.Tokens()+1, k.Outputs(), k.Outputs(), kernels.BlockSize
 	if gate != 0 {
 		tokens, width = few+1, outputs/2
 	} else if format == kernels.MXFP4 {
@@ -120,11 +120,11 @@ func groupedTrial(k ptx.MatMul, format kernels.DType, gate kernels.Function) tri
 func mxfp4TrialDepth(k ptx.MatMul) int {
 	switch k := k.(type) {
 	case ptx.MatMulMMA:
-		return k.Stages*k.Depth + kernels.MXFP4Block
+		return k.Stages*k.Depth + kernels.BlockSize
 	case ptx.MatMulDirect:
-		return ptx.MostSegments*k.Unroll*4*k.Run() + kernels.MXFP4Block
+		return ptx.MostSegments*k.Unroll*4*k.Run() + kernels.BlockSize
 	}
-	return 2 * kernels.MXFP4Block
+	return 2 * kernels.BlockSize
 }
 
 // dispatch sorts the pairs of a matrix of weights, which has a column for each expert.

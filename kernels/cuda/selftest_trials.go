@@ -21,14 +21,14 @@ var graphTrial = trial{build: func(b *bench) kernels.Tensor {
 }}
 
 // roundingTrial has sums whose roundings depend on their order.
-var roundingTrial = segmentsTrial(false)
+var roundingTrial = segmentsTrial(0)
 
 // segmentsTrial has two of the shortest segments, in a product that is split and in one with too few tokens for that.
-func segmentsTrial(quantized bool) trial {
+func segmentsTrial(format kernels.DType) trial {
 	const split, whole, outputs, depth = fewTokens + 1, fewTokens, 16, shortestSegment + 8
 	return trial{roundings: 1, build: func(b *bench) kernels.Tensor {
 		b.fractions = true
-		out, x, w := b.random(kernels.F32, split+whole, outputs), b.random(b.device.Info().Compute, split, depth), b.load(outputs, depth, quantized)
+		out, x, w := b.random(kernels.F32, split+whole, outputs), b.random(b.device.Info().Compute, split, depth), b.loadExperts(0, outputs, depth, format)
 		b.run(&kernels.MatMul{Out: out.SliceRows(0, split), X: x, W: w}, &kernels.MatMul{Out: out.SliceRows(split, whole), X: x.SliceRows(0, whole), W: w})
 		return out
 	}}
@@ -48,8 +48,8 @@ func gatedTrial(k ptx.MatMul, f kernels.Function) trial {
 }
 
 // matMulTrial spills over a tile's edge, and is deep enough for the ring of slabs to wrap. Its sums
-// of small whole numbers are exact in any order, unless int8's scales enter them.
-func matMulTrial(k ptx.MatMul, quantized bool) trial {
+// of small whole numbers are exact in any order, unless a format's scales enter them.
+func matMulTrial(k ptx.MatMul, format kernels.DType) trial {
 	tokens, outputs, depth := k.Tokens()-1, k.Outputs()+1, 40
 	switch k := k.(type) {
 	case ptx.MatMulMMA:
@@ -58,13 +58,13 @@ func matMulTrial(k ptx.MatMul, quantized bool) trial {
 		tokens, outputs, depth = k.Tokens()*k.Cluster-1, k.Outputs()+8, k.Stages*64+8
 	}
 	var roundings float64
-	if quantized {
+	if format != 0 {
 		roundings = 1
 	}
 	return trial{roundings: roundings, build: func(b *bench) kernels.Tensor {
 		t := b.device.Info().Compute
 		op := &kernels.MatMul{
-			Out: b.random(kernels.F32, tokens, outputs), X: b.random(t, tokens, depth), W: b.load(outputs, depth, quantized),
+			Out: b.random(kernels.F32, tokens, outputs), X: b.random(t, tokens, depth), W: b.loadExperts(0, outputs, depth, format),
 			Bias: b.random(kernels.F32, 1, outputs), Accumulate: true,
 		}
 		b.run(op)

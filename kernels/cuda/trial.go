@@ -115,22 +115,18 @@ func (b *bench) random(dtype kernels.DType, rows, cols int) kernels.Tensor {
 	return b.tensor(dtype, cols, b.noise(dtype, rows*cols))
 }
 
-func (b *bench) weight(rows, cols int) kernels.Weight     { return b.load(rows, cols, false) }
-func (b *bench) int8Weight(rows, cols int) kernels.Weight { return b.load(rows, cols, true) }
-
-func (b *bench) load(rows, cols int, quantized bool) kernels.Weight {
-	return b.loadExperts(0, rows, cols, map[bool]kernels.DType{true: kernels.I8}[quantized])
-}
+func (b *bench) weight(rows, cols int) kernels.Weight { return b.loadExperts(0, rows, cols, 0) }
 
 func (b *bench) loadExperts(experts, rows, cols int, format kernels.DType) kernels.Weight {
 	rows *= max(1, experts)
 	part := kernels.Part{DType: kernels.F32, Rows: rows, Cols: cols, RowStride: cols, ColStride: 1}
+	var quantized kernels.DType
 	if format == kernels.MXFP4 {
-		part.DType, part.Data, part.Exponents = format, b.bytes(rows*cols/2, 0, 256), b.bytes(rows*cols/kernels.MXFP4Block, 124, 3)
+		part.DType, part.Data, part.Exponents = format, b.bytes(rows*cols/2, 0, 256), b.bytes(rows*cols/kernels.BlockSize, 124, 3)
 	} else {
-		part.Data = b.noise(kernels.F32, rows*cols)
+		part.Data, quantized = b.noise(kernels.F32, rows*cols), format
 	}
-	w, err := b.device.Load(kernels.Matrix{Parts: []kernels.Part{part}, Int8: format == kernels.I8, Experts: experts})
+	w, err := b.device.Load(kernels.Matrix{Parts: []kernels.Part{part}, Format: kernels.Format{Quantized: quantized}, Experts: experts})
 	b.keep(w.Buffer, err)
 	return w
 }

@@ -1,7 +1,9 @@
 package cuda
 
 import (
+	"cmp"
 	"encoding/binary"
+	"fmt"
 
 	"lmx/kernels"
 )
@@ -14,11 +16,14 @@ func (d *device) Load(m kernels.Matrix) (kernels.Weight, error) {
 	if m.IsMXFP4() {
 		return d.loadMXFP4(m)
 	}
-	if m.Int8 && d.info.Int8Fault != nil {
-		return kernels.Weight{}, d.info.Int8Fault
+	if m.Inputs != 0 {
+		return kernels.Weight{}, fmt.Errorf("a GPU does not round activations to %v", m.Inputs)
 	}
-	if m.Int8 {
-		return d.loadInt8(m)
+	if m.Quantized != 0 {
+		if err := cmp.Or(d.info.Int8Fault, d.vouchForInt4(m)); err != nil {
+			return kernels.Weight{}, err
+		}
+		return d.loadQuantized(m)
 	}
 	rows, cols := m.Shape()
 	t, err := d.Alloc(d.compute, rows, cols)
@@ -37,26 +42,24 @@ func (d *device) Load(m kernels.Matrix) (kernels.Weight, error) {
 }
 
 func (d *device) matrix(w kernels.Weight) kernels.Tensor {
-	switch formatOf(w) {
-	case kernels.MXFP4:
-		return kernels.Tensor{Buffer: w.Buffer, DType: kernels.I8, Rows: w.Rows, Cols: w.Cols / 2, Stride: w.Cols / 2}
-	case kernels.I8:
-		return kernels.Tensor{Buffer: w.Buffer, DType: kernels.I8, Rows: w.Rows, Cols: w.Cols, Stride: int8Stride(w.Cols)}
+	if format := formatOf(w); format != 0 {
+		stride, _ := rowBytes(format, w.Cols)
+		return kernels.Tensor{Buffer: w.Buffer, DType: kernels.I8, Rows: w.Rows, Cols: min(w.Cols, stride), Stride: stride}
 	}
 	return kernels.Tensor{Buffer: w.Buffer, DType: d.compute, Rows: w.Rows, Cols: w.Cols, Stride: w.Cols}
 }
 
 func (d *device) uploadPart(dst kernels.Tensor, part kernels.Part, chunkBytes int) error {
-	rowBytes := part.Cols * d.compute.Size()
+	size := part.Cols * d.compute.Size()
 	if part.DType == d.compute && part.ColStride == 1 && part.RowStride == part.Cols {
-		return d.Upload(dst, part.Data[:part.Rows*rowBytes])
+		return d.Upload(dst, part.Data[:part.Rows*size])
 	}
-	chunkRows := max(1, chunkBytes/max(1, rowBytes))
-	staging := make([]byte, min(chunkRows, part.Rows)*rowBytes)
+	chunkRows := max(1, chunkBytes/max(1, size))
+	staging := make([]byte, min(chunkRows, part.Rows)*size)
 	for first := 0; first < part.Rows; first += chunkRows {
 		count := min(chunkRows, part.Rows-first)
-		shareRows(count, func(from, to int) { convert(staging[from*rowBytes:], d.compute, part, first+from, to-from) })
-		if err := d.Upload(dst.SliceRows(first, count), staging[:count*rowBytes]); err != nil {
+		shareRows(count, func(from, to int) { convert(staging[from*size:], d.compute, part, first+from, to-from) })
+		if err := d.Upload(dst.SliceRows(first, count), staging[:count*size]); err != nil {
 			return err
 		}
 	}

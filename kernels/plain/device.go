@@ -29,8 +29,8 @@ func (d device) AllocPages(pages, heads, headDim int) (kernels.Tensor, error) {
 }
 
 func (d device) Load(m kernels.Matrix) (kernels.Weight, error) {
-	if m.Int8 {
-		return loadInt8(m), nil
+	if m.Format != (kernels.Format{}) {
+		return d.loadRounded(m), nil
 	}
 	rows, cols := m.Shape()
 	data := make([]byte, rows*cols*d.compute.Size())
@@ -44,22 +44,6 @@ func (d device) Load(m kernels.Matrix) (kernels.Weight, error) {
 		}
 	}
 	return kernels.Weight{Buffer: &buffer{data}, Rows: rows, Cols: cols}, nil
-}
-
-// loadInt8 keeps what the whole numbers stand for, in f32.
-func loadInt8(m kernels.Matrix) kernels.Weight {
-	rows, cols := m.Shape()
-	values, steps := make([]float32, 0, rows*cols), make([]byte, cols)
-	for _, part := range m.Parts {
-		for r := range part.Rows {
-			scale := part.Quantize(steps, r)
-			for _, step := range steps {
-				values = append(values, scale*float32(int8(step)))
-			}
-		}
-	}
-	whole := kernels.Tensor{Buffer: &buffer{kernels.Bytes(values)}, DType: kernels.F32, Rows: rows, Cols: cols, Stride: cols}
-	return kernels.Weight{Buffer: whole, Rows: rows, Cols: cols}
 }
 
 func (device) Free(kernels.Buffer) {}
@@ -87,7 +71,9 @@ func (d device) Run(ops []kernels.Op) error {
 		case *kernels.Embed:
 			embed(op, d.matrix(op.Table))
 		case *kernels.MatMul:
-			matMul(op, d.matrix(op.W))
+			product := *op
+			product.X = inputOf(op.W, op.X)
+			matMul(&product, d.matrix(op.W))
 		case *kernels.Norm:
 			norm(op)
 		case *kernels.Activate:
@@ -115,7 +101,9 @@ func (d device) Run(ops []kernels.Op) error {
 		case *kernels.Dispatch:
 			dispatch(op)
 		case *kernels.ExpertMatMul:
-			expertMatMul(op, d.matrix(op.W))
+			product := *op
+			product.X = inputOf(op.W, op.X)
+			expertMatMul(&product, d.matrix(op.W))
 		case *kernels.Combine:
 			combine(op)
 		case *kernels.LogSoftmax:
@@ -142,8 +130,8 @@ func (d device) Run(ops []kernels.Op) error {
 }
 
 func (d device) matrix(w kernels.Weight) kernels.Tensor {
-	if whole, quantized := w.Buffer.(kernels.Tensor); quantized {
-		return whole
+	if whole, isRounded := w.Buffer.(rounded); isRounded {
+		return whole.Tensor
 	}
 	return kernels.Tensor{Buffer: w.Buffer, DType: d.compute, Rows: w.Rows, Cols: w.Cols, Stride: w.Cols}
 }

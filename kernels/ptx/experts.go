@@ -101,7 +101,7 @@ func expertVariants(t kernels.DType) []Kernel {
 		RouteGradient{}, CombineGradient{}, Pack{In: kernels.F32, Out: t, Transposed: true, ByExpert: true},
 		Pack{In: kernels.MXFP4, Out: t, Transposed: true},
 	}
-	for _, k := range slices.Concat(MatMuls(t, SM80), Int8MatMuls(t), MXFP4MatMuls(t)) {
+	for _, k := range slices.Concat(MatMuls(t, SM80), Int8MatMuls(t), Int4MatMuls(t), MXFP4MatMuls(t)) {
 		grouped := k.(Groupable).Grouped()
 		all = append(all, grouped)
 		for _, f := range GroupedGates(k) {

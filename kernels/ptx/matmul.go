@@ -136,13 +136,13 @@ func (k MatMulMMA) W() Panel {
 }
 
 func (k MatMulMMA) X() Panel {
-	return Panel{"x", k.W().bytes(), k.Tokens(), k.Depth * k.T.Size(), k.Threads(), k.MXFP4}
+	return Panel{"x", k.W().bytes(), k.Tokens(), k.Depth * k.T.Size(), k.Threads(), k.Coded()}
 }
 
-// Exponents has no rows unless the weights are MXFP4.
+// Exponents has no rows unless the weights are Coded.
 func (k MatMulMMA) Exponents() Panel {
-	p := Panel{Offset: k.W().bytes() + k.X().bytes(), RowBytes: k.Depth / kernels.MXFP4Block}
-	if k.MXFP4 {
+	p := Panel{Offset: k.W().bytes() + k.X().bytes(), RowBytes: k.Depth / kernels.BlockSize}
+	if k.Coded() {
 		p.Rows = k.Outputs()
 	}
 	return p
@@ -189,12 +189,12 @@ type MatMulMerge struct {
 	fourWarps
 	gating // never gated
 	T      kernels.DType
-	Int8   bool
+	Scaled bool
 }
 
 func (MatMulMerge) file() string { return "matmul_merge.ptx" }
 func (k MatMulMerge) Name() string {
-	return fmt.Sprintf("matmul_merge_%s%v", scaling{Int8: k.Int8}.prefix(), k.T)
+	return fmt.Sprintf("matmul_merge_%s%v", scaling{Int8: k.Scaled}.prefix(), k.T)
 }
 func (k MatMulMerge) Outputs() int         { return 4 * k.Threads() }
 func (k MatMulMerge) OutputOffsets() []int { return multiples(k.Threads(), 4) }

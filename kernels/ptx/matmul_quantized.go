@@ -6,14 +6,28 @@ import (
 	"lmx/kernels"
 )
 
-// scaling says whether a kernel's weights are int8, with a scale for each row, or MXFP4, with an exponent for each block.
-type scaling struct{ Int8, MXFP4 bool }
+// scaling says whether a kernel's weights are int8, with a scale for each row, MXFP4, with an exponent for each block, or int4, with both.
+type scaling struct{ Int8, MXFP4, Int4 bool }
 
-func (s scaling) Quantized() bool { return s.Int8 || s.MXFP4 }
+func (s scaling) Quantized() bool { return s.Scaled() || s.Coded() }
+
+// Scaled weights have a scale for each row.
+func (s scaling) Scaled() bool { return s.Int8 || s.Int4 }
+
+// Coded weights are codes of four bits, with a byte for each block that scales them.
+func (s scaling) Coded() bool { return s.MXFP4 || s.Int4 }
+
+// Magnitude is what a code stands for, as a literal.
+func (s scaling) Magnitude(code int) string {
+	if s.Int4 {
+		return fmt.Sprintf("%.1f", kernels.I4Values[code])
+	}
+	return fmt.Sprintf("%.1f", kernels.MXFP4Values[code])
+}
 
 // PerByte is how many weights an element of the Stored type holds.
 func (s scaling) PerByte() int {
-	if s.MXFP4 {
+	if s.Coded() {
 		return 2
 	}
 	return 1
@@ -36,6 +50,8 @@ func (s scaling) prefix() string {
 		return "int8_"
 	case s.MXFP4:
 		return "mxfp4_"
+	case s.Int4:
+		return "int4_"
 	}
 	return ""
 }
@@ -58,8 +74,12 @@ func Int8MatMuls(t kernels.DType) []MatMul {
 }
 
 // MXFP4MatMuls is Int8MatMuls for MXFP4. Only experts have such weights, so only the grouped variants are launched.
-func MXFP4MatMuls(t kernels.DType) []MatMul {
-	coded := scaling{MXFP4: true}
+func MXFP4MatMuls(t kernels.DType) []MatMul { return codedMatMuls(t, scaling{MXFP4: true}) }
+
+// Int4MatMuls is Int8MatMuls for int4.
+func Int4MatMuls(t kernels.DType) []MatMul { return codedMatMuls(t, scaling{Int4: true}) }
+
+func codedMatMuls(t kernels.DType, coded scaling) []MatMul {
 	scalar := matMulFMA{T: t, scaling: coded, Across: 16, Down: 16, Each: 4}
 	if t == kernels.F32 {
 		return []MatMul{scalar}
@@ -96,4 +116,10 @@ func (k MatMulDirect) TokenOffsets() []int  { return tokenPairs(k.Height) }
 func (k MatMulDirect) Gated(f kernels.Function) MatMul {
 	k.Gate = f
 	return k
+}
+
+// int4Bytes has four of int4's magnitudes in a word.
+func int4Bytes(first int) string {
+	v := kernels.I4Values[first:]
+	return fmt.Sprintf("0x%02X%02X%02X%02X", int(v[3]), int(v[2]), int(v[1]), int(v[0]))
 }

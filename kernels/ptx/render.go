@@ -33,7 +33,7 @@ var macros = []string{
 	"load", "store", "element", "advance", "divide", "reduce", "reduceBlock", "scan", "firstLane", "exp", "log", "tanh",
 	"fetch", "activation", "gate", "gain", "swizzle", "locateRow", "copySlab", "widen", "visible", "locate", "fold", "park", "embeddings",
 	"scramble", "maskRow", "maskFactor", "sink", "addSink", "findExpert", "packedColumn", "gather", "loadExperts",
-	"magnitudes", "loadCode", "weightRow",
+	"magnitudes", "loadCode", "loadInt4", "weightRow",
 }
 
 var templates = sync.OnceValue(func() *template.Template {
@@ -44,15 +44,17 @@ var templates = sync.OnceValue(func() *template.Template {
 		"onHopper": func() string { return hopperMark },
 		"prologue": func() string { return prologueMark },
 
-		"f32":           func() kernels.DType { return kernels.F32 },
-		"pageSize":      func() int { return kernels.PageSize },
-		"maxHeadDim":    func() int { return kernels.MaxHeadDim },
-		"segment":       func() int { return kernels.SegmentKeys },
-		"batch":         func() int { return loadsInFlight },
-		"magnitude":     func(code int) string { return fmt.Sprintf("%.1f", kernels.MXFP4Values[code]) },
-		"log2e":         func() string { return "1.4426950408889634" },
-		"minusInfinity": func() string { return "0fFF800000" },
-		"lowestFloat":   func() string { return "0fFF7FFFFF" },
+		"f32":             func() kernels.DType { return kernels.F32 },
+		"pageSize":        func() int { return kernels.PageSize },
+		"maxHeadDim":      func() int { return kernels.MaxHeadDim },
+		"segment":         func() int { return kernels.SegmentKeys },
+		"batch":           func() int { return loadsInFlight },
+		"blockScaleShift": func() int { return kernels.BlockScaleShift },
+		"blockScaleBias":  func() int { return kernels.BlockScaleBias },
+		"int4Bytes":       int4Bytes,
+		"log2e":           func() string { return "1.4426950408889634" },
+		"minusInfinity":   func() string { return "0fFF800000" },
+		"lowestFloat":     func() string { return "0fFF7FFFFF" },
 
 		"add": func(a, b int) int { return a + b },
 		"sub": func(a, b int) int { return a - b },

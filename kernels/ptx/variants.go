@@ -10,11 +10,11 @@ import (
 // Variants lists every kernel that a device of the given compute type and target can launch.
 func Variants(t kernels.DType, target Target) []Kernel {
 	all := []Kernel{AttentionScores{T: t}, AttentionSoftmax{}, AttentionMix{T: t}, Int8Embed(t)}
-	for _, k := range Int8MatMuls(t) {
+	for _, k := range slices.Concat(Int8MatMuls(t), Int4MatMuls(t)) {
 		all = append(all, k)
 	}
 	if t != kernels.F32 {
-		all = append(all, AttentionMerge{T: t}, RopeStore{T: t}, MatMulMerge{T: t}, MatMulMerge{T: t, Int8: true})
+		all = append(all, AttentionMerge{T: t}, RopeStore{T: t}, MatMulMerge{T: t}, MatMulMerge{T: t, Scaled: true})
 	}
 	for _, k := range MatMuls(t, target) {
 		all = append(all, k)

@@ -45,7 +45,8 @@ func kernelsCommand(args []string, out io.Writer) error {
 		}
 		chosen = append(chosen, class)
 	}
-	s.cases = slices.Concat(conformance.Cases(s.compute, chosen...), conformance.ExpertCases(s.compute, chosen...), conformance.MXFP4Cases(s.compute, chosen...))
+	s.cases = slices.Concat(conformance.Cases(s.compute, chosen...), conformance.ExpertCases(s.compute, chosen...), conformance.MXFP4Cases(s.compute, chosen...),
+		conformance.FormatCases(s.compute, kernels.Format{Quantized: kernels.I4}, chosen...))
 	if s.compute != kernels.F16 { // in which lmx takes no gradients
 		s.cases = append(s.cases, conformance.TrainingCases(s.compute, chosen...)...)
 	}

@@ -110,7 +110,11 @@ func (b *bench) integers(cols int, values ...int32) kernels.Tensor {
 
 func (b *bench) weight(dtype kernels.DType, cols int, data []byte, quantized bool) kernels.Weight {
 	part := kernels.Part{Data: data, DType: dtype, Rows: len(data) / dtype.Size() / cols, Cols: cols, RowStride: cols, ColStride: 1}
-	w, err := b.device.Load(kernels.Matrix{Parts: []kernels.Part{part}, Int8: quantized})
+	var format kernels.Format
+	if quantized {
+		format.Quantized = kernels.I8
+	}
+	w, err := b.device.Load(kernels.Matrix{Parts: []kernels.Part{part}, Format: format})
 	b.buffers, b.err = append(b.buffers, w.Buffer), cmp.Or(b.err, err)
 	return w
 }

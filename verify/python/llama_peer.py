@@ -1,5 +1,6 @@
 """llama.cpp as a peer, through the build that llama-cpp-python compiles for this processor."""
 
+import ctypes
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,6 +47,16 @@ def write_gguf(model: Any, path: Path, dtype: str) -> None:
     writer.close()
 
 
+def quantize(source: Path, kind: str, threads: int) -> Path:
+    """Write a GGUF file again in a type such as Q8_0, as llama-quantize does."""
+    llama_cpp.llama_log_set(QUIET, None)
+    settings, path = llama_cpp.llama_model_quantize_default_params(), source.with_name(kind)
+    settings.ftype, settings.nthread = getattr(llama_cpp, f"LLAMA_FTYPE_MOSTLY_{kind}"), threads
+    if not path.exists() and llama_cpp.llama_model_quantize(bytes(source), bytes(path), ctypes.byref(settings)):
+        raise RuntimeError(f"llama.cpp could not quantize to {kind}")
+    return path
+
+
 class Peer:
     """One GGUF file, with flash attention on or off."""
 
@@ -65,22 +76,25 @@ class Peer:
         yield context
         llama_cpp.llama_free(context)
 
-    def step(self, context: Any, ids: list[list[int]], start: int) -> Any:
-        """Add as many tokens to each stream, and return the logits of each one's last."""
+    def step(self, context: Any, ids: list[list[int]], start: int, every: bool = False) -> Any:
+        """Add as many tokens to each stream, and return the logits of each one's last, or of every one."""
         batch = llama_cpp.llama_batch_init(len(ids) * len(ids[0]), 0, 1)
         for stream, tokens in enumerate(ids):
             for offset, token in enumerate(tokens):
                 i, batch.n_tokens = batch.n_tokens, batch.n_tokens + 1
-                batch.token[i], batch.pos[i], batch.logits[i] = token, start + offset, offset == len(tokens) - 1
+                batch.token[i], batch.pos[i] = token, start + offset
+                batch.logits[i] = every or offset == len(tokens) - 1
                 batch.n_seq_id[i], batch.seq_id[i][0] = 1, stream
         if llama_cpp.llama_decode(context, batch):
             raise RuntimeError("llama.cpp could not decode")
         llama_cpp.llama_batch_free(batch)
-        return np.ctypeslib.as_array(llama_cpp.llama_get_logits(context), (len(ids), self.vocabulary))
+        rows = len(ids) * (len(ids[0]) if every else 1)
+        return np.ctypeslib.as_array(llama_cpp.llama_get_logits(context), (rows, self.vocabulary))
 
     def logits(self, ids: list[int]) -> Any:
+        """One row for each token."""
         with self.context(1, len(ids)) as context:
-            return self.step(context, [ids], 0)[0].copy()
+            return self.step(context, [ids], 0, every=True).copy()
 
     def seconds(self, prompts: list[list[int]], new_tokens: int) -> float:
         """The time to continue the prompts greedily, in a context that has already run once."""

@@ -48,9 +48,10 @@ type manifest struct {
 }
 
 type modelEntry struct {
-	Source   string            `json:"source"`
-	Revision string            `json:"revision,omitempty"`
-	Files    map[string]string `json:"sha256,omitempty"`
+	Source    string            `json:"source"`
+	Revision  string            `json:"revision,omitempty"`
+	Files     map[string]string `json:"sha256,omitempty"`
+	Precision string            `json:"precision,omitempty"` // if the model has its own
 }
 
 // stepEntry is a step, or a further table of one. Its paths are relative to the
@@ -93,7 +94,11 @@ func (w *walk) manifest(started time.Time) *manifest {
 	}
 	m.Device, m.Numerics, m.TokensComputed, m.KernelLaunches = device.Name, device.Numerics, device.TokensComputed, device.KernelLaunches
 	for _, model := range w.session.Models() {
-		m.Models = append(m.Models, modelEntry{model.Source, model.Revision(), model.Digests})
+		entry := modelEntry{Source: model.Source, Revision: model.Revision(), Files: model.Digests}
+		if model.Own != nil {
+			entry.Precision = model.Own.String()
+		}
+		m.Models = append(m.Models, entry)
 	}
 	for _, dataset := range m.Datasets {
 		m.DatasetRows += dataset.Rows

@@ -2,7 +2,8 @@ package step
 
 import (
 	"context"
-	"path/filepath"
+	"reflect"
+	"strings"
 
 	"lmx/dsl/internal/lang"
 	"lmx/internal/store"
@@ -19,6 +20,9 @@ type Model struct {
 	// Awaited marks a preview, whose files are still its base's and so say nothing of it.
 	Awaited bool
 
+	// Own is the precision that its block gave it, or nil for the run's.
+	Own *runtime.Precision
+
 	id        string
 	checked   bool
 	amendment string // see FilesKey
@@ -31,16 +35,24 @@ type Model struct {
 
 // OpenModel reads a model's config. Blocks with one source share one Model.
 func (s *Session) OpenModel(ctx context.Context, source string) (*Model, error) {
+	return s.OpenModelAt(ctx, source, nil)
+}
+
+// OpenModelAt is OpenModel for a model that may have a precision of its own.
+func (s *Session) OpenModelAt(ctx context.Context, source string, own *runtime.Precision) (*Model, error) {
 	for _, m := range s.models {
-		if m.Source == source {
+		if m.Source == source && reflect.DeepEqual(m.Own, own) {
 			return m, nil
 		}
 	}
 	checkpoint, err := runtime.OpenCheckpoint(ctx, source, runtime.CheckpointOptions(s.Downloads()))
+	if err == nil && own != nil {
+		checkpoint, err = checkpoint.WithPrecision(*own)
+	}
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Checkpoint: checkpoint, Source: source, session: s, context: ctx}
+	m := &Model{Checkpoint: checkpoint, Source: source, Own: own, session: s, context: ctx}
 	s.models = append(s.models, m)
 	return m, nil
 }
@@ -53,6 +65,9 @@ func (m *Model) Identity(ctx context.Context) (store.Key, error) {
 		return store.Key{}, err
 	}
 	files, err := m.FilesKey(ctx)
+	if m.Own != nil {
+		device.Numerics = strings.TrimSuffix(device.Numerics, m.session.Device.Precision().Numerics()) + m.Own.Numerics()
+	}
 	return store.KeyOf(files, device.Numerics), err
 }
 
@@ -92,13 +107,7 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	digests := map[string]string{}
-	for _, path := range paths {
-		if digests[filepath.Base(path)], err = cache.FileDigest(path); err != nil {
-			return nil, err
-		}
-	}
-	return digests, nil
+	return cache.FileDigests(paths)
 }
 
 // Tensors returns the model's weights for expressions. A preview's are zeros, and so are those that a rehearsal would have to download.
@@ -144,10 +153,24 @@ func (m *Model) Weights(ctx context.Context) (*runtime.Model, error) {
 	if err == nil {
 		err = m.session.standIn(device)
 	}
+	if err == nil && m.Precision(device).IsQuantized() && !m.session.Rehearsing() {
+		err = m.keepConverted(ctx)
+	}
 	if err == nil {
 		m.loaded, err = m.Load(ctx, device)
 	}
 	return m.loaded, err
+}
+
+func (m *Model) keepConverted(ctx context.Context) error {
+	cache, err := m.session.Store()
+	if err == nil {
+		_, err = m.Label(ctx)
+	}
+	if err == nil {
+		m.KeepConverted(cache.ConvertedFolder(m.Digests))
+	}
+	return err
 }
 
 // unloadIdle unloads the models that the current step has not used, and returns the device.

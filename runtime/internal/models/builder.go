@@ -26,6 +26,7 @@ type projection struct {
 	kernels.Part
 	biased bool
 	bias   []float32
+	care   weights.Care
 
 	name       string
 	first      int // of the stored layer's outputs
@@ -69,12 +70,13 @@ func (p projection) separate(heads nn.Heads) []projection {
 // join loads projections of one input as one layer, so that one product computes them all.
 func (b *builder) join(projections ...projection) nn.Linear {
 	var matrix kernels.Matrix
-	biased := false
+	biased, care := false, weights.Ordinary
 	for _, p := range projections {
+		care = max(care, p.care)
 		matrix.Parts = append(matrix.Parts, p.Part)
 		biased = biased || p.biased
 	}
-	linear := nn.Linear{Weight: b.weights.Load(matrix)}
+	linear := nn.Linear{Weight: b.weights.Load(matrix, care)}
 	if biased {
 		linear.Bias = b.weights.Upload(1, linear.Weight.Rows, func(bias []float32) {
 			for _, p := range projections {
@@ -91,6 +93,13 @@ func (b *builder) linear(name string, out, in int, biased bool) nn.Linear {
 	return b.join(b.projection(name, out, in, biased))
 }
 
+// sensitive is linear for the layers whose rounding costs most: the head, and each MLP's way down.
+func (b *builder) sensitive(name string, out, in int, biased bool) nn.Linear {
+	p := b.projection(name, out, in, biased)
+	p.care = weights.Sensitive
+	return b.join(p)
+}
+
 // qkv loads three separately stored projections.
 func (b *builder) qkv(prefix string, names [3]string, heads nn.Heads, width int, biased bool) nn.Linear {
 	return b.join(
@@ -101,7 +110,7 @@ func (b *builder) qkv(prefix string, names [3]string, heads nn.Heads, width int,
 
 // mlp loads an MLP with no gate.
 func (b *builder) mlp(up, down string, width, hidden int, activation kernels.Function, biased bool) *nn.MLP {
-	return &nn.MLP{Up: b.linear(up, hidden, width, biased), Down: b.linear(down, width, hidden, biased), Activation: activation}
+	return &nn.MLP{Up: b.linear(up, hidden, width, biased), Down: b.sensitive(down, width, hidden, biased), Activation: activation}
 }
 
 // vector loads a stored vector with a constant added.
@@ -128,7 +137,7 @@ func (b *builder) layerNorm(name string, width int, epsilon float64) *nn.Norm {
 
 // table loads an embedding that nothing multiplies by.
 func (b *builder) table(name string, rows, width int) *kernels.Weight {
-	weight := b.weights.Load(kernels.Matrix{Parts: []kernels.Part{b.weights.Matrix(name+".weight", rows, width)}, LookupOnly: true})
+	weight := b.weights.Load(kernels.Matrix{Parts: []kernels.Part{b.weights.Matrix(name+".weight", rows, width)}, LookupOnly: true}, weights.Exact)
 	b.weights.Trace(weights.Origin{Matrix: weight, Pieces: []weights.Piece{{Name: name + ".weight", Count: rows}}})
 	return &weight
 }
@@ -145,12 +154,12 @@ func (b *builder) vocabulary(embedding, output string, size, width int, tied boo
 	b.weights.NoteVocabulary(embedding+".weight", true)
 	b.weights.NoteVocabulary(output+".weight", tied)
 	if !tied || b.weights.Differ(embedding+".weight", output+".weight") {
-		return *b.table(embedding, size, width), b.linear(output, size, width, false)
+		return *b.table(embedding, size, width), b.sensitive(output, size, width, false)
 	}
 	if !b.weights.Has(embedding+".weight", true) && b.weights.Has(output+".weight", false) {
 		embedding = output
 	}
-	shared := b.linear(embedding, size, width, false)
+	shared := b.sensitive(embedding, size, width, false)
 	return shared.Weight, shared
 }
 

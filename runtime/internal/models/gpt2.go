@@ -2,6 +2,7 @@ package models
 
 import (
 	"fmt"
+	"strings"
 
 	"lmx/runtime/internal/nn"
 	"lmx/runtime/internal/weights"
@@ -20,7 +21,11 @@ func gpt2(b *builder) *nn.Model {
 	// GPT-2 stores a linear layer as inputs by outputs.
 	linear := func(name string, out, in int) nn.Linear {
 		m := weights.Transpose(b.weights.Matrix(name+".weight", in, out))
-		return b.join(projection{Part: m, biased: true, bias: b.weights.Floats(name+".bias", out), name: name, transposed: true})
+		p := projection{Part: m, biased: true, bias: b.weights.Floats(name+".bias", out), name: name, transposed: true}
+		if strings.HasSuffix(name, "mlp.c_proj") {
+			p.care = weights.Sensitive
+		}
+		return b.join(p)
 	}
 
 	stack := &nn.Stack{Heads: heads, Causal: true, FinalNorm: norm("ln_f")}

@@ -24,19 +24,19 @@ func gptOSS(b *builder) *nn.Model {
 	if alpha := b.Float("swiglu_alpha", kernels.SwiGLUSlope); alpha != kernels.SwiGLUSlope {
 		b.Fail("swiglu_alpha", "is %g, but lmx supports only %g", alpha, kernels.SwiGLUSlope)
 	}
-	if b.mxfp4 && (d.width%kernels.MXFP4Block != 0 || d.mlpWidth%kernels.MXFP4Block != 0) {
-		b.Fail("quantization_config", "asks for MXFP4, which needs a hidden_size and an intermediate_size that are multiples of %d", kernels.MXFP4Block)
+	if b.mxfp4 && (d.width%kernels.BlockSize != 0 || d.mlpWidth%kernels.BlockSize != 0) {
+		b.Fail("quantization_config", "asks for MXFP4, which needs a hidden_size and an intermediate_size that are multiples of %d", kernels.BlockSize)
 	}
 	m := mixture{experts: 128, chosen: 4}.read(b)
 	d.feedForward = func(_ int, prefix string) nn.FeedForward {
 		var router joinedMatrix
 		b.weights.NotePublished(prefix+"mlp.router.weight", prefix+"mlp.router.weight")
 		router.add(prefix+"mlp.router.weight", b.weights.Matrix(prefix+"mlp.router.weight", m.experts, d.width))
-		loaded := &nn.Mixture{Router: router.load(b), Chosen: m.chosen, Normalize: true}
+		loaded := &nn.Mixture{Router: router.load(b, weights.Exact), Chosen: m.chosen, Normalize: true}
 		loaded.Router.Bias = b.vector(prefix+"mlp.router.bias", m.experts, 0)
 		loaded.Experts = nn.MLP{
-			Up:         m.interleaved(b, prefix+"mlp.experts.gate_up_proj", 2, d.mlpWidth, d.width),
-			Down:       m.interleaved(b, prefix+"mlp.experts.down_proj", 1, d.width, d.mlpWidth),
+			Up:         m.interleaved(b, weights.Ordinary, prefix+"mlp.experts.gate_up_proj", 2, d.mlpWidth, d.width),
+			Down:       m.interleaved(b, weights.Sensitive, prefix+"mlp.experts.down_proj", 1, d.width, d.mlpWidth),
 			Activation: d.activation, Gated: true, Limit: float32(b.Positive("swiglu_limit", 7)),
 		}
 		return loaded
@@ -46,7 +46,7 @@ func gptOSS(b *builder) *nn.Model {
 
 // interleaved loads a layer of all the experts, which is stored with the outputs of so many projections in turn.
 // In MXFP4 each expert's matrix is outputs by inputs, and otherwise inputs by outputs.
-func (m mixture) interleaved(b *builder, name string, projections, out, in int) nn.Linear {
+func (m mixture) interleaved(b *builder, care weights.Care, name string, projections, out, in int) nn.Linear {
 	var stored []kernels.Part
 	biasName, outputs := name+"_bias", projections*out
 	if b.mxfp4 {
@@ -67,7 +67,7 @@ func (m mixture) interleaved(b *builder, name string, projections, out, in int) 
 			joined.Parts, joined.pieces = append(joined.Parts, matrix.EveryNthRow(first, projections)), append(joined.pieces, piece)
 		}
 	}
-	linear, biases := joined.load(b), b.weights.Floats(biasName, m.experts, outputs)
+	linear, biases := joined.load(b, care), b.weights.Floats(biasName, m.experts, outputs)
 	bias.Vector = b.weights.Upload(m.experts, outputs, func(values []float32) {
 		for i, piece := range bias.Pieces {
 			for output := range out {

@@ -169,7 +169,7 @@ func (d *llamaLike) mlp(b *builder, prefix string) *nn.MLP {
 			b.projection(prefix+"gate_proj", d.mlpWidth, d.width, d.mlpBias),
 			b.projection(prefix+"up_proj", d.mlpWidth, d.width, d.mlpBias))
 	}
-	m.Down = b.linear(prefix+"down_proj", d.width, d.mlpWidth, d.mlpBias)
+	m.Down = b.sensitive(prefix+"down_proj", d.width, d.mlpWidth, d.mlpBias)
 	return m
 }
 

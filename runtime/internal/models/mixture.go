@@ -67,16 +67,16 @@ func (m mixture) load(b *builder, d *llamaLike, prefix string) *nn.Mixture {
 			names = other
 		}
 	}
-	var router joinedMatrix
+	var router joinedMatrix // it is small, and rounding it would change its choices
 	router.add(prefix+names.router, b.weights.Matrix(prefix+names.router, m.experts, d.width))
-	loaded := &nn.Mixture{Router: router.load(b), Chosen: m.chosen, Normalize: m.normalize}
+	loaded := &nn.Mixture{Router: router.load(b, weights.Exact), Chosen: m.chosen, Normalize: m.normalize}
 	loaded.Experts = nn.MLP{Activation: d.activation, Gated: true}
 	if names.up == "" {
-		loaded.Experts.Up = m.stacked(b, prefix+names.gate, 2*m.width, d.width)
-		loaded.Experts.Down = m.stacked(b, prefix+names.down, d.width, m.width)
+		loaded.Experts.Up = m.stacked(b, weights.Ordinary, prefix+names.gate, 2*m.width, d.width)
+		loaded.Experts.Down = m.stacked(b, weights.Sensitive, prefix+names.down, d.width, m.width)
 	} else {
-		loaded.Experts.Up = m.separate(b, m.width, d.width, prefix+names.gate, prefix+names.up)
-		loaded.Experts.Down = m.separate(b, d.width, m.width, prefix+names.down)
+		loaded.Experts.Up = m.separate(b, weights.Ordinary, m.width, d.width, prefix+names.gate, prefix+names.up)
+		loaded.Experts.Down = m.separate(b, weights.Sensitive, d.width, m.width, prefix+names.down)
 	}
 	return loaded
 }
@@ -104,19 +104,19 @@ func (m mixture) expertNames(patterns ...string) (names []string) {
 }
 
 // stacked loads a layer from one tensor that holds it for all the experts.
-func (m mixture) stacked(b *builder, name string, out, in int) nn.Linear {
+func (m mixture) stacked(b *builder, care weights.Care, name string, out, in int) nn.Linear {
 	joined := joinedMatrix{Matrix: kernels.Matrix{Experts: m.experts}}
 	joined.add(name, b.weights.Matrices(name, m.experts, out, in)...)
-	return joined.load(b)
+	return joined.load(b, care)
 }
 
 // separate loads as one layer the projections that each expert has of its own.
-func (m mixture) separate(b *builder, out, in int, patterns ...string) nn.Linear {
+func (m mixture) separate(b *builder, care weights.Care, out, in int, patterns ...string) nn.Linear {
 	joined := joinedMatrix{Matrix: kernels.Matrix{Experts: m.experts}}
 	for _, name := range m.expertNames(patterns...) {
 		joined.add(name, b.weights.Matrix(name, out, in))
 	}
-	return joined.load(b)
+	return joined.load(b, care)
 }
 
 // A joinedMatrix collects whole tensors for one of a mixture's matrices.
@@ -129,12 +129,8 @@ func (j *joinedMatrix) add(name string, parts ...kernels.Part) {
 	j.Parts, j.pieces = append(j.Parts, parts...), append(j.pieces, weights.Piece{Name: name, Count: len(parts) * parts[0].Rows})
 }
 
-func (j *joinedMatrix) load(b *builder) nn.Linear {
-	load := b.weights.Load
-	if j.Experts == 0 {
-		load = b.weights.LoadExact // a router is small, and rounding it would change its choices
-	}
-	weight := load(j.Matrix)
+func (j *joinedMatrix) load(b *builder, care weights.Care) nn.Linear {
+	weight := b.weights.Load(j.Matrix, care)
 	b.weights.Trace(weights.Origin{Matrix: weight, Mixture: true, MXFP4: j.IsMXFP4(), Pieces: j.pieces})
 	return nn.Linear{Weight: weight}
 }

@@ -56,7 +56,7 @@ func modernBERT(b *builder) *nn.Model {
 		}
 		block := nn.Block{Mixer: attention, FeedForwardNorms: nn.Norms{Input: norm(prefix + "mlp_norm")}}
 		block.FeedForward = &nn.MLP{
-			Up: b.linear(prefix+"mlp.Wi", 2*mlpWidth, width, mlpBias), Down: b.linear(prefix+"mlp.Wo", width, mlpWidth, mlpBias),
+			Up: b.linear(prefix+"mlp.Wi", 2*mlpWidth, width, mlpBias), Down: b.sensitive(prefix+"mlp.Wo", width, mlpWidth, mlpBias),
 			Activation: activation, Gated: true,
 		}
 		if layer > 0 { // the embedding has just been normalised

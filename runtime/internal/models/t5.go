@@ -92,7 +92,7 @@ func t5MLP(b *builder, prefix string, width int) *nn.MLP {
 	}
 	return &nn.MLP{
 		Up:         b.join(b.projection(prefix+"wi_0", hidden, width, false), b.projection(prefix+"wi_1", hidden, width, false)),
-		Down:       b.linear(prefix+"wo", width, hidden, false),
+		Down:       b.sensitive(prefix+"wo", width, hidden, false),
 		Activation: activation,
 		Gated:      true,
 	}

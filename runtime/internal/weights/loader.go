@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/edsrzf/mmap-go"
+
 	"lmx/kernels"
 	"lmx/safetensors"
 )
@@ -19,8 +21,9 @@ var elementTypes = map[safetensors.DType]kernels.DType{
 // what it is asked for, which sizes a model without its weights. After a failure a Loader
 // keeps the error for Err and only counts.
 type Loader struct {
-	Int8  bool // quantise the matrices that are multiplied by
-	Cards int  // how many of the device's may share a decoder's layers
+	Format    kernels.Format // of the matrices that are multiplied by
+	Converted string         // a folder that keeps them once quantized, or empty
+	Cards     int            // how many of the device's may share a decoder's layers
 	// Interrupted, if set, is asked before each tensor is read, since a large model takes minutes.
 	Interrupted func() error
 
@@ -28,6 +31,7 @@ type Loader struct {
 	device  kernels.Device
 	touched []stored
 	buffers []kernels.Buffer
+	mapped  []mmap.MMap
 	err     error
 	read    []string
 	copies  []string // equal to a tensor that is read
@@ -35,10 +39,11 @@ type Loader struct {
 	origins []Origin
 	layout  Layout
 
-	MatrixElements int64 // in weight matrices, whose width depends on the device
-	ExactElements  int64 // of those, in the ones that Int8 leaves alone
-	MXFP4Elements  int64 // of those again, in the ones that stay in MXFP4
-	FloatElements  int64 // in biases, norms and tables, which are always f32
+	MatrixElements    int64 // in weight matrices, whose width depends on the device
+	ExactElements     int64 // of those, in the ones that a Format leaves alone
+	SensitiveElements int64 // of the others, in the ones that keep 8 bits
+	MXFP4Elements     int64 // of those again, in the ones that stay in MXFP4
+	FloatElements     int64 // in biases, norms and tables, which are always f32
 }
 
 // NewLoader returns a Loader that reads source. With no device, it checks the tensors and loads none.
@@ -71,7 +76,10 @@ func (l *Loader) Free() {
 	for _, buffer := range l.buffers {
 		l.device.Free(buffer)
 	}
-	l.buffers = nil
+	for _, file := range l.mapped {
+		_ = file.Unmap() // it fails only for a range that was never mapped
+	}
+	l.buffers, l.mapped = nil, nil
 }
 
 func (l *Loader) find(name string) (stored, bool) {
@@ -215,20 +223,33 @@ func (t stored) element(index int) (element int) {
 	return element
 }
 
+// A Care says how far a Format may narrow a matrix.
+type Care int
+
+// The kinds of care.
+const (
+	Ordinary  Care = iota
+	Sensitive      // keeps 8 bits where others have 4
+	Exact          // is never narrowed
+)
+
 // Load puts a matrix on the device, and lets the system drop the file's pages that held it.
-func (l *Loader) Load(m kernels.Matrix) kernels.Weight { return l.load(m, m.LookupOnly) }
-
-// LoadExact is Load for a matrix that is never quantised.
-func (l *Loader) LoadExact(m kernels.Matrix) kernels.Weight { return l.load(m, true) }
-
-func (l *Loader) load(m kernels.Matrix, exact bool) kernels.Weight {
+func (l *Loader) Load(m kernels.Matrix, care Care) kernels.Weight {
 	rows, cols := m.Shape()
-	l.MatrixElements += int64(rows) * int64(cols)
-	if m.IsMXFP4() {
-		l.MXFP4Elements, exact = l.MXFP4Elements+int64(rows)*int64(cols), true
+	elements := int64(rows) * int64(cols)
+	if l.MatrixElements += elements; m.IsMXFP4() {
+		l.MXFP4Elements += elements
 	}
-	if m.Int8 = l.Int8 && !exact; exact {
-		l.ExactElements += int64(rows) * int64(cols)
+	switch m.Format = l.Format; {
+	case care == Exact || m.LookupOnly || m.IsMXFP4():
+		m.Format, l.ExactElements = kernels.Format{}, l.ExactElements+elements
+	case care == Sensitive:
+		if l.SensitiveElements += elements; m.Quantized == kernels.I4 {
+			m.Quantized = kernels.I8
+		}
+	}
+	if l.Converted != "" {
+		m.Cache = l.cacheOf(m)
 	}
 	if l.Device() == nil {
 		return kernels.Weight{Rows: rows, Cols: cols}

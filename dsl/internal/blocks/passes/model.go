@@ -7,6 +7,7 @@ import (
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
 	"lmx/internal/table"
+	"lmx/runtime"
 )
 
 var ModelType = lang.Handle[*step.Model]("model")
@@ -31,17 +32,29 @@ var ModelBlock = &step.Schema{
 	Doc:   "A checkpoint. Only its config is read before the run, and its weights only if a row is not cached.",
 	Attributes: []step.Attribute{
 		{Name: "source", Type: lang.String, Required: true, Doc: "A folder, or a Hugging Face name with an optional `@revision`."},
+		{Name: "weights", Type: lang.String, OneOf: []string{"exact", "int8", "int4"}, Doc: "Its own [precision](../guides/precision.md). With this or `activations`, the command line's has no effect on the model."},
+		{Name: "activations", Type: lang.String, OneOf: []string{"f32", "int8", "bf16"}, Doc: "What the CPU rounds the inputs of its products to."},
 	},
 	Yields: []step.Yield{{Doc: "`model.NAME` has:", Fields: modelFields}},
 	Build:  buildModel,
 }
 
 func buildModel(a *step.Args) (step.Result, error) {
-	if !a.Known("source") {
-		a.Errorf("source", "Unknown before the run", "A model's source must not depend on the results of the run.")
-		return step.Result{}, nil
+	for _, name := range []string{"source", "weights", "activations"} {
+		if !a.Known(name) {
+			a.Errorf(name, "Unknown before the run", "A model's %s must not depend on the results of the run.", name)
+			return step.Result{}, nil
+		}
 	}
-	model, err := a.Session.OpenModel(a.Context, tabular.LocalSource(a))
+	var own *runtime.Precision
+	if a.Has("weights") || a.Has("activations") {
+		own = &runtime.Precision{Weights: a.String("weights"), Activations: a.String("activations")}
+		if err := own.Validate(); err != nil {
+			a.Errorf("activations", "Invalid precision", "Here %v.", err)
+			return step.Result{}, nil
+		}
+	}
+	model, err := a.Session.OpenModelAt(a.Context, tabular.LocalSource(a), own)
 	chat := false
 	if err == nil && model.Info().Generates {
 		chat, err = model.HasChatTemplate(a.Context)

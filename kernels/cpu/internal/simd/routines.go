@@ -15,7 +15,7 @@ type Level struct {
 	Lanes    int // floats in a vector; a tile is two vectors wide
 	TileRows int // the most rows in a tile
 
-	PanelProduct     [kernels.MXFP4 + 1]func(*Tile) // by the weights' type
+	PanelProduct     [kernels.I4 + 1]func(*Tile) // by the weights' type
 	ScatteredProduct func(*Tile)
 	LaneProducts     func(dst *[kernels.PageSize]float32, keys, table []float32, tableStride int)
 
@@ -29,6 +29,9 @@ type Level struct {
 	Maximum    func(x []float32) float32
 	ExpSum     func(dst, x []float32, shift, scale float32) float32
 	FirstAbove func(x []float32, threshold float32) int
+
+	// Roundings has those that the processor runs, by the type that they round to.
+	Roundings map[kernels.DType]*Rounding
 
 	Scalars  scalarRoutines
 	Training trainingRoutines
@@ -63,9 +66,11 @@ type Tile struct {
 	Bias       *float32 // optional, [width]
 	Accumulate bool
 
-	// Widened, if set for a tile of full height in f16, int8 or MXFP4, receives w as an f32 panel.
+	// Widened, if set for a tile of full height in f16 or a quantized type, receives w as an f32 panel.
 	Widened *float32
-	// blockScales is where a routine that is short of registers keeps those of MXFP4.
+	// Totals is where a product of whole numbers adds up its blocks, [rows, width].
+	Totals *float32
+	// blockScales is where a routine that is short of registers keeps those of MXFP4 and I4.
 	blockScales [MaxWidth]float32 //nolint:unused // Only arm64's assembly uses it.
 
 	// For each cache line of w that it reads, PanelProduct prefetches at Ahead and moves on by AheadStep.

@@ -25,7 +25,7 @@ var avx512Level = Level{
 	Name: "avx512", Title: "AVX-512", Lanes: 16, TileRows: 12,
 	PanelProduct: [...]func(*Tile){
 		kernels.F32: productF32AVX512, kernels.BF16: productBF16AVX512, kernels.F16: productF16AVX512, kernels.I8: productI8AVX512,
-		kernels.MXFP4: productMXFP4AVX512,
+		kernels.MXFP4: productMXFP4AVX512, kernels.I4: productI4AVX512,
 	},
 	ScatteredProduct: scatteredProductAVX512,
 	LaneProducts:     laneProductsAVX512,
@@ -35,7 +35,7 @@ var avx512Level = Level{
 	},
 	Sum: sumAVX512, SumSquares: sumSquaresAVX512, Normalize: normalizeAVX512, Affine: affineAVX512, AddScaled: addScaledAVX512,
 	Rotate: rotateAVX512, Maximum: maximumAVX512, ExpSum: expSumAVX512, FirstAbove: firstAboveAVX512,
-	Spin: spinAVX512, Touch: touchAVX512, Scalars: avx512Scalars, Training: avx512Training,
+	Spin: spinAVX512, Touch: touchAVX512, Scalars: avx512Scalars, Training: avx512Training, Roundings: avx512Roundings(),
 }
 
 func productF32AVX512(t *Tile)
@@ -43,6 +43,7 @@ func productBF16AVX512(t *Tile)
 func productF16AVX512(t *Tile)
 func productI8AVX512(t *Tile)
 func productMXFP4AVX512(t *Tile)
+func productI4AVX512(t *Tile)
 func scatteredProductAVX512(t *Tile)
 func laneProductsAVX512(dst *[kernels.PageSize]float32, keys, table []float32, tableStride int)
 func siluAVX512(dst, x, up []float32, limit float32)
@@ -68,7 +69,7 @@ var avx2Level = Level{
 	Name: "avx2", Title: "AVX2", Lanes: 8, TileRows: 6,
 	PanelProduct: [...]func(*Tile){
 		kernels.F32: productF32AVX2, kernels.BF16: productBF16AVX2, kernels.F16: productF16AVX2, kernels.I8: productI8AVX2,
-		kernels.MXFP4: productMXFP4AVX2,
+		kernels.MXFP4: productMXFP4AVX2, kernels.I4: productI4AVX2,
 	},
 	ScatteredProduct: scatteredProductAVX2,
 	LaneProducts:     laneProductsAVX2,
@@ -78,7 +79,7 @@ var avx2Level = Level{
 	},
 	Sum: sumAVX2, SumSquares: sumSquaresAVX2, Normalize: normalizeAVX2, Affine: affineAVX2, AddScaled: addScaledAVX2,
 	Rotate: rotateAVX2, Maximum: maximumAVX2, ExpSum: expSumAVX2, FirstAbove: firstAboveAVX2,
-	Spin: spinAVX2, Touch: touchAVX2, Scalars: avx2Scalars, Training: avx2Training,
+	Spin: spinAVX2, Touch: touchAVX2, Scalars: avx2Scalars, Training: avx2Training, Roundings: avx2Roundings(),
 }
 
 func productF32AVX2(t *Tile)
@@ -86,6 +87,7 @@ func productBF16AVX2(t *Tile)
 func productF16AVX2(t *Tile)
 func productI8AVX2(t *Tile)
 func productMXFP4AVX2(t *Tile)
+func productI4AVX2(t *Tile)
 func scatteredProductAVX2(t *Tile)
 func laneProductsAVX2(dst *[kernels.PageSize]float32, keys, table []float32, tableStride int)
 func siluAVX2(dst, x, up []float32, limit float32)

@@ -7857,6 +7857,3179 @@ skip42:
 shorter37:
 	RET
 
+TEXT ·productI4NEON(SB), NOSPLIT, $0-8
+	MOVD $constants<>(SB), R19
+	MOVD t+0(FP), R0
+	MOVD Tile_Widened(R0), R1
+	CBZ R1, skip1
+	// 6 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	ADD R2, R6, R7
+	VMOVI $0, V24.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V27.B16
+	ADD R2, R7, R8
+	VMOVI $0, V28.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V31.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R9
+	ADD $Tile_blockScales, R0, R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+block2:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R9), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R10)
+	MOVD $4, R14
+line3:
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	VST1.P [V0.S4, V1.S4, V2.S4, V3.S4], 64(R1)
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	VST1.P [V0.S4, V1.S4, V2.S4, V3.S4], 64(R1)
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	VST1.P [V0.S4, V1.S4, V2.S4, V3.S4], 64(R1)
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	VST1.P [V0.S4, V1.S4, V2.S4, V3.S4], 64(R1)
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	VST1.P [V0.S4, V1.S4, V2.S4, V3.S4], 64(R1)
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	VST1.P [V0.S4, V1.S4, V2.S4, V3.S4], 64(R1)
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	VST1.P [V0.S4, V1.S4, V2.S4, V3.S4], 64(R1)
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	VST1.P [V0.S4, V1.S4, V2.S4, V3.S4], 64(R1)
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $1, R14
+	BGT line3
+	SUBS $32, R11
+	BGT block2
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip4
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+	WORD $0x6e20df18 // fmul [24 24 0]
+	WORD $0x6e21df39 // fmul [25 25 1]
+	WORD $0x6e22df5a // fmul [26 26 2]
+	WORD $0x6e23df7b // fmul [27 27 3]
+	WORD $0x6e20df9c // fmul [28 28 0]
+	WORD $0x6e21dfbd // fmul [29 29 1]
+	WORD $0x6e22dfde // fmul [30 30 2]
+	WORD $0x6e23dfff // fmul [31 31 3]
+skip4:
+	CBZ R5, skip5
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip5:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip6
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip6:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
+	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
+	RET
+skip1:
+	MOVD Tile_Rows(R0), R1
+	CMP $6, R1
+	BNE shorter7
+	// 6 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	ADD R2, R6, R7
+	VMOVI $0, V24.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V27.B16
+	ADD R2, R7, R8
+	VMOVI $0, V28.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V31.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R9
+	ADD $Tile_blockScales, R0, R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+block8:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R9), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R10)
+	MOVD $4, R14
+line9:
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVD.P 8(R9), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R10), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R10), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $1, R14
+	BGT line9
+	SUBS $32, R11
+	BGT block8
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip10
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+	WORD $0x6e20df18 // fmul [24 24 0]
+	WORD $0x6e21df39 // fmul [25 25 1]
+	WORD $0x6e22df5a // fmul [26 26 2]
+	WORD $0x6e23df7b // fmul [27 27 3]
+	WORD $0x6e20df9c // fmul [28 28 0]
+	WORD $0x6e21dfbd // fmul [29 29 1]
+	WORD $0x6e22dfde // fmul [30 30 2]
+	WORD $0x6e23dfff // fmul [31 31 3]
+skip10:
+	CBZ R5, skip11
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip11:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip12
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip12:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
+	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
+	RET
+shorter7:
+	MOVD Tile_Rows(R0), R1
+	CMP $5, R1
+	BNE shorter13
+	// 5 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	ADD R2, R6, R7
+	VMOVI $0, V24.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V27.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R8
+	ADD $Tile_blockScales, R0, R9
+	MOVD Tile_Depth(R0), R10
+	MOVD Tile_Ahead(R0), R11
+	MOVD Tile_AheadStep(R0), R12
+block14:
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	FMOVQ.P 16(R8), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R9)
+	MOVD $4, R13
+line15:
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	SUBS $1, R13
+	BGT line15
+	SUBS $32, R10
+	BGT block14
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip16
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+	WORD $0x6e20df18 // fmul [24 24 0]
+	WORD $0x6e21df39 // fmul [25 25 1]
+	WORD $0x6e22df5a // fmul [26 26 2]
+	WORD $0x6e23df7b // fmul [27 27 3]
+skip16:
+	CBZ R5, skip17
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+skip17:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip18
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+skip18:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
+	RET
+shorter13:
+	MOVD Tile_Rows(R0), R1
+	CMP $4, R1
+	BNE shorter19
+	// 4 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R7
+	ADD $Tile_blockScales, R0, R8
+	MOVD Tile_Depth(R0), R9
+	MOVD Tile_Ahead(R0), R10
+	MOVD Tile_AheadStep(R0), R11
+block20:
+	PRFM (R10), PLDL2KEEP
+	ADD R11, R10
+	FMOVQ.P 16(R7), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R8)
+	MOVD $4, R12
+line21:
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	PRFM (R10), PLDL2KEEP
+	ADD R11, R10
+	SUBS $1, R12
+	BGT line21
+	SUBS $32, R9
+	BGT block20
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip22
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+skip22:
+	CBZ R5, skip23
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+skip23:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip24
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+skip24:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	RET
+shorter19:
+	MOVD Tile_Rows(R0), R1
+	CMP $3, R1
+	BNE shorter25
+	// 3 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R6
+	ADD $Tile_blockScales, R0, R7
+	MOVD Tile_Depth(R0), R8
+	MOVD Tile_Ahead(R0), R9
+	MOVD Tile_AheadStep(R0), R10
+block26:
+	PRFM (R9), PLDL2KEEP
+	ADD R10, R9
+	FMOVQ.P 16(R6), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R7)
+	MOVD $4, R11
+line27:
+	FMOVD.P 8(R6), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R7), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R7), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R6), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R7), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R7), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R6), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R7), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R7), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R6), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R7), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R7), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R6), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R7), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R7), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R6), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R7), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R7), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R6), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R7), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R7), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R6), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R7), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R7), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	PRFM (R9), PLDL2KEEP
+	ADD R10, R9
+	SUBS $1, R11
+	BGT line27
+	SUBS $32, R8
+	BGT block26
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip28
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+skip28:
+	CBZ R5, skip29
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+skip29:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip30
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+skip30:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	RET
+shorter25:
+	MOVD Tile_Rows(R0), R1
+	CMP $2, R1
+	BNE shorter31
+	// 2 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R5
+	ADD $Tile_blockScales, R0, R6
+	MOVD Tile_Depth(R0), R7
+	MOVD Tile_Ahead(R0), R8
+	MOVD Tile_AheadStep(R0), R9
+block32:
+	PRFM (R8), PLDL2KEEP
+	ADD R9, R8
+	FMOVQ.P 16(R5), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R6)
+	MOVD $4, R10
+line33:
+	FMOVD.P 8(R5), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R6), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R6), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVD.P 8(R5), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R6), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R6), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVD.P 8(R5), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R6), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R6), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVD.P 8(R5), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R6), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R6), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVD.P 8(R5), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R6), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R6), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVD.P 8(R5), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R6), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R6), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVD.P 8(R5), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R6), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R6), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVD.P 8(R5), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R6), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R6), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	PRFM (R8), PLDL2KEEP
+	ADD R9, R8
+	SUBS $1, R10
+	BGT line33
+	SUBS $32, R7
+	BGT block32
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip34
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+skip34:
+	CBZ R5, skip35
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+skip35:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip36
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+skip36:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	RET
+shorter31:
+	MOVD Tile_Rows(R0), R1
+	CMP $1, R1
+	BNE shorter37
+	// 1 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R4
+	ADD $Tile_blockScales, R0, R5
+	MOVD Tile_Depth(R0), R6
+	MOVD Tile_Ahead(R0), R7
+	MOVD Tile_AheadStep(R0), R8
+block38:
+	PRFM (R7), PLDL2KEEP
+	ADD R8, R7
+	FMOVQ.P 16(R4), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R5)
+	MOVD $4, R9
+line39:
+	FMOVD.P 8(R4), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R5), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R5), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVD.P 8(R4), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R5), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R5), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVD.P 8(R4), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R5), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R5), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVD.P 8(R4), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R5), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R5), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVD.P 8(R4), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R5), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R5), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVD.P 8(R4), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R5), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R5), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVD.P 8(R4), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R5), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R5), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVD.P 8(R4), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R5), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R5), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	PRFM (R7), PLDL2KEEP
+	ADD R8, R7
+	SUBS $1, R9
+	BGT line39
+	SUBS $32, R6
+	BGT block38
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip40
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+skip40:
+	CBZ R5, skip41
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+skip41:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip42
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+skip42:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	RET
+shorter37:
+	RET
+
 TEXT ·scatteredProductNEON(SB), NOSPLIT, $0-8
 	MOVD $constants<>(SB), R19
 	MOVD t+0(FP), R0
@@ -8332,6 +11505,3407 @@ loop:
 	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R0)
 	RET
 
+TEXT ·roundI8NEON(SB), NOSPLIT, $0-48
+	MOVD $constants<>(SB), R19
+	MOVD dst_base+0(FP), R0
+	MOVD x_base+24(FP), R1
+	MOVD x_len+32(FP), R2
+	FMOVQ 32(R19), F8
+block:
+	VLD1.P 64(R1), [V0.S4, V1.S4, V2.S4, V3.S4]
+	VLD1.P 64(R1), [V4.S4, V5.S4, V6.S4, V7.S4]
+	FMOVQ 48(R19), F9
+	WORD $0x4ea0f80a // fabs [10 0]
+	VUMAX V10.S4, V9.S4, V9.S4
+	WORD $0x4ea0f82b // fabs [11 1]
+	VUMAX V11.S4, V9.S4, V9.S4
+	WORD $0x4ea0f84c // fabs [12 2]
+	VUMAX V12.S4, V9.S4, V9.S4
+	WORD $0x4ea0f86d // fabs [13 3]
+	VUMAX V13.S4, V9.S4, V9.S4
+	WORD $0x4ea0f88e // fabs [14 4]
+	VUMAX V14.S4, V9.S4, V9.S4
+	WORD $0x4ea0f8af // fabs [15 5]
+	VUMAX V15.S4, V9.S4, V9.S4
+	WORD $0x4ea0f8d0 // fabs [16 6]
+	VUMAX V16.S4, V9.S4, V9.S4
+	WORD $0x4ea0f8f1 // fabs [17 7]
+	VUMAX V17.S4, V9.S4, V9.S4
+	WORD $0x6eb0a929 // umaxv [9 9]
+	VDUP V9.S[0], V9.S4
+	WORD $0x6e29fd12 // fdiv [18 8 9]
+	WORD $0x6e32dc00 // fmul [0 0 18]
+	WORD $0x4e21a800 // fcvtns [0 0]
+	WORD $0x6e32dc21 // fmul [1 1 18]
+	WORD $0x4e21a821 // fcvtns [1 1]
+	WORD $0x6e32dc42 // fmul [2 2 18]
+	WORD $0x4e21a842 // fcvtns [2 2]
+	WORD $0x6e32dc63 // fmul [3 3 18]
+	WORD $0x4e21a863 // fcvtns [3 3]
+	WORD $0x6e32dc84 // fmul [4 4 18]
+	WORD $0x4e21a884 // fcvtns [4 4]
+	WORD $0x6e32dca5 // fmul [5 5 18]
+	WORD $0x4e21a8a5 // fcvtns [5 5]
+	WORD $0x6e32dcc6 // fmul [6 6 18]
+	WORD $0x4e21a8c6 // fcvtns [6 6]
+	WORD $0x6e32dce7 // fmul [7 7 18]
+	WORD $0x4e21a8e7 // fcvtns [7 7]
+	VUZP1 V1.H8, V0.H8, V0.H8
+	VUZP1 V3.H8, V2.H8, V1.H8
+	VUZP1 V5.H8, V4.H8, V2.H8
+	VUZP1 V7.H8, V6.H8, V3.H8
+	VUZP1 V1.B16, V0.B16, V0.B16
+	VUZP1 V3.B16, V2.B16, V1.B16
+	FSTPQ.P (F0, F1), 32(R0)
+	WORD $0x6e28fd33 // fdiv [19 9 8]
+	FMOVS.P F19, 8(R0)
+	SUBS $32, R2
+	BGT block
+	RET
+
+TEXT ·dotProductI8NEON(SB), NOSPLIT, $0-8
+	MOVD $constants<>(SB), R19
+	MOVD t+0(FP), R0
+	MOVD Tile_Rows(R0), R1
+	CMP $6, R1
+	BNE shorter1
+	// 6 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	ADD R2, R6, R7
+	VMOVI $0, V24.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V27.B16
+	ADD R2, R7, R8
+	VMOVI $0, V28.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V31.B16
+	VMOVI $128, V6.B16
+	MOVD Tile_W(R0), R9
+	MOVD Tile_Totals(R0), R11
+	MOVD Tile_Depth(R0), R12
+	MOVD Tile_Ahead(R0), R13
+	MOVD Tile_AheadStep(R0), R14
+	FMOVQ F8, 0(R11)
+	FMOVQ F9, 16(R11)
+	FMOVQ F10, 32(R11)
+	FMOVQ F11, 48(R11)
+	FMOVQ F12, 64(R11)
+	FMOVQ F13, 80(R11)
+	FMOVQ F14, 96(R11)
+	FMOVQ F15, 112(R11)
+	FMOVQ F16, 128(R11)
+	FMOVQ F17, 144(R11)
+	FMOVQ F18, 160(R11)
+	FMOVQ F19, 176(R11)
+	FMOVQ F20, 192(R11)
+	FMOVQ F21, 208(R11)
+	FMOVQ F22, 224(R11)
+	FMOVQ F23, 240(R11)
+	FMOVQ F24, 256(R11)
+	FMOVQ F25, 272(R11)
+	FMOVQ F26, 288(R11)
+	FMOVQ F27, 304(R11)
+	FMOVQ F28, 320(R11)
+	FMOVQ F29, 336(R11)
+	FMOVQ F30, 352(R11)
+	FMOVQ F31, 368(R11)
+block2:
+	MOVD R9, R10
+	ADD $16, R9
+	MOVD $8, R15
+line3:
+	VLD1.P 64(R9), [V0.S4, V1.S4, V2.S4, V3.S4]
+	VEOR V6.B16, V0.B16, V0.B16
+	VEOR V6.B16, V1.B16, V1.B16
+	VEOR V6.B16, V2.B16, V2.B16
+	VEOR V6.B16, V3.B16, V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
+	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
+	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
+	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85e01c // sdot by lane 0 [28 0 5]
+	WORD $0x4f85e03d // sdot by lane 0 [29 1 5]
+	WORD $0x4f85e05e // sdot by lane 0 [30 2 5]
+	WORD $0x4f85e07f // sdot by lane 0 [31 3 5]
+	PRFM (R13), PLDL2KEEP
+	ADD R14, R13
+	SUBS $1, R15
+	BGT line3
+	FMOVQ (R10), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R11), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R11)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R11), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R11)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R11), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R11)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R11), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R11)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R11), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R11)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R11), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R11)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R11), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R11)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R11), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R11)
+	VMOVI $0, V15.B16
+	VLD1R (R5), [V4.S4]
+	ADD $8, R5
+	WORD $0x4e21da10 // scvtf [16 16]
+	WORD $0x6e24de10 // fmul [16 16 4]
+	FMOVQ 128(R11), F5
+	WORD $0x4e20ce05 // fmla [5 16 0]
+	FMOVQ F5, 128(R11)
+	VMOVI $0, V16.B16
+	WORD $0x4e21da31 // scvtf [17 17]
+	WORD $0x6e24de31 // fmul [17 17 4]
+	FMOVQ 144(R11), F5
+	WORD $0x4e21ce25 // fmla [5 17 1]
+	FMOVQ F5, 144(R11)
+	VMOVI $0, V17.B16
+	WORD $0x4e21da52 // scvtf [18 18]
+	WORD $0x6e24de52 // fmul [18 18 4]
+	FMOVQ 160(R11), F5
+	WORD $0x4e22ce45 // fmla [5 18 2]
+	FMOVQ F5, 160(R11)
+	VMOVI $0, V18.B16
+	WORD $0x4e21da73 // scvtf [19 19]
+	WORD $0x6e24de73 // fmul [19 19 4]
+	FMOVQ 176(R11), F5
+	WORD $0x4e23ce65 // fmla [5 19 3]
+	FMOVQ F5, 176(R11)
+	VMOVI $0, V19.B16
+	VLD1R (R6), [V4.S4]
+	ADD $8, R6
+	WORD $0x4e21da94 // scvtf [20 20]
+	WORD $0x6e24de94 // fmul [20 20 4]
+	FMOVQ 192(R11), F5
+	WORD $0x4e20ce85 // fmla [5 20 0]
+	FMOVQ F5, 192(R11)
+	VMOVI $0, V20.B16
+	WORD $0x4e21dab5 // scvtf [21 21]
+	WORD $0x6e24deb5 // fmul [21 21 4]
+	FMOVQ 208(R11), F5
+	WORD $0x4e21cea5 // fmla [5 21 1]
+	FMOVQ F5, 208(R11)
+	VMOVI $0, V21.B16
+	WORD $0x4e21dad6 // scvtf [22 22]
+	WORD $0x6e24ded6 // fmul [22 22 4]
+	FMOVQ 224(R11), F5
+	WORD $0x4e22cec5 // fmla [5 22 2]
+	FMOVQ F5, 224(R11)
+	VMOVI $0, V22.B16
+	WORD $0x4e21daf7 // scvtf [23 23]
+	WORD $0x6e24def7 // fmul [23 23 4]
+	FMOVQ 240(R11), F5
+	WORD $0x4e23cee5 // fmla [5 23 3]
+	FMOVQ F5, 240(R11)
+	VMOVI $0, V23.B16
+	VLD1R (R7), [V4.S4]
+	ADD $8, R7
+	WORD $0x4e21db18 // scvtf [24 24]
+	WORD $0x6e24df18 // fmul [24 24 4]
+	FMOVQ 256(R11), F5
+	WORD $0x4e20cf05 // fmla [5 24 0]
+	FMOVQ F5, 256(R11)
+	VMOVI $0, V24.B16
+	WORD $0x4e21db39 // scvtf [25 25]
+	WORD $0x6e24df39 // fmul [25 25 4]
+	FMOVQ 272(R11), F5
+	WORD $0x4e21cf25 // fmla [5 25 1]
+	FMOVQ F5, 272(R11)
+	VMOVI $0, V25.B16
+	WORD $0x4e21db5a // scvtf [26 26]
+	WORD $0x6e24df5a // fmul [26 26 4]
+	FMOVQ 288(R11), F5
+	WORD $0x4e22cf45 // fmla [5 26 2]
+	FMOVQ F5, 288(R11)
+	VMOVI $0, V26.B16
+	WORD $0x4e21db7b // scvtf [27 27]
+	WORD $0x6e24df7b // fmul [27 27 4]
+	FMOVQ 304(R11), F5
+	WORD $0x4e23cf65 // fmla [5 27 3]
+	FMOVQ F5, 304(R11)
+	VMOVI $0, V27.B16
+	VLD1R (R8), [V4.S4]
+	ADD $8, R8
+	WORD $0x4e21db9c // scvtf [28 28]
+	WORD $0x6e24df9c // fmul [28 28 4]
+	FMOVQ 320(R11), F5
+	WORD $0x4e20cf85 // fmla [5 28 0]
+	FMOVQ F5, 320(R11)
+	VMOVI $0, V28.B16
+	WORD $0x4e21dbbd // scvtf [29 29]
+	WORD $0x6e24dfbd // fmul [29 29 4]
+	FMOVQ 336(R11), F5
+	WORD $0x4e21cfa5 // fmla [5 29 1]
+	FMOVQ F5, 336(R11)
+	VMOVI $0, V29.B16
+	WORD $0x4e21dbde // scvtf [30 30]
+	WORD $0x6e24dfde // fmul [30 30 4]
+	FMOVQ 352(R11), F5
+	WORD $0x4e22cfc5 // fmla [5 30 2]
+	FMOVQ F5, 352(R11)
+	VMOVI $0, V30.B16
+	WORD $0x4e21dbff // scvtf [31 31]
+	WORD $0x6e24dfff // fmul [31 31 4]
+	FMOVQ 368(R11), F5
+	WORD $0x4e23cfe5 // fmla [5 31 3]
+	FMOVQ F5, 368(R11)
+	VMOVI $0, V31.B16
+	SUBS $32, R12
+	BGT block2
+	FMOVQ 0(R11), F8
+	FMOVQ 16(R11), F9
+	FMOVQ 32(R11), F10
+	FMOVQ 48(R11), F11
+	FMOVQ 64(R11), F12
+	FMOVQ 80(R11), F13
+	FMOVQ 96(R11), F14
+	FMOVQ 112(R11), F15
+	FMOVQ 128(R11), F16
+	FMOVQ 144(R11), F17
+	FMOVQ 160(R11), F18
+	FMOVQ 176(R11), F19
+	FMOVQ 192(R11), F20
+	FMOVQ 208(R11), F21
+	FMOVQ 224(R11), F22
+	FMOVQ 240(R11), F23
+	FMOVQ 256(R11), F24
+	FMOVQ 272(R11), F25
+	FMOVQ 288(R11), F26
+	FMOVQ 304(R11), F27
+	FMOVQ 320(R11), F28
+	FMOVQ 336(R11), F29
+	FMOVQ 352(R11), F30
+	FMOVQ 368(R11), F31
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip4
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+	WORD $0x6e20df18 // fmul [24 24 0]
+	WORD $0x6e21df39 // fmul [25 25 1]
+	WORD $0x6e22df5a // fmul [26 26 2]
+	WORD $0x6e23df7b // fmul [27 27 3]
+	WORD $0x6e20df9c // fmul [28 28 0]
+	WORD $0x6e21dfbd // fmul [29 29 1]
+	WORD $0x6e22dfde // fmul [30 30 2]
+	WORD $0x6e23dfff // fmul [31 31 3]
+skip4:
+	CBZ R5, skip5
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip5:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip6
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip6:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
+	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
+	RET
+shorter1:
+	MOVD Tile_Rows(R0), R1
+	CMP $5, R1
+	BNE shorter7
+	// 5 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	ADD R2, R6, R7
+	VMOVI $0, V24.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V27.B16
+	VMOVI $128, V6.B16
+	MOVD Tile_W(R0), R8
+	MOVD Tile_Totals(R0), R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+	FMOVQ F8, 0(R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	FMOVQ F12, 64(R10)
+	FMOVQ F13, 80(R10)
+	FMOVQ F14, 96(R10)
+	FMOVQ F15, 112(R10)
+	FMOVQ F16, 128(R10)
+	FMOVQ F17, 144(R10)
+	FMOVQ F18, 160(R10)
+	FMOVQ F19, 176(R10)
+	FMOVQ F20, 192(R10)
+	FMOVQ F21, 208(R10)
+	FMOVQ F22, 224(R10)
+	FMOVQ F23, 240(R10)
+	FMOVQ F24, 256(R10)
+	FMOVQ F25, 272(R10)
+	FMOVQ F26, 288(R10)
+	FMOVQ F27, 304(R10)
+block8:
+	MOVD R8, R9
+	ADD $16, R8
+	MOVD $8, R14
+line9:
+	VLD1.P 64(R8), [V0.S4, V1.S4, V2.S4, V3.S4]
+	VEOR V6.B16, V0.B16, V0.B16
+	VEOR V6.B16, V1.B16, V1.B16
+	VEOR V6.B16, V2.B16, V2.B16
+	VEOR V6.B16, V3.B16, V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
+	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
+	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
+	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $1, R14
+	BGT line9
+	FMOVQ (R9), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R10), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R10)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R10), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R10)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R10), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R10)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R10), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R10)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R10), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R10)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R10), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R10)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R10), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R10)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R10), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R10)
+	VMOVI $0, V15.B16
+	VLD1R (R5), [V4.S4]
+	ADD $8, R5
+	WORD $0x4e21da10 // scvtf [16 16]
+	WORD $0x6e24de10 // fmul [16 16 4]
+	FMOVQ 128(R10), F5
+	WORD $0x4e20ce05 // fmla [5 16 0]
+	FMOVQ F5, 128(R10)
+	VMOVI $0, V16.B16
+	WORD $0x4e21da31 // scvtf [17 17]
+	WORD $0x6e24de31 // fmul [17 17 4]
+	FMOVQ 144(R10), F5
+	WORD $0x4e21ce25 // fmla [5 17 1]
+	FMOVQ F5, 144(R10)
+	VMOVI $0, V17.B16
+	WORD $0x4e21da52 // scvtf [18 18]
+	WORD $0x6e24de52 // fmul [18 18 4]
+	FMOVQ 160(R10), F5
+	WORD $0x4e22ce45 // fmla [5 18 2]
+	FMOVQ F5, 160(R10)
+	VMOVI $0, V18.B16
+	WORD $0x4e21da73 // scvtf [19 19]
+	WORD $0x6e24de73 // fmul [19 19 4]
+	FMOVQ 176(R10), F5
+	WORD $0x4e23ce65 // fmla [5 19 3]
+	FMOVQ F5, 176(R10)
+	VMOVI $0, V19.B16
+	VLD1R (R6), [V4.S4]
+	ADD $8, R6
+	WORD $0x4e21da94 // scvtf [20 20]
+	WORD $0x6e24de94 // fmul [20 20 4]
+	FMOVQ 192(R10), F5
+	WORD $0x4e20ce85 // fmla [5 20 0]
+	FMOVQ F5, 192(R10)
+	VMOVI $0, V20.B16
+	WORD $0x4e21dab5 // scvtf [21 21]
+	WORD $0x6e24deb5 // fmul [21 21 4]
+	FMOVQ 208(R10), F5
+	WORD $0x4e21cea5 // fmla [5 21 1]
+	FMOVQ F5, 208(R10)
+	VMOVI $0, V21.B16
+	WORD $0x4e21dad6 // scvtf [22 22]
+	WORD $0x6e24ded6 // fmul [22 22 4]
+	FMOVQ 224(R10), F5
+	WORD $0x4e22cec5 // fmla [5 22 2]
+	FMOVQ F5, 224(R10)
+	VMOVI $0, V22.B16
+	WORD $0x4e21daf7 // scvtf [23 23]
+	WORD $0x6e24def7 // fmul [23 23 4]
+	FMOVQ 240(R10), F5
+	WORD $0x4e23cee5 // fmla [5 23 3]
+	FMOVQ F5, 240(R10)
+	VMOVI $0, V23.B16
+	VLD1R (R7), [V4.S4]
+	ADD $8, R7
+	WORD $0x4e21db18 // scvtf [24 24]
+	WORD $0x6e24df18 // fmul [24 24 4]
+	FMOVQ 256(R10), F5
+	WORD $0x4e20cf05 // fmla [5 24 0]
+	FMOVQ F5, 256(R10)
+	VMOVI $0, V24.B16
+	WORD $0x4e21db39 // scvtf [25 25]
+	WORD $0x6e24df39 // fmul [25 25 4]
+	FMOVQ 272(R10), F5
+	WORD $0x4e21cf25 // fmla [5 25 1]
+	FMOVQ F5, 272(R10)
+	VMOVI $0, V25.B16
+	WORD $0x4e21db5a // scvtf [26 26]
+	WORD $0x6e24df5a // fmul [26 26 4]
+	FMOVQ 288(R10), F5
+	WORD $0x4e22cf45 // fmla [5 26 2]
+	FMOVQ F5, 288(R10)
+	VMOVI $0, V26.B16
+	WORD $0x4e21db7b // scvtf [27 27]
+	WORD $0x6e24df7b // fmul [27 27 4]
+	FMOVQ 304(R10), F5
+	WORD $0x4e23cf65 // fmla [5 27 3]
+	FMOVQ F5, 304(R10)
+	VMOVI $0, V27.B16
+	SUBS $32, R11
+	BGT block8
+	FMOVQ 0(R10), F8
+	FMOVQ 16(R10), F9
+	FMOVQ 32(R10), F10
+	FMOVQ 48(R10), F11
+	FMOVQ 64(R10), F12
+	FMOVQ 80(R10), F13
+	FMOVQ 96(R10), F14
+	FMOVQ 112(R10), F15
+	FMOVQ 128(R10), F16
+	FMOVQ 144(R10), F17
+	FMOVQ 160(R10), F18
+	FMOVQ 176(R10), F19
+	FMOVQ 192(R10), F20
+	FMOVQ 208(R10), F21
+	FMOVQ 224(R10), F22
+	FMOVQ 240(R10), F23
+	FMOVQ 256(R10), F24
+	FMOVQ 272(R10), F25
+	FMOVQ 288(R10), F26
+	FMOVQ 304(R10), F27
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip10
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+	WORD $0x6e20df18 // fmul [24 24 0]
+	WORD $0x6e21df39 // fmul [25 25 1]
+	WORD $0x6e22df5a // fmul [26 26 2]
+	WORD $0x6e23df7b // fmul [27 27 3]
+skip10:
+	CBZ R5, skip11
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+skip11:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip12
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+skip12:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
+	RET
+shorter7:
+	MOVD Tile_Rows(R0), R1
+	CMP $4, R1
+	BNE shorter13
+	// 4 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	VMOVI $128, V6.B16
+	MOVD Tile_W(R0), R7
+	MOVD Tile_Totals(R0), R9
+	MOVD Tile_Depth(R0), R10
+	MOVD Tile_Ahead(R0), R11
+	MOVD Tile_AheadStep(R0), R12
+	FMOVQ F8, 0(R9)
+	FMOVQ F9, 16(R9)
+	FMOVQ F10, 32(R9)
+	FMOVQ F11, 48(R9)
+	FMOVQ F12, 64(R9)
+	FMOVQ F13, 80(R9)
+	FMOVQ F14, 96(R9)
+	FMOVQ F15, 112(R9)
+	FMOVQ F16, 128(R9)
+	FMOVQ F17, 144(R9)
+	FMOVQ F18, 160(R9)
+	FMOVQ F19, 176(R9)
+	FMOVQ F20, 192(R9)
+	FMOVQ F21, 208(R9)
+	FMOVQ F22, 224(R9)
+	FMOVQ F23, 240(R9)
+block14:
+	MOVD R7, R8
+	ADD $16, R7
+	MOVD $8, R13
+line15:
+	VLD1.P 64(R7), [V0.S4, V1.S4, V2.S4, V3.S4]
+	VEOR V6.B16, V0.B16, V0.B16
+	VEOR V6.B16, V1.B16, V1.B16
+	VEOR V6.B16, V2.B16, V2.B16
+	VEOR V6.B16, V3.B16, V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	SUBS $1, R13
+	BGT line15
+	FMOVQ (R8), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R9), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R9)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R9), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R9)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R9), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R9)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R9), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R9)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R9), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R9)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R9), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R9)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R9), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R9)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R9), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R9)
+	VMOVI $0, V15.B16
+	VLD1R (R5), [V4.S4]
+	ADD $8, R5
+	WORD $0x4e21da10 // scvtf [16 16]
+	WORD $0x6e24de10 // fmul [16 16 4]
+	FMOVQ 128(R9), F5
+	WORD $0x4e20ce05 // fmla [5 16 0]
+	FMOVQ F5, 128(R9)
+	VMOVI $0, V16.B16
+	WORD $0x4e21da31 // scvtf [17 17]
+	WORD $0x6e24de31 // fmul [17 17 4]
+	FMOVQ 144(R9), F5
+	WORD $0x4e21ce25 // fmla [5 17 1]
+	FMOVQ F5, 144(R9)
+	VMOVI $0, V17.B16
+	WORD $0x4e21da52 // scvtf [18 18]
+	WORD $0x6e24de52 // fmul [18 18 4]
+	FMOVQ 160(R9), F5
+	WORD $0x4e22ce45 // fmla [5 18 2]
+	FMOVQ F5, 160(R9)
+	VMOVI $0, V18.B16
+	WORD $0x4e21da73 // scvtf [19 19]
+	WORD $0x6e24de73 // fmul [19 19 4]
+	FMOVQ 176(R9), F5
+	WORD $0x4e23ce65 // fmla [5 19 3]
+	FMOVQ F5, 176(R9)
+	VMOVI $0, V19.B16
+	VLD1R (R6), [V4.S4]
+	ADD $8, R6
+	WORD $0x4e21da94 // scvtf [20 20]
+	WORD $0x6e24de94 // fmul [20 20 4]
+	FMOVQ 192(R9), F5
+	WORD $0x4e20ce85 // fmla [5 20 0]
+	FMOVQ F5, 192(R9)
+	VMOVI $0, V20.B16
+	WORD $0x4e21dab5 // scvtf [21 21]
+	WORD $0x6e24deb5 // fmul [21 21 4]
+	FMOVQ 208(R9), F5
+	WORD $0x4e21cea5 // fmla [5 21 1]
+	FMOVQ F5, 208(R9)
+	VMOVI $0, V21.B16
+	WORD $0x4e21dad6 // scvtf [22 22]
+	WORD $0x6e24ded6 // fmul [22 22 4]
+	FMOVQ 224(R9), F5
+	WORD $0x4e22cec5 // fmla [5 22 2]
+	FMOVQ F5, 224(R9)
+	VMOVI $0, V22.B16
+	WORD $0x4e21daf7 // scvtf [23 23]
+	WORD $0x6e24def7 // fmul [23 23 4]
+	FMOVQ 240(R9), F5
+	WORD $0x4e23cee5 // fmla [5 23 3]
+	FMOVQ F5, 240(R9)
+	VMOVI $0, V23.B16
+	SUBS $32, R10
+	BGT block14
+	FMOVQ 0(R9), F8
+	FMOVQ 16(R9), F9
+	FMOVQ 32(R9), F10
+	FMOVQ 48(R9), F11
+	FMOVQ 64(R9), F12
+	FMOVQ 80(R9), F13
+	FMOVQ 96(R9), F14
+	FMOVQ 112(R9), F15
+	FMOVQ 128(R9), F16
+	FMOVQ 144(R9), F17
+	FMOVQ 160(R9), F18
+	FMOVQ 176(R9), F19
+	FMOVQ 192(R9), F20
+	FMOVQ 208(R9), F21
+	FMOVQ 224(R9), F22
+	FMOVQ 240(R9), F23
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip16
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+skip16:
+	CBZ R5, skip17
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+skip17:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip18
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+skip18:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	RET
+shorter13:
+	MOVD Tile_Rows(R0), R1
+	CMP $3, R1
+	BNE shorter19
+	// 3 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVI $128, V6.B16
+	MOVD Tile_W(R0), R6
+	MOVD Tile_Totals(R0), R8
+	MOVD Tile_Depth(R0), R9
+	MOVD Tile_Ahead(R0), R10
+	MOVD Tile_AheadStep(R0), R11
+	FMOVQ F8, 0(R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	FMOVQ F12, 64(R8)
+	FMOVQ F13, 80(R8)
+	FMOVQ F14, 96(R8)
+	FMOVQ F15, 112(R8)
+	FMOVQ F16, 128(R8)
+	FMOVQ F17, 144(R8)
+	FMOVQ F18, 160(R8)
+	FMOVQ F19, 176(R8)
+block20:
+	MOVD R6, R7
+	ADD $16, R6
+	MOVD $8, R12
+line21:
+	VLD1.P 64(R6), [V0.S4, V1.S4, V2.S4, V3.S4]
+	VEOR V6.B16, V0.B16, V0.B16
+	VEOR V6.B16, V1.B16, V1.B16
+	VEOR V6.B16, V2.B16, V2.B16
+	VEOR V6.B16, V3.B16, V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	PRFM (R10), PLDL2KEEP
+	ADD R11, R10
+	SUBS $1, R12
+	BGT line21
+	FMOVQ (R7), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R8), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R8)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R8), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R8)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R8), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R8)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R8), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R8)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R8), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R8)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R8), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R8)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R8), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R8)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R8), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R8)
+	VMOVI $0, V15.B16
+	VLD1R (R5), [V4.S4]
+	ADD $8, R5
+	WORD $0x4e21da10 // scvtf [16 16]
+	WORD $0x6e24de10 // fmul [16 16 4]
+	FMOVQ 128(R8), F5
+	WORD $0x4e20ce05 // fmla [5 16 0]
+	FMOVQ F5, 128(R8)
+	VMOVI $0, V16.B16
+	WORD $0x4e21da31 // scvtf [17 17]
+	WORD $0x6e24de31 // fmul [17 17 4]
+	FMOVQ 144(R8), F5
+	WORD $0x4e21ce25 // fmla [5 17 1]
+	FMOVQ F5, 144(R8)
+	VMOVI $0, V17.B16
+	WORD $0x4e21da52 // scvtf [18 18]
+	WORD $0x6e24de52 // fmul [18 18 4]
+	FMOVQ 160(R8), F5
+	WORD $0x4e22ce45 // fmla [5 18 2]
+	FMOVQ F5, 160(R8)
+	VMOVI $0, V18.B16
+	WORD $0x4e21da73 // scvtf [19 19]
+	WORD $0x6e24de73 // fmul [19 19 4]
+	FMOVQ 176(R8), F5
+	WORD $0x4e23ce65 // fmla [5 19 3]
+	FMOVQ F5, 176(R8)
+	VMOVI $0, V19.B16
+	SUBS $32, R9
+	BGT block20
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	FMOVQ 64(R8), F12
+	FMOVQ 80(R8), F13
+	FMOVQ 96(R8), F14
+	FMOVQ 112(R8), F15
+	FMOVQ 128(R8), F16
+	FMOVQ 144(R8), F17
+	FMOVQ 160(R8), F18
+	FMOVQ 176(R8), F19
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip22
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+skip22:
+	CBZ R5, skip23
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+skip23:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip24
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+skip24:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	RET
+shorter19:
+	MOVD Tile_Rows(R0), R1
+	CMP $2, R1
+	BNE shorter25
+	// 2 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVI $128, V6.B16
+	MOVD Tile_W(R0), R5
+	MOVD Tile_Totals(R0), R7
+	MOVD Tile_Depth(R0), R8
+	MOVD Tile_Ahead(R0), R9
+	MOVD Tile_AheadStep(R0), R10
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	FMOVQ F12, 64(R7)
+	FMOVQ F13, 80(R7)
+	FMOVQ F14, 96(R7)
+	FMOVQ F15, 112(R7)
+block26:
+	MOVD R5, R6
+	ADD $16, R5
+	MOVD $8, R11
+line27:
+	VLD1.P 64(R5), [V0.S4, V1.S4, V2.S4, V3.S4]
+	VEOR V6.B16, V0.B16, V0.B16
+	VEOR V6.B16, V1.B16, V1.B16
+	VEOR V6.B16, V2.B16, V2.B16
+	VEOR V6.B16, V3.B16, V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	PRFM (R9), PLDL2KEEP
+	ADD R10, R9
+	SUBS $1, R11
+	BGT line27
+	FMOVQ (R6), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R7), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R7)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R7), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R7)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R7), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R7)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R7), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R7)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R7), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R7)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R7), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R7)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R7), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R7)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R7), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R7)
+	VMOVI $0, V15.B16
+	SUBS $32, R8
+	BGT block26
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 32(R7), F10
+	FMOVQ 48(R7), F11
+	FMOVQ 64(R7), F12
+	FMOVQ 80(R7), F13
+	FMOVQ 96(R7), F14
+	FMOVQ 112(R7), F15
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip28
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+skip28:
+	CBZ R5, skip29
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+skip29:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip30
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+skip30:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	RET
+shorter25:
+	MOVD Tile_Rows(R0), R1
+	CMP $1, R1
+	BNE shorter31
+	// 1 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVI $128, V6.B16
+	MOVD Tile_W(R0), R4
+	MOVD Tile_Totals(R0), R6
+	MOVD Tile_Depth(R0), R7
+	MOVD Tile_Ahead(R0), R8
+	MOVD Tile_AheadStep(R0), R9
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+block32:
+	MOVD R4, R5
+	ADD $16, R4
+	MOVD $8, R10
+line33:
+	VLD1.P 64(R4), [V0.S4, V1.S4, V2.S4, V3.S4]
+	VEOR V6.B16, V0.B16, V0.B16
+	VEOR V6.B16, V1.B16, V1.B16
+	VEOR V6.B16, V2.B16, V2.B16
+	VEOR V6.B16, V3.B16, V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	PRFM (R8), PLDL2KEEP
+	ADD R9, R8
+	SUBS $1, R10
+	BGT line33
+	FMOVQ (R5), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R6), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R6)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R6), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R6)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R6), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R6)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R6), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R6)
+	VMOVI $0, V11.B16
+	SUBS $32, R7
+	BGT block32
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip34
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+skip34:
+	CBZ R5, skip35
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+skip35:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip36
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+skip36:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	RET
+shorter31:
+	RET
+
+TEXT ·dotProductI4NEON(SB), NOSPLIT, $0-8
+	MOVD $constants<>(SB), R19
+	MOVD t+0(FP), R0
+	MOVD Tile_Rows(R0), R1
+	CMP $6, R1
+	BNE shorter1
+	// 6 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	ADD R2, R6, R7
+	VMOVI $0, V24.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V27.B16
+	ADD R2, R7, R8
+	VMOVI $0, V28.B16
+	VMOVI $0, V29.B16
+	VMOVI $0, V30.B16
+	VMOVI $0, V31.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R9
+	MOVD Tile_Totals(R0), R11
+	MOVD Tile_Depth(R0), R12
+	MOVD Tile_Ahead(R0), R13
+	MOVD Tile_AheadStep(R0), R14
+	FMOVQ F8, 0(R11)
+	FMOVQ F9, 16(R11)
+	FMOVQ F10, 32(R11)
+	FMOVQ F11, 48(R11)
+	FMOVQ F12, 64(R11)
+	FMOVQ F13, 80(R11)
+	FMOVQ F14, 96(R11)
+	FMOVQ F15, 112(R11)
+	FMOVQ F16, 128(R11)
+	FMOVQ F17, 144(R11)
+	FMOVQ F18, 160(R11)
+	FMOVQ F19, 176(R11)
+	FMOVQ F20, 192(R11)
+	FMOVQ F21, 208(R11)
+	FMOVQ F22, 224(R11)
+	FMOVQ F23, 240(R11)
+	FMOVQ F24, 256(R11)
+	FMOVQ F25, 272(R11)
+	FMOVQ F26, 288(R11)
+	FMOVQ F27, 304(R11)
+	FMOVQ F28, 320(R11)
+	FMOVQ F29, 336(R11)
+	FMOVQ F30, 352(R11)
+	FMOVQ F31, 368(R11)
+block2:
+	MOVD R9, R10
+	ADD $16, R9
+	MOVD $4, R15
+line3:
+	FLDPQ.P 32(R9), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
+	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
+	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
+	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85e01c // sdot by lane 0 [28 0 5]
+	WORD $0x4f85e03d // sdot by lane 0 [29 1 5]
+	WORD $0x4f85e05e // sdot by lane 0 [30 2 5]
+	WORD $0x4f85e07f // sdot by lane 0 [31 3 5]
+	FLDPQ.P 32(R9), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
+	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
+	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
+	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85e01c // sdot by lane 0 [28 0 5]
+	WORD $0x4f85e03d // sdot by lane 0 [29 1 5]
+	WORD $0x4f85e05e // sdot by lane 0 [30 2 5]
+	WORD $0x4f85e07f // sdot by lane 0 [31 3 5]
+	PRFM (R13), PLDL2KEEP
+	ADD R14, R13
+	SUBS $1, R15
+	BGT line3
+	FMOVQ (R10), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R11), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R11)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R11), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R11)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R11), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R11)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R11), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R11)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R11), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R11)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R11), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R11)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R11), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R11)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R11), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R11)
+	VMOVI $0, V15.B16
+	VLD1R (R5), [V4.S4]
+	ADD $8, R5
+	WORD $0x4e21da10 // scvtf [16 16]
+	WORD $0x6e24de10 // fmul [16 16 4]
+	FMOVQ 128(R11), F5
+	WORD $0x4e20ce05 // fmla [5 16 0]
+	FMOVQ F5, 128(R11)
+	VMOVI $0, V16.B16
+	WORD $0x4e21da31 // scvtf [17 17]
+	WORD $0x6e24de31 // fmul [17 17 4]
+	FMOVQ 144(R11), F5
+	WORD $0x4e21ce25 // fmla [5 17 1]
+	FMOVQ F5, 144(R11)
+	VMOVI $0, V17.B16
+	WORD $0x4e21da52 // scvtf [18 18]
+	WORD $0x6e24de52 // fmul [18 18 4]
+	FMOVQ 160(R11), F5
+	WORD $0x4e22ce45 // fmla [5 18 2]
+	FMOVQ F5, 160(R11)
+	VMOVI $0, V18.B16
+	WORD $0x4e21da73 // scvtf [19 19]
+	WORD $0x6e24de73 // fmul [19 19 4]
+	FMOVQ 176(R11), F5
+	WORD $0x4e23ce65 // fmla [5 19 3]
+	FMOVQ F5, 176(R11)
+	VMOVI $0, V19.B16
+	VLD1R (R6), [V4.S4]
+	ADD $8, R6
+	WORD $0x4e21da94 // scvtf [20 20]
+	WORD $0x6e24de94 // fmul [20 20 4]
+	FMOVQ 192(R11), F5
+	WORD $0x4e20ce85 // fmla [5 20 0]
+	FMOVQ F5, 192(R11)
+	VMOVI $0, V20.B16
+	WORD $0x4e21dab5 // scvtf [21 21]
+	WORD $0x6e24deb5 // fmul [21 21 4]
+	FMOVQ 208(R11), F5
+	WORD $0x4e21cea5 // fmla [5 21 1]
+	FMOVQ F5, 208(R11)
+	VMOVI $0, V21.B16
+	WORD $0x4e21dad6 // scvtf [22 22]
+	WORD $0x6e24ded6 // fmul [22 22 4]
+	FMOVQ 224(R11), F5
+	WORD $0x4e22cec5 // fmla [5 22 2]
+	FMOVQ F5, 224(R11)
+	VMOVI $0, V22.B16
+	WORD $0x4e21daf7 // scvtf [23 23]
+	WORD $0x6e24def7 // fmul [23 23 4]
+	FMOVQ 240(R11), F5
+	WORD $0x4e23cee5 // fmla [5 23 3]
+	FMOVQ F5, 240(R11)
+	VMOVI $0, V23.B16
+	VLD1R (R7), [V4.S4]
+	ADD $8, R7
+	WORD $0x4e21db18 // scvtf [24 24]
+	WORD $0x6e24df18 // fmul [24 24 4]
+	FMOVQ 256(R11), F5
+	WORD $0x4e20cf05 // fmla [5 24 0]
+	FMOVQ F5, 256(R11)
+	VMOVI $0, V24.B16
+	WORD $0x4e21db39 // scvtf [25 25]
+	WORD $0x6e24df39 // fmul [25 25 4]
+	FMOVQ 272(R11), F5
+	WORD $0x4e21cf25 // fmla [5 25 1]
+	FMOVQ F5, 272(R11)
+	VMOVI $0, V25.B16
+	WORD $0x4e21db5a // scvtf [26 26]
+	WORD $0x6e24df5a // fmul [26 26 4]
+	FMOVQ 288(R11), F5
+	WORD $0x4e22cf45 // fmla [5 26 2]
+	FMOVQ F5, 288(R11)
+	VMOVI $0, V26.B16
+	WORD $0x4e21db7b // scvtf [27 27]
+	WORD $0x6e24df7b // fmul [27 27 4]
+	FMOVQ 304(R11), F5
+	WORD $0x4e23cf65 // fmla [5 27 3]
+	FMOVQ F5, 304(R11)
+	VMOVI $0, V27.B16
+	VLD1R (R8), [V4.S4]
+	ADD $8, R8
+	WORD $0x4e21db9c // scvtf [28 28]
+	WORD $0x6e24df9c // fmul [28 28 4]
+	FMOVQ 320(R11), F5
+	WORD $0x4e20cf85 // fmla [5 28 0]
+	FMOVQ F5, 320(R11)
+	VMOVI $0, V28.B16
+	WORD $0x4e21dbbd // scvtf [29 29]
+	WORD $0x6e24dfbd // fmul [29 29 4]
+	FMOVQ 336(R11), F5
+	WORD $0x4e21cfa5 // fmla [5 29 1]
+	FMOVQ F5, 336(R11)
+	VMOVI $0, V29.B16
+	WORD $0x4e21dbde // scvtf [30 30]
+	WORD $0x6e24dfde // fmul [30 30 4]
+	FMOVQ 352(R11), F5
+	WORD $0x4e22cfc5 // fmla [5 30 2]
+	FMOVQ F5, 352(R11)
+	VMOVI $0, V30.B16
+	WORD $0x4e21dbff // scvtf [31 31]
+	WORD $0x6e24dfff // fmul [31 31 4]
+	FMOVQ 368(R11), F5
+	WORD $0x4e23cfe5 // fmla [5 31 3]
+	FMOVQ F5, 368(R11)
+	VMOVI $0, V31.B16
+	SUBS $32, R12
+	BGT block2
+	FMOVQ 0(R11), F8
+	FMOVQ 16(R11), F9
+	FMOVQ 32(R11), F10
+	FMOVQ 48(R11), F11
+	FMOVQ 64(R11), F12
+	FMOVQ 80(R11), F13
+	FMOVQ 96(R11), F14
+	FMOVQ 112(R11), F15
+	FMOVQ 128(R11), F16
+	FMOVQ 144(R11), F17
+	FMOVQ 160(R11), F18
+	FMOVQ 176(R11), F19
+	FMOVQ 192(R11), F20
+	FMOVQ 208(R11), F21
+	FMOVQ 224(R11), F22
+	FMOVQ 240(R11), F23
+	FMOVQ 256(R11), F24
+	FMOVQ 272(R11), F25
+	FMOVQ 288(R11), F26
+	FMOVQ 304(R11), F27
+	FMOVQ 320(R11), F28
+	FMOVQ 336(R11), F29
+	FMOVQ 352(R11), F30
+	FMOVQ 368(R11), F31
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip4
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+	WORD $0x6e20df18 // fmul [24 24 0]
+	WORD $0x6e21df39 // fmul [25 25 1]
+	WORD $0x6e22df5a // fmul [26 26 2]
+	WORD $0x6e23df7b // fmul [27 27 3]
+	WORD $0x6e20df9c // fmul [28 28 0]
+	WORD $0x6e21dfbd // fmul [29 29 1]
+	WORD $0x6e22dfde // fmul [30 30 2]
+	WORD $0x6e23dfff // fmul [31 31 3]
+skip4:
+	CBZ R5, skip5
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip5:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip6
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip6:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
+	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
+	RET
+shorter1:
+	MOVD Tile_Rows(R0), R1
+	CMP $5, R1
+	BNE shorter7
+	// 5 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	ADD R2, R6, R7
+	VMOVI $0, V24.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V27.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R8
+	MOVD Tile_Totals(R0), R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+	FMOVQ F8, 0(R10)
+	FMOVQ F9, 16(R10)
+	FMOVQ F10, 32(R10)
+	FMOVQ F11, 48(R10)
+	FMOVQ F12, 64(R10)
+	FMOVQ F13, 80(R10)
+	FMOVQ F14, 96(R10)
+	FMOVQ F15, 112(R10)
+	FMOVQ F16, 128(R10)
+	FMOVQ F17, 144(R10)
+	FMOVQ F18, 160(R10)
+	FMOVQ F19, 176(R10)
+	FMOVQ F20, 192(R10)
+	FMOVQ F21, 208(R10)
+	FMOVQ F22, 224(R10)
+	FMOVQ F23, 240(R10)
+	FMOVQ F24, 256(R10)
+	FMOVQ F25, 272(R10)
+	FMOVQ F26, 288(R10)
+	FMOVQ F27, 304(R10)
+block8:
+	MOVD R8, R9
+	ADD $16, R8
+	MOVD $4, R14
+line9:
+	FLDPQ.P 32(R8), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
+	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
+	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
+	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
+	FLDPQ.P 32(R8), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
+	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
+	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
+	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $1, R14
+	BGT line9
+	FMOVQ (R9), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R10), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R10)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R10), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R10)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R10), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R10)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R10), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R10)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R10), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R10)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R10), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R10)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R10), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R10)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R10), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R10)
+	VMOVI $0, V15.B16
+	VLD1R (R5), [V4.S4]
+	ADD $8, R5
+	WORD $0x4e21da10 // scvtf [16 16]
+	WORD $0x6e24de10 // fmul [16 16 4]
+	FMOVQ 128(R10), F5
+	WORD $0x4e20ce05 // fmla [5 16 0]
+	FMOVQ F5, 128(R10)
+	VMOVI $0, V16.B16
+	WORD $0x4e21da31 // scvtf [17 17]
+	WORD $0x6e24de31 // fmul [17 17 4]
+	FMOVQ 144(R10), F5
+	WORD $0x4e21ce25 // fmla [5 17 1]
+	FMOVQ F5, 144(R10)
+	VMOVI $0, V17.B16
+	WORD $0x4e21da52 // scvtf [18 18]
+	WORD $0x6e24de52 // fmul [18 18 4]
+	FMOVQ 160(R10), F5
+	WORD $0x4e22ce45 // fmla [5 18 2]
+	FMOVQ F5, 160(R10)
+	VMOVI $0, V18.B16
+	WORD $0x4e21da73 // scvtf [19 19]
+	WORD $0x6e24de73 // fmul [19 19 4]
+	FMOVQ 176(R10), F5
+	WORD $0x4e23ce65 // fmla [5 19 3]
+	FMOVQ F5, 176(R10)
+	VMOVI $0, V19.B16
+	VLD1R (R6), [V4.S4]
+	ADD $8, R6
+	WORD $0x4e21da94 // scvtf [20 20]
+	WORD $0x6e24de94 // fmul [20 20 4]
+	FMOVQ 192(R10), F5
+	WORD $0x4e20ce85 // fmla [5 20 0]
+	FMOVQ F5, 192(R10)
+	VMOVI $0, V20.B16
+	WORD $0x4e21dab5 // scvtf [21 21]
+	WORD $0x6e24deb5 // fmul [21 21 4]
+	FMOVQ 208(R10), F5
+	WORD $0x4e21cea5 // fmla [5 21 1]
+	FMOVQ F5, 208(R10)
+	VMOVI $0, V21.B16
+	WORD $0x4e21dad6 // scvtf [22 22]
+	WORD $0x6e24ded6 // fmul [22 22 4]
+	FMOVQ 224(R10), F5
+	WORD $0x4e22cec5 // fmla [5 22 2]
+	FMOVQ F5, 224(R10)
+	VMOVI $0, V22.B16
+	WORD $0x4e21daf7 // scvtf [23 23]
+	WORD $0x6e24def7 // fmul [23 23 4]
+	FMOVQ 240(R10), F5
+	WORD $0x4e23cee5 // fmla [5 23 3]
+	FMOVQ F5, 240(R10)
+	VMOVI $0, V23.B16
+	VLD1R (R7), [V4.S4]
+	ADD $8, R7
+	WORD $0x4e21db18 // scvtf [24 24]
+	WORD $0x6e24df18 // fmul [24 24 4]
+	FMOVQ 256(R10), F5
+	WORD $0x4e20cf05 // fmla [5 24 0]
+	FMOVQ F5, 256(R10)
+	VMOVI $0, V24.B16
+	WORD $0x4e21db39 // scvtf [25 25]
+	WORD $0x6e24df39 // fmul [25 25 4]
+	FMOVQ 272(R10), F5
+	WORD $0x4e21cf25 // fmla [5 25 1]
+	FMOVQ F5, 272(R10)
+	VMOVI $0, V25.B16
+	WORD $0x4e21db5a // scvtf [26 26]
+	WORD $0x6e24df5a // fmul [26 26 4]
+	FMOVQ 288(R10), F5
+	WORD $0x4e22cf45 // fmla [5 26 2]
+	FMOVQ F5, 288(R10)
+	VMOVI $0, V26.B16
+	WORD $0x4e21db7b // scvtf [27 27]
+	WORD $0x6e24df7b // fmul [27 27 4]
+	FMOVQ 304(R10), F5
+	WORD $0x4e23cf65 // fmla [5 27 3]
+	FMOVQ F5, 304(R10)
+	VMOVI $0, V27.B16
+	SUBS $32, R11
+	BGT block8
+	FMOVQ 0(R10), F8
+	FMOVQ 16(R10), F9
+	FMOVQ 32(R10), F10
+	FMOVQ 48(R10), F11
+	FMOVQ 64(R10), F12
+	FMOVQ 80(R10), F13
+	FMOVQ 96(R10), F14
+	FMOVQ 112(R10), F15
+	FMOVQ 128(R10), F16
+	FMOVQ 144(R10), F17
+	FMOVQ 160(R10), F18
+	FMOVQ 176(R10), F19
+	FMOVQ 192(R10), F20
+	FMOVQ 208(R10), F21
+	FMOVQ 224(R10), F22
+	FMOVQ 240(R10), F23
+	FMOVQ 256(R10), F24
+	FMOVQ 272(R10), F25
+	FMOVQ 288(R10), F26
+	FMOVQ 304(R10), F27
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip10
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+	WORD $0x6e20df18 // fmul [24 24 0]
+	WORD $0x6e21df39 // fmul [25 25 1]
+	WORD $0x6e22df5a // fmul [26 26 2]
+	WORD $0x6e23df7b // fmul [27 27 3]
+skip10:
+	CBZ R5, skip11
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+skip11:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip12
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+skip12:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
+	RET
+shorter7:
+	MOVD Tile_Rows(R0), R1
+	CMP $4, R1
+	BNE shorter13
+	// 4 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R7
+	MOVD Tile_Totals(R0), R9
+	MOVD Tile_Depth(R0), R10
+	MOVD Tile_Ahead(R0), R11
+	MOVD Tile_AheadStep(R0), R12
+	FMOVQ F8, 0(R9)
+	FMOVQ F9, 16(R9)
+	FMOVQ F10, 32(R9)
+	FMOVQ F11, 48(R9)
+	FMOVQ F12, 64(R9)
+	FMOVQ F13, 80(R9)
+	FMOVQ F14, 96(R9)
+	FMOVQ F15, 112(R9)
+	FMOVQ F16, 128(R9)
+	FMOVQ F17, 144(R9)
+	FMOVQ F18, 160(R9)
+	FMOVQ F19, 176(R9)
+	FMOVQ F20, 192(R9)
+	FMOVQ F21, 208(R9)
+	FMOVQ F22, 224(R9)
+	FMOVQ F23, 240(R9)
+block14:
+	MOVD R7, R8
+	ADD $16, R7
+	MOVD $4, R13
+line15:
+	FLDPQ.P 32(R7), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	FLDPQ.P 32(R7), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	SUBS $1, R13
+	BGT line15
+	FMOVQ (R8), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R9), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R9)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R9), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R9)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R9), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R9)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R9), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R9)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R9), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R9)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R9), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R9)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R9), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R9)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R9), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R9)
+	VMOVI $0, V15.B16
+	VLD1R (R5), [V4.S4]
+	ADD $8, R5
+	WORD $0x4e21da10 // scvtf [16 16]
+	WORD $0x6e24de10 // fmul [16 16 4]
+	FMOVQ 128(R9), F5
+	WORD $0x4e20ce05 // fmla [5 16 0]
+	FMOVQ F5, 128(R9)
+	VMOVI $0, V16.B16
+	WORD $0x4e21da31 // scvtf [17 17]
+	WORD $0x6e24de31 // fmul [17 17 4]
+	FMOVQ 144(R9), F5
+	WORD $0x4e21ce25 // fmla [5 17 1]
+	FMOVQ F5, 144(R9)
+	VMOVI $0, V17.B16
+	WORD $0x4e21da52 // scvtf [18 18]
+	WORD $0x6e24de52 // fmul [18 18 4]
+	FMOVQ 160(R9), F5
+	WORD $0x4e22ce45 // fmla [5 18 2]
+	FMOVQ F5, 160(R9)
+	VMOVI $0, V18.B16
+	WORD $0x4e21da73 // scvtf [19 19]
+	WORD $0x6e24de73 // fmul [19 19 4]
+	FMOVQ 176(R9), F5
+	WORD $0x4e23ce65 // fmla [5 19 3]
+	FMOVQ F5, 176(R9)
+	VMOVI $0, V19.B16
+	VLD1R (R6), [V4.S4]
+	ADD $8, R6
+	WORD $0x4e21da94 // scvtf [20 20]
+	WORD $0x6e24de94 // fmul [20 20 4]
+	FMOVQ 192(R9), F5
+	WORD $0x4e20ce85 // fmla [5 20 0]
+	FMOVQ F5, 192(R9)
+	VMOVI $0, V20.B16
+	WORD $0x4e21dab5 // scvtf [21 21]
+	WORD $0x6e24deb5 // fmul [21 21 4]
+	FMOVQ 208(R9), F5
+	WORD $0x4e21cea5 // fmla [5 21 1]
+	FMOVQ F5, 208(R9)
+	VMOVI $0, V21.B16
+	WORD $0x4e21dad6 // scvtf [22 22]
+	WORD $0x6e24ded6 // fmul [22 22 4]
+	FMOVQ 224(R9), F5
+	WORD $0x4e22cec5 // fmla [5 22 2]
+	FMOVQ F5, 224(R9)
+	VMOVI $0, V22.B16
+	WORD $0x4e21daf7 // scvtf [23 23]
+	WORD $0x6e24def7 // fmul [23 23 4]
+	FMOVQ 240(R9), F5
+	WORD $0x4e23cee5 // fmla [5 23 3]
+	FMOVQ F5, 240(R9)
+	VMOVI $0, V23.B16
+	SUBS $32, R10
+	BGT block14
+	FMOVQ 0(R9), F8
+	FMOVQ 16(R9), F9
+	FMOVQ 32(R9), F10
+	FMOVQ 48(R9), F11
+	FMOVQ 64(R9), F12
+	FMOVQ 80(R9), F13
+	FMOVQ 96(R9), F14
+	FMOVQ 112(R9), F15
+	FMOVQ 128(R9), F16
+	FMOVQ 144(R9), F17
+	FMOVQ 160(R9), F18
+	FMOVQ 176(R9), F19
+	FMOVQ 192(R9), F20
+	FMOVQ 208(R9), F21
+	FMOVQ 224(R9), F22
+	FMOVQ 240(R9), F23
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip16
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+skip16:
+	CBZ R5, skip17
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+skip17:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip18
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+skip18:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	RET
+shorter13:
+	MOVD Tile_Rows(R0), R1
+	CMP $3, R1
+	BNE shorter19
+	// 3 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R6
+	MOVD Tile_Totals(R0), R8
+	MOVD Tile_Depth(R0), R9
+	MOVD Tile_Ahead(R0), R10
+	MOVD Tile_AheadStep(R0), R11
+	FMOVQ F8, 0(R8)
+	FMOVQ F9, 16(R8)
+	FMOVQ F10, 32(R8)
+	FMOVQ F11, 48(R8)
+	FMOVQ F12, 64(R8)
+	FMOVQ F13, 80(R8)
+	FMOVQ F14, 96(R8)
+	FMOVQ F15, 112(R8)
+	FMOVQ F16, 128(R8)
+	FMOVQ F17, 144(R8)
+	FMOVQ F18, 160(R8)
+	FMOVQ F19, 176(R8)
+block20:
+	MOVD R6, R7
+	ADD $16, R6
+	MOVD $4, R12
+line21:
+	FLDPQ.P 32(R6), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FLDPQ.P 32(R6), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	PRFM (R10), PLDL2KEEP
+	ADD R11, R10
+	SUBS $1, R12
+	BGT line21
+	FMOVQ (R7), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R8), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R8)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R8), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R8)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R8), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R8)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R8), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R8)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R8), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R8)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R8), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R8)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R8), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R8)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R8), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R8)
+	VMOVI $0, V15.B16
+	VLD1R (R5), [V4.S4]
+	ADD $8, R5
+	WORD $0x4e21da10 // scvtf [16 16]
+	WORD $0x6e24de10 // fmul [16 16 4]
+	FMOVQ 128(R8), F5
+	WORD $0x4e20ce05 // fmla [5 16 0]
+	FMOVQ F5, 128(R8)
+	VMOVI $0, V16.B16
+	WORD $0x4e21da31 // scvtf [17 17]
+	WORD $0x6e24de31 // fmul [17 17 4]
+	FMOVQ 144(R8), F5
+	WORD $0x4e21ce25 // fmla [5 17 1]
+	FMOVQ F5, 144(R8)
+	VMOVI $0, V17.B16
+	WORD $0x4e21da52 // scvtf [18 18]
+	WORD $0x6e24de52 // fmul [18 18 4]
+	FMOVQ 160(R8), F5
+	WORD $0x4e22ce45 // fmla [5 18 2]
+	FMOVQ F5, 160(R8)
+	VMOVI $0, V18.B16
+	WORD $0x4e21da73 // scvtf [19 19]
+	WORD $0x6e24de73 // fmul [19 19 4]
+	FMOVQ 176(R8), F5
+	WORD $0x4e23ce65 // fmla [5 19 3]
+	FMOVQ F5, 176(R8)
+	VMOVI $0, V19.B16
+	SUBS $32, R9
+	BGT block20
+	FMOVQ 0(R8), F8
+	FMOVQ 16(R8), F9
+	FMOVQ 32(R8), F10
+	FMOVQ 48(R8), F11
+	FMOVQ 64(R8), F12
+	FMOVQ 80(R8), F13
+	FMOVQ 96(R8), F14
+	FMOVQ 112(R8), F15
+	FMOVQ 128(R8), F16
+	FMOVQ 144(R8), F17
+	FMOVQ 160(R8), F18
+	FMOVQ 176(R8), F19
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip22
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+skip22:
+	CBZ R5, skip23
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+skip23:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip24
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+skip24:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	RET
+shorter19:
+	MOVD Tile_Rows(R0), R1
+	CMP $2, R1
+	BNE shorter25
+	// 2 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R5
+	MOVD Tile_Totals(R0), R7
+	MOVD Tile_Depth(R0), R8
+	MOVD Tile_Ahead(R0), R9
+	MOVD Tile_AheadStep(R0), R10
+	FMOVQ F8, 0(R7)
+	FMOVQ F9, 16(R7)
+	FMOVQ F10, 32(R7)
+	FMOVQ F11, 48(R7)
+	FMOVQ F12, 64(R7)
+	FMOVQ F13, 80(R7)
+	FMOVQ F14, 96(R7)
+	FMOVQ F15, 112(R7)
+block26:
+	MOVD R5, R6
+	ADD $16, R5
+	MOVD $4, R11
+line27:
+	FLDPQ.P 32(R5), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FLDPQ.P 32(R5), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	PRFM (R9), PLDL2KEEP
+	ADD R10, R9
+	SUBS $1, R11
+	BGT line27
+	FMOVQ (R6), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R7), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R7)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R7), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R7)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R7), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R7)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R7), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R7)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R7), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R7)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R7), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R7)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R7), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R7)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R7), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R7)
+	VMOVI $0, V15.B16
+	SUBS $32, R8
+	BGT block26
+	FMOVQ 0(R7), F8
+	FMOVQ 16(R7), F9
+	FMOVQ 32(R7), F10
+	FMOVQ 48(R7), F11
+	FMOVQ 64(R7), F12
+	FMOVQ 80(R7), F13
+	FMOVQ 96(R7), F14
+	FMOVQ 112(R7), F15
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip28
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+skip28:
+	CBZ R5, skip29
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+skip29:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip30
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+skip30:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	RET
+shorter25:
+	MOVD Tile_Rows(R0), R1
+	CMP $1, R1
+	BNE shorter31
+	// 1 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R4
+	MOVD Tile_Totals(R0), R6
+	MOVD Tile_Depth(R0), R7
+	MOVD Tile_Ahead(R0), R8
+	MOVD Tile_AheadStep(R0), R9
+	FMOVQ F8, 0(R6)
+	FMOVQ F9, 16(R6)
+	FMOVQ F10, 32(R6)
+	FMOVQ F11, 48(R6)
+block32:
+	MOVD R4, R5
+	ADD $16, R4
+	MOVD $4, R10
+line33:
+	FLDPQ.P 32(R4), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FLDPQ.P 32(R4), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	PRFM (R8), PLDL2KEEP
+	ADD R9, R8
+	SUBS $1, R10
+	BGT line33
+	FMOVQ (R5), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R6), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R6)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R6), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R6)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R6), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R6)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R6), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R6)
+	VMOVI $0, V11.B16
+	SUBS $32, R7
+	BGT block32
+	FMOVQ 0(R6), F8
+	FMOVQ 16(R6), F9
+	FMOVQ 32(R6), F10
+	FMOVQ 48(R6), F11
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip34
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+skip34:
+	CBZ R5, skip35
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+skip35:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip36
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+skip36:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	RET
+shorter31:
+	RET
+
 TEXT ·siluNEON(SB), NOSPLIT, $0-76
 	MOVD $constants<>(SB), R19
 	MOVD dst_base+0(FP), R0
@@ -8339,7 +14913,7 @@ TEXT ·siluNEON(SB), NOSPLIT, $0-76
 	MOVD up_base+48(FP), R2
 	FMOVS limit+72(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 16(R19), F1
+	FMOVQ 64(R19), F1
 	WORD $0x6e20fc22 // fdiv [2 1 0]
 	MOVD dst_len+8(FP), R3
 	MOVD ZR, R4
@@ -8349,36 +14923,36 @@ loop3:
 	BLT single1
 	WORD $0x3ce46823 // ldr q [3 1 4]
 	WORD $0x6ea0f864 // fneg [4 3]
-	FMOVQ 32(R19), F5
-	FMOVQ 48(R19), F6
-	FMOVQ 64(R19), F7
+	FMOVQ 80(R19), F5
+	FMOVQ 96(R19), F6
+	FMOVQ 112(R19), F7
 	WORD $0x4e24f4c8 // fmax [8 6 4]
 	WORD $0x4ea8f4e9 // fmin [9 7 8]
-	FMOVQ 80(R19), F10
+	FMOVQ 128(R19), F10
 	WORD $0x4e2acd25 // fmla [5 9 10]
-	FMOVQ 32(R19), F11
+	FMOVQ 80(R19), F11
 	WORD $0x4eabd4ac // fsub [12 5 11]
 	VSHL $23, V5.S4, V5.S4
-	FMOVQ 96(R19), F13
+	FMOVQ 144(R19), F13
 	WORD $0x4eadcd89 // fmls [9 12 13]
-	FMOVQ 112(R19), F14
+	FMOVQ 160(R19), F14
 	WORD $0x4eaecd89 // fmls [9 12 14]
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
+	FMOVQ 176(R19), F15
+	FMOVQ 192(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 160(R19), F15
+	FMOVQ 208(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
-	FMOVQ 176(R19), F16
+	FMOVQ 224(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 192(R19), F15
+	FMOVQ 240(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
-	FMOVQ 208(R19), F16
+	FMOVQ 256(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 224(R19), F15
+	FMOVQ 272(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
 	WORD $0x6e2fdd30 // fmul [16 9 15]
 	WORD $0x4e30cca5 // fmla [5 5 16]
-	FMOVQ 224(R19), F6
+	FMOVQ 272(R19), F6
 	WORD $0x4e26d4a7 // fadd [7 5 6]
 	WORD $0x6e27fc68 // fdiv [8 3 7]
 	CBZ R2, skip4
@@ -8395,36 +14969,36 @@ single1:
 	WORD $0xbc646823 // ldr s [3 1 4]
 	VDUP V3.S[0], V3.S4
 	WORD $0x6ea0f864 // fneg [4 3]
-	FMOVQ 32(R19), F5
-	FMOVQ 48(R19), F6
-	FMOVQ 64(R19), F7
+	FMOVQ 80(R19), F5
+	FMOVQ 96(R19), F6
+	FMOVQ 112(R19), F7
 	WORD $0x4e24f4c8 // fmax [8 6 4]
 	WORD $0x4ea8f4e9 // fmin [9 7 8]
-	FMOVQ 80(R19), F10
+	FMOVQ 128(R19), F10
 	WORD $0x4e2acd25 // fmla [5 9 10]
-	FMOVQ 32(R19), F11
+	FMOVQ 80(R19), F11
 	WORD $0x4eabd4ac // fsub [12 5 11]
 	VSHL $23, V5.S4, V5.S4
-	FMOVQ 96(R19), F13
+	FMOVQ 144(R19), F13
 	WORD $0x4eadcd89 // fmls [9 12 13]
-	FMOVQ 112(R19), F14
+	FMOVQ 160(R19), F14
 	WORD $0x4eaecd89 // fmls [9 12 14]
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
+	FMOVQ 176(R19), F15
+	FMOVQ 192(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 160(R19), F15
+	FMOVQ 208(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
-	FMOVQ 176(R19), F16
+	FMOVQ 224(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 192(R19), F15
+	FMOVQ 240(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
-	FMOVQ 208(R19), F16
+	FMOVQ 256(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 224(R19), F15
+	FMOVQ 272(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
 	WORD $0x6e2fdd30 // fmul [16 9 15]
 	WORD $0x4e30cca5 // fmla [5 5 16]
-	FMOVQ 224(R19), F6
+	FMOVQ 272(R19), F6
 	WORD $0x4e26d4a7 // fadd [7 5 6]
 	WORD $0x6e27fc68 // fdiv [8 3 7]
 	CBZ R2, skip5
@@ -8446,7 +15020,7 @@ TEXT ·geluNEON(SB), NOSPLIT, $0-76
 	MOVD up_base+48(FP), R2
 	FMOVS limit+72(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 16(R19), F1
+	FMOVQ 64(R19), F1
 	WORD $0x6e20fc22 // fdiv [2 1 0]
 	MOVD dst_len+8(FP), R3
 	MOVD ZR, R4
@@ -8456,55 +15030,55 @@ loop3:
 	BLT single1
 	WORD $0x3ce46823 // ldr q [3 1 4]
 	WORD $0x4ea0f864 // fabs [4 3]
-	FMOVQ 224(R19), F5
-	FMOVQ 240(R19), F6
-	FMOVQ 224(R19), F7
+	FMOVQ 272(R19), F5
+	FMOVQ 288(R19), F6
+	FMOVQ 272(R19), F7
 	WORD $0x4e24ccc7 // fmla [7 6 4]
 	WORD $0x6e27fca6 // fdiv [6 5 7]
-	FMOVQ 256(R19), F8
-	FMOVQ 272(R19), F9
+	FMOVQ 304(R19), F8
+	FMOVQ 320(R19), F9
 	WORD $0x4e26cd09 // fmla [9 8 6]
-	FMOVQ 288(R19), F8
+	FMOVQ 336(R19), F8
 	WORD $0x4e26cd28 // fmla [8 9 6]
-	FMOVQ 304(R19), F9
+	FMOVQ 352(R19), F9
 	WORD $0x4e26cd09 // fmla [9 8 6]
-	FMOVQ 320(R19), F8
+	FMOVQ 368(R19), F8
 	WORD $0x4e26cd28 // fmla [8 9 6]
 	WORD $0x6e28dcc9 // fmul [9 6 8]
 	WORD $0x6e23dc6a // fmul [10 3 3]
-	FMOVQ 336(R19), F11
+	FMOVQ 384(R19), F11
 	WORD $0x6e2bdd4c // fmul [12 10 11]
-	FMOVQ 32(R19), F13
-	FMOVQ 48(R19), F14
-	FMOVQ 64(R19), F15
+	FMOVQ 80(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 112(R19), F15
 	WORD $0x4e2cf5d0 // fmax [16 14 12]
 	WORD $0x4eb0f5f1 // fmin [17 15 16]
-	FMOVQ 80(R19), F18
+	FMOVQ 128(R19), F18
 	WORD $0x4e32ce2d // fmla [13 17 18]
-	FMOVQ 32(R19), F19
+	FMOVQ 80(R19), F19
 	WORD $0x4eb3d5b4 // fsub [20 13 19]
 	VSHL $23, V13.S4, V13.S4
-	FMOVQ 96(R19), F21
+	FMOVQ 144(R19), F21
 	WORD $0x4eb5ce91 // fmls [17 20 21]
-	FMOVQ 112(R19), F22
+	FMOVQ 160(R19), F22
 	WORD $0x4eb6ce91 // fmls [17 20 22]
-	FMOVQ 128(R19), F23
-	FMOVQ 144(R19), F24
+	FMOVQ 176(R19), F23
+	FMOVQ 192(R19), F24
 	WORD $0x4e31cef8 // fmla [24 23 17]
-	FMOVQ 160(R19), F23
+	FMOVQ 208(R19), F23
 	WORD $0x4e31cf17 // fmla [23 24 17]
-	FMOVQ 176(R19), F24
+	FMOVQ 224(R19), F24
 	WORD $0x4e31cef8 // fmla [24 23 17]
-	FMOVQ 192(R19), F23
+	FMOVQ 240(R19), F23
 	WORD $0x4e31cf17 // fmla [23 24 17]
-	FMOVQ 208(R19), F24
+	FMOVQ 256(R19), F24
 	WORD $0x4e31cef8 // fmla [24 23 17]
-	FMOVQ 224(R19), F23
+	FMOVQ 272(R19), F23
 	WORD $0x4e31cf17 // fmla [23 24 17]
 	WORD $0x6e37de38 // fmul [24 17 23]
 	WORD $0x4e38cdad // fmla [13 13 24]
 	WORD $0x6e2ddd2e // fmul [14 9 13]
-	FMOVQ 352(R19), F15
+	FMOVQ 400(R19), F15
 	WORD $0x4e2ff470 // fmax [16 3 15]
 	WORD $0x4eaecc90 // fmls [16 4 14]
 	CBZ R2, skip4
@@ -8521,55 +15095,55 @@ single1:
 	WORD $0xbc646823 // ldr s [3 1 4]
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f864 // fabs [4 3]
-	FMOVQ 224(R19), F5
-	FMOVQ 240(R19), F6
-	FMOVQ 224(R19), F7
+	FMOVQ 272(R19), F5
+	FMOVQ 288(R19), F6
+	FMOVQ 272(R19), F7
 	WORD $0x4e24ccc7 // fmla [7 6 4]
 	WORD $0x6e27fca6 // fdiv [6 5 7]
-	FMOVQ 256(R19), F8
-	FMOVQ 272(R19), F9
+	FMOVQ 304(R19), F8
+	FMOVQ 320(R19), F9
 	WORD $0x4e26cd09 // fmla [9 8 6]
-	FMOVQ 288(R19), F8
+	FMOVQ 336(R19), F8
 	WORD $0x4e26cd28 // fmla [8 9 6]
-	FMOVQ 304(R19), F9
+	FMOVQ 352(R19), F9
 	WORD $0x4e26cd09 // fmla [9 8 6]
-	FMOVQ 320(R19), F8
+	FMOVQ 368(R19), F8
 	WORD $0x4e26cd28 // fmla [8 9 6]
 	WORD $0x6e28dcc9 // fmul [9 6 8]
 	WORD $0x6e23dc6a // fmul [10 3 3]
-	FMOVQ 336(R19), F11
+	FMOVQ 384(R19), F11
 	WORD $0x6e2bdd4c // fmul [12 10 11]
-	FMOVQ 32(R19), F13
-	FMOVQ 48(R19), F14
-	FMOVQ 64(R19), F15
+	FMOVQ 80(R19), F13
+	FMOVQ 96(R19), F14
+	FMOVQ 112(R19), F15
 	WORD $0x4e2cf5d0 // fmax [16 14 12]
 	WORD $0x4eb0f5f1 // fmin [17 15 16]
-	FMOVQ 80(R19), F18
+	FMOVQ 128(R19), F18
 	WORD $0x4e32ce2d // fmla [13 17 18]
-	FMOVQ 32(R19), F19
+	FMOVQ 80(R19), F19
 	WORD $0x4eb3d5b4 // fsub [20 13 19]
 	VSHL $23, V13.S4, V13.S4
-	FMOVQ 96(R19), F21
+	FMOVQ 144(R19), F21
 	WORD $0x4eb5ce91 // fmls [17 20 21]
-	FMOVQ 112(R19), F22
+	FMOVQ 160(R19), F22
 	WORD $0x4eb6ce91 // fmls [17 20 22]
-	FMOVQ 128(R19), F23
-	FMOVQ 144(R19), F24
+	FMOVQ 176(R19), F23
+	FMOVQ 192(R19), F24
 	WORD $0x4e31cef8 // fmla [24 23 17]
-	FMOVQ 160(R19), F23
+	FMOVQ 208(R19), F23
 	WORD $0x4e31cf17 // fmla [23 24 17]
-	FMOVQ 176(R19), F24
+	FMOVQ 224(R19), F24
 	WORD $0x4e31cef8 // fmla [24 23 17]
-	FMOVQ 192(R19), F23
+	FMOVQ 240(R19), F23
 	WORD $0x4e31cf17 // fmla [23 24 17]
-	FMOVQ 208(R19), F24
+	FMOVQ 256(R19), F24
 	WORD $0x4e31cef8 // fmla [24 23 17]
-	FMOVQ 224(R19), F23
+	FMOVQ 272(R19), F23
 	WORD $0x4e31cf17 // fmla [23 24 17]
 	WORD $0x6e37de38 // fmul [24 17 23]
 	WORD $0x4e38cdad // fmla [13 13 24]
 	WORD $0x6e2ddd2e // fmul [14 9 13]
-	FMOVQ 352(R19), F15
+	FMOVQ 400(R19), F15
 	WORD $0x4e2ff470 // fmax [16 3 15]
 	WORD $0x4eaecc90 // fmls [16 4 14]
 	CBZ R2, skip5
@@ -8591,7 +15165,7 @@ TEXT ·geluTanhNEON(SB), NOSPLIT, $0-76
 	MOVD up_base+48(FP), R2
 	FMOVS limit+72(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 16(R19), F1
+	FMOVQ 64(R19), F1
 	WORD $0x6e20fc22 // fdiv [2 1 0]
 	MOVD dst_len+8(FP), R3
 	MOVD ZR, R4
@@ -8601,40 +15175,40 @@ loop3:
 	BLT single1
 	WORD $0x3ce46823 // ldr q [3 1 4]
 	WORD $0x6e23dc64 // fmul [4 3 3]
-	FMOVQ 368(R19), F5
-	FMOVQ 384(R19), F6
+	FMOVQ 416(R19), F5
+	FMOVQ 432(R19), F6
 	WORD $0x4e24cca6 // fmla [6 5 4]
 	WORD $0x6e26dc65 // fmul [5 3 6]
-	FMOVQ 32(R19), F7
-	FMOVQ 48(R19), F8
-	FMOVQ 64(R19), F9
+	FMOVQ 80(R19), F7
+	FMOVQ 96(R19), F8
+	FMOVQ 112(R19), F9
 	WORD $0x4e25f50a // fmax [10 8 5]
 	WORD $0x4eaaf52b // fmin [11 9 10]
-	FMOVQ 80(R19), F12
+	FMOVQ 128(R19), F12
 	WORD $0x4e2ccd67 // fmla [7 11 12]
-	FMOVQ 32(R19), F13
+	FMOVQ 80(R19), F13
 	WORD $0x4eadd4ee // fsub [14 7 13]
 	VSHL $23, V7.S4, V7.S4
-	FMOVQ 96(R19), F15
+	FMOVQ 144(R19), F15
 	WORD $0x4eafcdcb // fmls [11 14 15]
-	FMOVQ 112(R19), F16
+	FMOVQ 160(R19), F16
 	WORD $0x4eb0cdcb // fmls [11 14 16]
-	FMOVQ 128(R19), F17
-	FMOVQ 144(R19), F18
+	FMOVQ 176(R19), F17
+	FMOVQ 192(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 160(R19), F17
+	FMOVQ 208(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
-	FMOVQ 176(R19), F18
+	FMOVQ 224(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 192(R19), F17
+	FMOVQ 240(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
-	FMOVQ 208(R19), F18
+	FMOVQ 256(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 224(R19), F17
+	FMOVQ 272(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
 	WORD $0x6e31dd72 // fmul [18 11 17]
 	WORD $0x4e32cce7 // fmla [7 7 18]
-	FMOVQ 224(R19), F8
+	FMOVQ 272(R19), F8
 	WORD $0x4e28d4e9 // fadd [9 7 8]
 	WORD $0x6e29fc6a // fdiv [10 3 9]
 	CBZ R2, skip4
@@ -8651,40 +15225,40 @@ single1:
 	WORD $0xbc646823 // ldr s [3 1 4]
 	VDUP V3.S[0], V3.S4
 	WORD $0x6e23dc64 // fmul [4 3 3]
-	FMOVQ 368(R19), F5
-	FMOVQ 384(R19), F6
+	FMOVQ 416(R19), F5
+	FMOVQ 432(R19), F6
 	WORD $0x4e24cca6 // fmla [6 5 4]
 	WORD $0x6e26dc65 // fmul [5 3 6]
-	FMOVQ 32(R19), F7
-	FMOVQ 48(R19), F8
-	FMOVQ 64(R19), F9
+	FMOVQ 80(R19), F7
+	FMOVQ 96(R19), F8
+	FMOVQ 112(R19), F9
 	WORD $0x4e25f50a // fmax [10 8 5]
 	WORD $0x4eaaf52b // fmin [11 9 10]
-	FMOVQ 80(R19), F12
+	FMOVQ 128(R19), F12
 	WORD $0x4e2ccd67 // fmla [7 11 12]
-	FMOVQ 32(R19), F13
+	FMOVQ 80(R19), F13
 	WORD $0x4eadd4ee // fsub [14 7 13]
 	VSHL $23, V7.S4, V7.S4
-	FMOVQ 96(R19), F15
+	FMOVQ 144(R19), F15
 	WORD $0x4eafcdcb // fmls [11 14 15]
-	FMOVQ 112(R19), F16
+	FMOVQ 160(R19), F16
 	WORD $0x4eb0cdcb // fmls [11 14 16]
-	FMOVQ 128(R19), F17
-	FMOVQ 144(R19), F18
+	FMOVQ 176(R19), F17
+	FMOVQ 192(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 160(R19), F17
+	FMOVQ 208(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
-	FMOVQ 176(R19), F18
+	FMOVQ 224(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 192(R19), F17
+	FMOVQ 240(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
-	FMOVQ 208(R19), F18
+	FMOVQ 256(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 224(R19), F17
+	FMOVQ 272(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
 	WORD $0x6e31dd72 // fmul [18 11 17]
 	WORD $0x4e32cce7 // fmla [7 7 18]
-	FMOVQ 224(R19), F8
+	FMOVQ 272(R19), F8
 	WORD $0x4e28d4e9 // fadd [9 7 8]
 	WORD $0x6e29fc6a // fdiv [10 3 9]
 	CBZ R2, skip5
@@ -8706,7 +15280,7 @@ TEXT ·reluNEON(SB), NOSPLIT, $0-76
 	MOVD up_base+48(FP), R2
 	FMOVS limit+72(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 16(R19), F1
+	FMOVQ 64(R19), F1
 	WORD $0x6e20fc22 // fdiv [2 1 0]
 	MOVD dst_len+8(FP), R3
 	MOVD ZR, R4
@@ -8715,7 +15289,7 @@ loop3:
 	CMP $4, R5
 	BLT single1
 	WORD $0x3ce46823 // ldr q [3 1 4]
-	FMOVQ 352(R19), F4
+	FMOVQ 400(R19), F4
 	WORD $0x4e24f465 // fmax [5 3 4]
 	CBZ R2, skip4
 	WORD $0x3ce46846 // ldr q [6 2 4]
@@ -8730,7 +15304,7 @@ single1:
 	BLT done2
 	WORD $0xbc646823 // ldr s [3 1 4]
 	VDUP V3.S[0], V3.S4
-	FMOVQ 352(R19), F4
+	FMOVQ 400(R19), F4
 	WORD $0x4e24f465 // fmax [5 3 4]
 	CBZ R2, skip5
 	WORD $0xbc646846 // ldr s [6 2 4]
@@ -8751,7 +15325,7 @@ TEXT ·tanhNEON(SB), NOSPLIT, $0-76
 	MOVD up_base+48(FP), R2
 	FMOVS limit+72(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 16(R19), F1
+	FMOVQ 64(R19), F1
 	WORD $0x6e20fc22 // fdiv [2 1 0]
 	MOVD dst_len+8(FP), R3
 	MOVD ZR, R4
@@ -8761,38 +15335,38 @@ loop3:
 	BLT single1
 	WORD $0x3ce46823 // ldr q [3 1 4]
 	WORD $0x6e22dc64 // fmul [4 3 2]
-	FMOVQ 32(R19), F5
-	FMOVQ 48(R19), F6
-	FMOVQ 64(R19), F7
+	FMOVQ 80(R19), F5
+	FMOVQ 96(R19), F6
+	FMOVQ 112(R19), F7
 	WORD $0x4e24f4c8 // fmax [8 6 4]
 	WORD $0x4ea8f4e9 // fmin [9 7 8]
-	FMOVQ 80(R19), F10
+	FMOVQ 128(R19), F10
 	WORD $0x4e2acd25 // fmla [5 9 10]
-	FMOVQ 32(R19), F11
+	FMOVQ 80(R19), F11
 	WORD $0x4eabd4ac // fsub [12 5 11]
 	VSHL $23, V5.S4, V5.S4
-	FMOVQ 96(R19), F13
+	FMOVQ 144(R19), F13
 	WORD $0x4eadcd89 // fmls [9 12 13]
-	FMOVQ 112(R19), F14
+	FMOVQ 160(R19), F14
 	WORD $0x4eaecd89 // fmls [9 12 14]
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
+	FMOVQ 176(R19), F15
+	FMOVQ 192(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 160(R19), F15
+	FMOVQ 208(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
-	FMOVQ 176(R19), F16
+	FMOVQ 224(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 192(R19), F15
+	FMOVQ 240(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
-	FMOVQ 208(R19), F16
+	FMOVQ 256(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 224(R19), F15
+	FMOVQ 272(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
 	WORD $0x6e2fdd30 // fmul [16 9 15]
-	FMOVQ 224(R19), F6
+	FMOVQ 272(R19), F6
 	WORD $0x4ea6d4a7 // fsub [7 5 6]
 	WORD $0x4e30cca7 // fmla [7 5 16]
-	FMOVQ 16(R19), F8
+	FMOVQ 64(R19), F8
 	WORD $0x4e28d4e9 // fadd [9 7 8]
 	WORD $0x6e29fcea // fdiv [10 7 9]
 	WORD $0x6e2adc0b // fmul [11 0 10]
@@ -8810,38 +15384,38 @@ single1:
 	WORD $0xbc646823 // ldr s [3 1 4]
 	VDUP V3.S[0], V3.S4
 	WORD $0x6e22dc64 // fmul [4 3 2]
-	FMOVQ 32(R19), F5
-	FMOVQ 48(R19), F6
-	FMOVQ 64(R19), F7
+	FMOVQ 80(R19), F5
+	FMOVQ 96(R19), F6
+	FMOVQ 112(R19), F7
 	WORD $0x4e24f4c8 // fmax [8 6 4]
 	WORD $0x4ea8f4e9 // fmin [9 7 8]
-	FMOVQ 80(R19), F10
+	FMOVQ 128(R19), F10
 	WORD $0x4e2acd25 // fmla [5 9 10]
-	FMOVQ 32(R19), F11
+	FMOVQ 80(R19), F11
 	WORD $0x4eabd4ac // fsub [12 5 11]
 	VSHL $23, V5.S4, V5.S4
-	FMOVQ 96(R19), F13
+	FMOVQ 144(R19), F13
 	WORD $0x4eadcd89 // fmls [9 12 13]
-	FMOVQ 112(R19), F14
+	FMOVQ 160(R19), F14
 	WORD $0x4eaecd89 // fmls [9 12 14]
-	FMOVQ 128(R19), F15
-	FMOVQ 144(R19), F16
+	FMOVQ 176(R19), F15
+	FMOVQ 192(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 160(R19), F15
+	FMOVQ 208(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
-	FMOVQ 176(R19), F16
+	FMOVQ 224(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 192(R19), F15
+	FMOVQ 240(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
-	FMOVQ 208(R19), F16
+	FMOVQ 256(R19), F16
 	WORD $0x4e29cdf0 // fmla [16 15 9]
-	FMOVQ 224(R19), F15
+	FMOVQ 272(R19), F15
 	WORD $0x4e29ce0f // fmla [15 16 9]
 	WORD $0x6e2fdd30 // fmul [16 9 15]
-	FMOVQ 224(R19), F6
+	FMOVQ 272(R19), F6
 	WORD $0x4ea6d4a7 // fsub [7 5 6]
 	WORD $0x4e30cca7 // fmla [7 5 16]
-	FMOVQ 16(R19), F8
+	FMOVQ 64(R19), F8
 	WORD $0x4e28d4e9 // fadd [9 7 8]
 	WORD $0x6e29fcea // fdiv [10 7 9]
 	WORD $0x6e2adc0b // fmul [11 0 10]
@@ -8864,7 +15438,7 @@ TEXT ·clampNEON(SB), NOSPLIT, $0-76
 	MOVD up_base+48(FP), R2
 	FMOVS limit+72(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 16(R19), F1
+	FMOVQ 64(R19), F1
 	WORD $0x6e20fc22 // fdiv [2 1 0]
 	MOVD dst_len+8(FP), R3
 	MOVD ZR, R4
@@ -8911,7 +15485,7 @@ TEXT ·swiGLUNEON(SB), NOSPLIT, $0-76
 	MOVD up_base+48(FP), R2
 	FMOVS limit+72(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 16(R19), F1
+	FMOVQ 64(R19), F1
 	WORD $0x6e20fc22 // fdiv [2 1 0]
 	MOVD dst_len+8(FP), R3
 	MOVD ZR, R4
@@ -8921,38 +15495,38 @@ loop3:
 	BLT single1
 	WORD $0x3ce46823 // ldr q [3 1 4]
 	WORD $0x4ea0f464 // fmin [4 3 0]
-	FMOVQ 400(R19), F5
+	FMOVQ 448(R19), F5
 	WORD $0x6e25dc86 // fmul [6 4 5]
-	FMOVQ 32(R19), F7
-	FMOVQ 48(R19), F8
-	FMOVQ 64(R19), F9
+	FMOVQ 80(R19), F7
+	FMOVQ 96(R19), F8
+	FMOVQ 112(R19), F9
 	WORD $0x4e26f50a // fmax [10 8 6]
 	WORD $0x4eaaf52b // fmin [11 9 10]
-	FMOVQ 80(R19), F12
+	FMOVQ 128(R19), F12
 	WORD $0x4e2ccd67 // fmla [7 11 12]
-	FMOVQ 32(R19), F13
+	FMOVQ 80(R19), F13
 	WORD $0x4eadd4ee // fsub [14 7 13]
 	VSHL $23, V7.S4, V7.S4
-	FMOVQ 96(R19), F15
+	FMOVQ 144(R19), F15
 	WORD $0x4eafcdcb // fmls [11 14 15]
-	FMOVQ 112(R19), F16
+	FMOVQ 160(R19), F16
 	WORD $0x4eb0cdcb // fmls [11 14 16]
-	FMOVQ 128(R19), F17
-	FMOVQ 144(R19), F18
+	FMOVQ 176(R19), F17
+	FMOVQ 192(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 160(R19), F17
+	FMOVQ 208(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
-	FMOVQ 176(R19), F18
+	FMOVQ 224(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 192(R19), F17
+	FMOVQ 240(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
-	FMOVQ 208(R19), F18
+	FMOVQ 256(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 224(R19), F17
+	FMOVQ 272(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
 	WORD $0x6e31dd72 // fmul [18 11 17]
 	WORD $0x4e32cce7 // fmla [7 7 18]
-	FMOVQ 224(R19), F8
+	FMOVQ 272(R19), F8
 	WORD $0x4e28d4e9 // fadd [9 7 8]
 	WORD $0x6e29fc8a // fdiv [10 4 9]
 	CBZ R2, skip4
@@ -8969,38 +15543,38 @@ single1:
 	WORD $0xbc646823 // ldr s [3 1 4]
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0f464 // fmin [4 3 0]
-	FMOVQ 400(R19), F5
+	FMOVQ 448(R19), F5
 	WORD $0x6e25dc86 // fmul [6 4 5]
-	FMOVQ 32(R19), F7
-	FMOVQ 48(R19), F8
-	FMOVQ 64(R19), F9
+	FMOVQ 80(R19), F7
+	FMOVQ 96(R19), F8
+	FMOVQ 112(R19), F9
 	WORD $0x4e26f50a // fmax [10 8 6]
 	WORD $0x4eaaf52b // fmin [11 9 10]
-	FMOVQ 80(R19), F12
+	FMOVQ 128(R19), F12
 	WORD $0x4e2ccd67 // fmla [7 11 12]
-	FMOVQ 32(R19), F13
+	FMOVQ 80(R19), F13
 	WORD $0x4eadd4ee // fsub [14 7 13]
 	VSHL $23, V7.S4, V7.S4
-	FMOVQ 96(R19), F15
+	FMOVQ 144(R19), F15
 	WORD $0x4eafcdcb // fmls [11 14 15]
-	FMOVQ 112(R19), F16
+	FMOVQ 160(R19), F16
 	WORD $0x4eb0cdcb // fmls [11 14 16]
-	FMOVQ 128(R19), F17
-	FMOVQ 144(R19), F18
+	FMOVQ 176(R19), F17
+	FMOVQ 192(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 160(R19), F17
+	FMOVQ 208(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
-	FMOVQ 176(R19), F18
+	FMOVQ 224(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 192(R19), F17
+	FMOVQ 240(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
-	FMOVQ 208(R19), F18
+	FMOVQ 256(R19), F18
 	WORD $0x4e2bce32 // fmla [18 17 11]
-	FMOVQ 224(R19), F17
+	FMOVQ 272(R19), F17
 	WORD $0x4e2bce51 // fmla [17 18 11]
 	WORD $0x6e31dd72 // fmul [18 11 17]
 	WORD $0x4e32cce7 // fmla [7 7 18]
-	FMOVQ 224(R19), F8
+	FMOVQ 272(R19), F8
 	WORD $0x4e28d4e9 // fadd [9 7 8]
 	WORD $0x6e29fc8a // fdiv [10 4 9]
 	CBZ R2, skip5
@@ -9018,7 +15592,7 @@ done2:
 TEXT ·sumNEON(SB), NOSPLIT, $0-28
 	MOVD $constants<>(SB), R19
 	MOVD x_base+0(FP), R0
-	FMOVQ 352(R19), F0
+	FMOVQ 400(R19), F0
 	MOVD x_len+8(FP), R1
 	MOVD ZR, R2
 	MOVD R1, R3
@@ -9051,7 +15625,7 @@ TEXT ·sumSquaresNEON(SB), NOSPLIT, $0-36
 	MOVD x_base+0(FP), R0
 	FMOVS mean+24(FP), F0
 	VDUP V0.S[0], V0.S4
-	FMOVQ 352(R19), F1
+	FMOVQ 400(R19), F1
 	MOVD x_len+8(FP), R1
 	MOVD ZR, R2
 	MOVD R1, R3
@@ -9084,7 +15658,7 @@ done2:
 TEXT ·maximumNEON(SB), NOSPLIT, $0-28
 	MOVD $constants<>(SB), R19
 	MOVD x_base+0(FP), R0
-	FMOVQ 416(R19), F0
+	FMOVQ 464(R19), F0
 	MOVD x_len+8(FP), R1
 	MOVD ZR, R2
 	MOVD R1, R3
@@ -9119,7 +15693,7 @@ TEXT ·expSumNEON(SB), NOSPLIT, $0-60
 	VDUP V0.S[0], V0.S4
 	FMOVS scale+52(FP), F1
 	VDUP V1.S[0], V1.S4
-	FMOVQ 352(R19), F2
+	FMOVQ 400(R19), F2
 	MOVD dst_len+8(FP), R2
 	MOVD ZR, R3
 	MOVD R2, R4
@@ -9129,32 +15703,32 @@ loop3:
 	WORD $0x3ce36823 // ldr q [3 1 3]
 	WORD $0x4ea0d464 // fsub [4 3 0]
 	WORD $0x6e21dc85 // fmul [5 4 1]
-	FMOVQ 32(R19), F6
-	FMOVQ 48(R19), F7
-	FMOVQ 64(R19), F8
+	FMOVQ 80(R19), F6
+	FMOVQ 96(R19), F7
+	FMOVQ 112(R19), F8
 	WORD $0x4e25f4e9 // fmax [9 7 5]
 	WORD $0x4ea9f50a // fmin [10 8 9]
-	FMOVQ 80(R19), F11
+	FMOVQ 128(R19), F11
 	WORD $0x4e2bcd46 // fmla [6 10 11]
-	FMOVQ 32(R19), F12
+	FMOVQ 80(R19), F12
 	WORD $0x4eacd4cd // fsub [13 6 12]
 	VSHL $23, V6.S4, V6.S4
-	FMOVQ 96(R19), F14
+	FMOVQ 144(R19), F14
 	WORD $0x4eaecdaa // fmls [10 13 14]
-	FMOVQ 112(R19), F15
+	FMOVQ 160(R19), F15
 	WORD $0x4eafcdaa // fmls [10 13 15]
-	FMOVQ 128(R19), F16
-	FMOVQ 144(R19), F17
+	FMOVQ 176(R19), F16
+	FMOVQ 192(R19), F17
 	WORD $0x4e2ace11 // fmla [17 16 10]
-	FMOVQ 160(R19), F16
+	FMOVQ 208(R19), F16
 	WORD $0x4e2ace30 // fmla [16 17 10]
-	FMOVQ 176(R19), F17
+	FMOVQ 224(R19), F17
 	WORD $0x4e2ace11 // fmla [17 16 10]
-	FMOVQ 192(R19), F16
+	FMOVQ 240(R19), F16
 	WORD $0x4e2ace30 // fmla [16 17 10]
-	FMOVQ 208(R19), F17
+	FMOVQ 256(R19), F17
 	WORD $0x4e2ace11 // fmla [17 16 10]
-	FMOVQ 224(R19), F16
+	FMOVQ 272(R19), F16
 	WORD $0x4e2ace30 // fmla [16 17 10]
 	WORD $0x6e30dd51 // fmul [17 10 16]
 	WORD $0x4e31ccc6 // fmla [6 6 17]
@@ -9170,32 +15744,32 @@ single1:
 	VDUP V3.S[0], V3.S4
 	WORD $0x4ea0d464 // fsub [4 3 0]
 	WORD $0x6e21dc85 // fmul [5 4 1]
-	FMOVQ 32(R19), F6
-	FMOVQ 48(R19), F7
-	FMOVQ 64(R19), F8
+	FMOVQ 80(R19), F6
+	FMOVQ 96(R19), F7
+	FMOVQ 112(R19), F8
 	WORD $0x4e25f4e9 // fmax [9 7 5]
 	WORD $0x4ea9f50a // fmin [10 8 9]
-	FMOVQ 80(R19), F11
+	FMOVQ 128(R19), F11
 	WORD $0x4e2bcd46 // fmla [6 10 11]
-	FMOVQ 32(R19), F12
+	FMOVQ 80(R19), F12
 	WORD $0x4eacd4cd // fsub [13 6 12]
 	VSHL $23, V6.S4, V6.S4
-	FMOVQ 96(R19), F14
+	FMOVQ 144(R19), F14
 	WORD $0x4eaecdaa // fmls [10 13 14]
-	FMOVQ 112(R19), F15
+	FMOVQ 160(R19), F15
 	WORD $0x4eafcdaa // fmls [10 13 15]
-	FMOVQ 128(R19), F16
-	FMOVQ 144(R19), F17
+	FMOVQ 176(R19), F16
+	FMOVQ 192(R19), F17
 	WORD $0x4e2ace11 // fmla [17 16 10]
-	FMOVQ 160(R19), F16
+	FMOVQ 208(R19), F16
 	WORD $0x4e2ace30 // fmla [16 17 10]
-	FMOVQ 176(R19), F17
+	FMOVQ 224(R19), F17
 	WORD $0x4e2ace11 // fmla [17 16 10]
-	FMOVQ 192(R19), F16
+	FMOVQ 240(R19), F16
 	WORD $0x4e2ace30 // fmla [16 17 10]
-	FMOVQ 208(R19), F17
+	FMOVQ 256(R19), F17
 	WORD $0x4e2ace11 // fmla [17 16 10]
-	FMOVQ 224(R19), F16
+	FMOVQ 272(R19), F16
 	WORD $0x4e2ace30 // fmla [16 17 10]
 	WORD $0x6e30dd51 // fmul [17 10 16]
 	WORD $0x4e31ccc6 // fmla [6 6 17]
@@ -9420,31 +15994,31 @@ done2:
 TEXT ·spinNEON(SB), NOSPLIT, $0-8
 	MOVD $constants<>(SB), R19
 	MOVD rounds+0(FP), R0
-	FMOVQ 224(R19), F0
-	FMOVQ 224(R19), F1
-	FMOVQ 224(R19), F2
-	FMOVQ 224(R19), F3
-	FMOVQ 224(R19), F4
-	FMOVQ 224(R19), F5
-	FMOVQ 224(R19), F6
-	FMOVQ 224(R19), F7
-	FMOVQ 224(R19), F8
-	FMOVQ 224(R19), F9
-	FMOVQ 224(R19), F10
-	FMOVQ 224(R19), F11
-	FMOVQ 224(R19), F12
-	FMOVQ 224(R19), F13
-	FMOVQ 224(R19), F14
-	FMOVQ 224(R19), F15
-	FMOVQ 224(R19), F16
-	FMOVQ 224(R19), F17
-	FMOVQ 224(R19), F18
-	FMOVQ 224(R19), F19
-	FMOVQ 224(R19), F20
-	FMOVQ 224(R19), F21
-	FMOVQ 224(R19), F22
-	FMOVQ 224(R19), F23
-	FMOVQ 224(R19), F24
+	FMOVQ 272(R19), F0
+	FMOVQ 272(R19), F1
+	FMOVQ 272(R19), F2
+	FMOVQ 272(R19), F3
+	FMOVQ 272(R19), F4
+	FMOVQ 272(R19), F5
+	FMOVQ 272(R19), F6
+	FMOVQ 272(R19), F7
+	FMOVQ 272(R19), F8
+	FMOVQ 272(R19), F9
+	FMOVQ 272(R19), F10
+	FMOVQ 272(R19), F11
+	FMOVQ 272(R19), F12
+	FMOVQ 272(R19), F13
+	FMOVQ 272(R19), F14
+	FMOVQ 272(R19), F15
+	FMOVQ 272(R19), F16
+	FMOVQ 272(R19), F17
+	FMOVQ 272(R19), F18
+	FMOVQ 272(R19), F19
+	FMOVQ 272(R19), F20
+	FMOVQ 272(R19), F21
+	FMOVQ 272(R19), F22
+	FMOVQ 272(R19), F23
+	FMOVQ 272(R19), F24
 loop:
 	WORD $0x4e38cf00 // fmla [0 24 24]
 	WORD $0x4e38cf01 // fmla [1 24 24]
@@ -9486,56 +16060,62 @@ loop:
 	RET
 DATA constants<>+0(SB)/8, $0xffff0000ffff0000
 DATA constants<>+8(SB)/8, $0xffff0000ffff0000
-DATA constants<>+16(SB)/8, $0x4000000040000000
-DATA constants<>+24(SB)/8, $0x4000000040000000
-DATA constants<>+32(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+40(SB)/8, $0x4b40007f4b40007f
-DATA constants<>+48(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+56(SB)/8, $0xc2b00000c2b00000
-DATA constants<>+64(SB)/8, $0x42b0000042b00000
-DATA constants<>+72(SB)/8, $0x42b0000042b00000
-DATA constants<>+80(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+88(SB)/8, $0x3fb8aa3b3fb8aa3b
-DATA constants<>+96(SB)/8, $0x3f3180003f318000
-DATA constants<>+104(SB)/8, $0x3f3180003f318000
-DATA constants<>+112(SB)/8, $0xb95e8083b95e8083
-DATA constants<>+120(SB)/8, $0xb95e8083b95e8083
-DATA constants<>+128(SB)/8, $0x39500d0139500d01
-DATA constants<>+136(SB)/8, $0x39500d0139500d01
-DATA constants<>+144(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+152(SB)/8, $0x3ab60b613ab60b61
-DATA constants<>+160(SB)/8, $0x3c0888893c088889
-DATA constants<>+168(SB)/8, $0x3c0888893c088889
-DATA constants<>+176(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+184(SB)/8, $0x3d2aaaab3d2aaaab
-DATA constants<>+192(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+200(SB)/8, $0x3e2aaaab3e2aaaab
-DATA constants<>+208(SB)/8, $0x3f0000003f000000
-DATA constants<>+216(SB)/8, $0x3f0000003f000000
-DATA constants<>+224(SB)/8, $0x3f8000003f800000
-DATA constants<>+232(SB)/8, $0x3f8000003f800000
-DATA constants<>+240(SB)/8, $0x3e6d33883e6d3388
-DATA constants<>+248(SB)/8, $0x3e6d33883e6d3388
-DATA constants<>+256(SB)/8, $0x3f07dc223f07dc22
-DATA constants<>+264(SB)/8, $0x3f07dc223f07dc22
-DATA constants<>+272(SB)/8, $0xbf3a00e3bf3a00e3
-DATA constants<>+280(SB)/8, $0xbf3a00e3bf3a00e3
-DATA constants<>+288(SB)/8, $0x3f35f0e33f35f0e3
-DATA constants<>+296(SB)/8, $0x3f35f0e33f35f0e3
-DATA constants<>+304(SB)/8, $0xbe11a98ebe11a98e
-DATA constants<>+312(SB)/8, $0xbe11a98ebe11a98e
-DATA constants<>+320(SB)/8, $0x3e0279063e027906
-DATA constants<>+328(SB)/8, $0x3e0279063e027906
-DATA constants<>+336(SB)/8, $0xbf000000bf000000
-DATA constants<>+344(SB)/8, $0xbf000000bf000000
-DATA constants<>+352(SB)/8, $0x0000000000000000
-DATA constants<>+360(SB)/8, $0x0000000000000000
-DATA constants<>+368(SB)/8, $0xbd922279bd922279
-DATA constants<>+376(SB)/8, $0xbd922279bd922279
-DATA constants<>+384(SB)/8, $0xbfcc422abfcc422a
-DATA constants<>+392(SB)/8, $0xbfcc422abfcc422a
-DATA constants<>+400(SB)/8, $0xbfd9db23bfd9db23
-DATA constants<>+408(SB)/8, $0xbfd9db23bfd9db23
-DATA constants<>+416(SB)/8, $0xff800000ff800000
-DATA constants<>+424(SB)/8, $0xff800000ff800000
-GLOBL constants<>(SB), RODATA|NOPTR, $432
+DATA constants<>+16(SB)/8, $0x3800000038000000
+DATA constants<>+24(SB)/8, $0x3800000038000000
+DATA constants<>+32(SB)/8, $0x42fe000042fe0000
+DATA constants<>+40(SB)/8, $0x42fe000042fe0000
+DATA constants<>+48(SB)/8, $0x0d8000000d800000
+DATA constants<>+56(SB)/8, $0x0d8000000d800000
+DATA constants<>+64(SB)/8, $0x4000000040000000
+DATA constants<>+72(SB)/8, $0x4000000040000000
+DATA constants<>+80(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+88(SB)/8, $0x4b40007f4b40007f
+DATA constants<>+96(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+104(SB)/8, $0xc2b00000c2b00000
+DATA constants<>+112(SB)/8, $0x42b0000042b00000
+DATA constants<>+120(SB)/8, $0x42b0000042b00000
+DATA constants<>+128(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+136(SB)/8, $0x3fb8aa3b3fb8aa3b
+DATA constants<>+144(SB)/8, $0x3f3180003f318000
+DATA constants<>+152(SB)/8, $0x3f3180003f318000
+DATA constants<>+160(SB)/8, $0xb95e8083b95e8083
+DATA constants<>+168(SB)/8, $0xb95e8083b95e8083
+DATA constants<>+176(SB)/8, $0x39500d0139500d01
+DATA constants<>+184(SB)/8, $0x39500d0139500d01
+DATA constants<>+192(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+200(SB)/8, $0x3ab60b613ab60b61
+DATA constants<>+208(SB)/8, $0x3c0888893c088889
+DATA constants<>+216(SB)/8, $0x3c0888893c088889
+DATA constants<>+224(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+232(SB)/8, $0x3d2aaaab3d2aaaab
+DATA constants<>+240(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+248(SB)/8, $0x3e2aaaab3e2aaaab
+DATA constants<>+256(SB)/8, $0x3f0000003f000000
+DATA constants<>+264(SB)/8, $0x3f0000003f000000
+DATA constants<>+272(SB)/8, $0x3f8000003f800000
+DATA constants<>+280(SB)/8, $0x3f8000003f800000
+DATA constants<>+288(SB)/8, $0x3e6d33883e6d3388
+DATA constants<>+296(SB)/8, $0x3e6d33883e6d3388
+DATA constants<>+304(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+312(SB)/8, $0x3f07dc223f07dc22
+DATA constants<>+320(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+328(SB)/8, $0xbf3a00e3bf3a00e3
+DATA constants<>+336(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+344(SB)/8, $0x3f35f0e33f35f0e3
+DATA constants<>+352(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+360(SB)/8, $0xbe11a98ebe11a98e
+DATA constants<>+368(SB)/8, $0x3e0279063e027906
+DATA constants<>+376(SB)/8, $0x3e0279063e027906
+DATA constants<>+384(SB)/8, $0xbf000000bf000000
+DATA constants<>+392(SB)/8, $0xbf000000bf000000
+DATA constants<>+400(SB)/8, $0x0000000000000000
+DATA constants<>+408(SB)/8, $0x0000000000000000
+DATA constants<>+416(SB)/8, $0xbd922279bd922279
+DATA constants<>+424(SB)/8, $0xbd922279bd922279
+DATA constants<>+432(SB)/8, $0xbfcc422abfcc422a
+DATA constants<>+440(SB)/8, $0xbfcc422abfcc422a
+DATA constants<>+448(SB)/8, $0xbfd9db23bfd9db23
+DATA constants<>+456(SB)/8, $0xbfd9db23bfd9db23
+DATA constants<>+464(SB)/8, $0xff800000ff800000
+DATA constants<>+472(SB)/8, $0xff800000ff800000
+GLOBL constants<>(SB), RODATA|NOPTR, $480

@@ -20,8 +20,9 @@ var GoLevel = Level{
 	Name: "go", Title: "plain Go", Lanes: goLanes, TileRows: goTileRows,
 	PanelProduct: [...]func(*Tile){
 		kernels.F32: productF32Go, kernels.BF16: productBF16Go, kernels.F16: productF16Go, kernels.I8: productI8Go,
-		kernels.MXFP4: productMXFP4Go,
+		kernels.MXFP4: productMXFP4Go, kernels.I4: productI4Go,
 	},
+	Roundings:        map[kernels.DType]*Rounding{kernels.I8: &goInt8, kernels.BF16: &goBF16},
 	ScatteredProduct: scatteredProductGo,
 	LaneProducts:     laneProductsGo,
 	Activate: [...]func(dst, x, up []float32, limit float32){
@@ -39,7 +40,7 @@ var GoLevel = Level{
 }
 
 // A goBlock is some rows of a tile's w, widened to f32.
-type goBlock [kernels.MXFP4Block][goWidth]float32
+type goBlock [kernels.BlockSize][goWidth]float32
 
 func productF32Go(t *Tile) { productGo(t, kernels.F32) }
 
@@ -66,6 +67,11 @@ func productGo(t *Tile, panel kernels.DType) {
 			multiplyAdd(&sums[r], x, w)
 		}
 	}
+	t.finish(&sums)
+}
+
+// finish scales the sums, adds the bias and the old output, in that order, and stores them.
+func (t *Tile) finish(sums *[goTileRows][goWidth]float32) {
 	for r := range t.Rows {
 		out := (*[goWidth]float32)(unsafe.Add(unsafe.Pointer(t.Out), r*t.OutStride))
 		for j, value := range &sums[r] {
@@ -132,9 +138,9 @@ func (t *Tile) widen(dst [][goWidth]float32, first int, panel kernels.DType) {
 				dst[k][j] = float32(step)
 			}
 		}
-	case kernels.MXFP4:
-		size := mxfp4BlockBytes(goWidth)
-		widenMXFP4Go(unsafe.Slice(&dst[0][0], len(dst)*goWidth), unsafe.Slice((*byte)(unsafe.Add(t.W, first/len(dst)*size)), size))
+	case kernels.MXFP4, kernels.I4:
+		size := codeBlockBytes(goWidth)
+		widenCodes(panel, unsafe.Slice(&dst[0][0], len(dst)*goWidth), unsafe.Slice((*byte)(unsafe.Add(t.W, first/len(dst)*size)), size))
 	default:
 		for k := range dst {
 			run, place := (first+k)/t.RunLength, (first+k)%t.RunLength
@@ -267,19 +273,26 @@ func touchGo(x []float32) {
 	x[0] = sum
 }
 
-// A panel in MXFP4 is a run of blocks. Each has its outputs' exponents, and then a row of codes for each
+// A panel in MXFP4 or I4 is a run of blocks. Each has a byte of scale for each output, and then a row of codes for each
 // of its inputs, in which outputs j and j + width/2 share a byte.
-func mxfp4BlockBytes(width int) int { return width + kernels.MXFP4Block*width/2 }
+func codeBlockBytes(width int) int { return width + kernels.BlockSize*width/2 }
 
 func productMXFP4Go(t *Tile) { productGo(t, kernels.MXFP4) }
 
-// widenMXFP4Go reads whole blocks of a panel.
-func widenMXFP4Go(dst []float32, src []byte) {
-	for ; len(dst) > 0; src = src[mxfp4BlockBytes(goWidth):] {
-		for k := range kernels.MXFP4Block {
+func productI4Go(t *Tile) { productGo(t, kernels.I4) }
+
+func widenMXFP4Go(dst []float32, src []byte) { widenCodes(kernels.MXFP4, dst, src) }
+
+// widenCodes reads whole blocks of a panel.
+func widenCodes(format kernels.DType, dst []float32, src []byte) {
+	values, scale := &kernels.MXFP4Values, kernels.MXFP4Scale
+	if format == kernels.I4 {
+		values, scale = &kernels.I4Values, kernels.BlockScale
+	}
+	for ; len(dst) > 0; src = src[codeBlockBytes(goWidth):] {
+		for k := range kernels.BlockSize {
 			for j, pair := range src[goWidth+k*goLanes:][:goLanes] {
-				dst[j] = kernels.MXFP4Values[pair&15] * kernels.MXFP4Scale(src[j])
-				dst[goLanes+j] = kernels.MXFP4Values[pair>>4] * kernels.MXFP4Scale(src[goLanes+j])
+				dst[j], dst[goLanes+j] = values[pair&15]*scale(src[j]), values[pair>>4]*scale(src[goLanes+j])
 			}
 			dst = dst[goWidth:]
 		}

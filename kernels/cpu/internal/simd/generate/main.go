@@ -18,6 +18,7 @@ func main() {
 		{name: "AVX2", lanes: 8, tileRows: 6},
 	} {
 		set.products()
+		set.roundings()
 		set.activations()
 		set.reductions()
 		set.maps()

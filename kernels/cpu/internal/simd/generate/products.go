@@ -23,11 +23,18 @@ const (
 	f16Panel
 	int8Panel
 	mxfp4Panel
+	int4Panel
 	scattered
+	bf16Pairs // and x is in pairs of bf16 too
+	int8Quads // and x is in blocks of int8
+	int4Quads
 )
 
+// widens reports whether reading a panel costs enough for a tile to keep it as f32 for the others.
+func (s source) widens() bool { return f16Panel <= s && s <= int4Panel }
+
 func (s isa) products() {
-	for from, name := range []string{"productF32", "productBF16", "productF16", "productI8", "productMXFP4", "scatteredProduct"} {
+	for from, name := range []string{"productF32", "productBF16", "productF16", "productI8", "productMXFP4", "productI4", "scatteredProduct"} {
 		s.routine(name, func() { s.product(source(from)) })
 	}
 	s.routine("laneProducts", s.laneProducts)
@@ -42,7 +49,7 @@ func (s isa) register(i int) reg.Register {
 }
 
 // A product is the code for a tile of one height. Registers 0 and 1 hold a row of w, 2 an element
-// of x, 3 the bf16 mask or MXFP4's values, and the rest the sums.
+// of x, 3 the bf16 mask or the codes' values, and the rest the sums.
 type product struct {
 	isa
 	from source
@@ -54,13 +61,13 @@ type product struct {
 	w                reg.Register
 	wStride, wSecond reg.Register
 	widened          reg.Register // nil unless this version keeps w as f32
-	codes            mxfp4Reader
+	codes            codeReader
 }
 
 // product emits a version for each height, and a branch to the right one.
 func (s isa) product(from source) {
 	tile, done := asm.Dereference(asm.Param("t")), newLabel("done")
-	if from == f16Panel || from == int8Panel || from == mxfp4Panel {
+	if from.widens() {
 		p := &product{isa: s, from: from, rows: s.tileRows, tile: tile}
 		p.widened = p.field("Widened")
 		when(p.widened, func() { p.emit(done) })
@@ -82,8 +89,10 @@ func (p *product) emit(done op.LabelRef) {
 	switch p.from {
 	case scattered:
 		p.scatteredLoop()
-	case mxfp4Panel:
-		p.mxfp4Loop()
+	case mxfp4Panel, int4Panel:
+		p.codesLoop()
+	case int8Quads, int4Quads:
+		p.integerLoop()
 	default:
 		p.panelLoop()
 	}
@@ -146,11 +155,11 @@ func (p *product) xAt(row int) op.Mem {
 
 func (p *product) rowBytes() int {
 	switch p.from {
-	case f32Panel:
+	case f32Panel, bf16Pairs:
 		return 2 * p.bytes()
 	case int8Panel:
 		return p.bytes() / 2
-	case mxfp4Panel:
+	case mxfp4Panel, int4Panel:
 		return p.lanes
 	default:
 		return p.bytes()
@@ -161,7 +170,7 @@ func (p *product) rowBytes() int {
 func (p *product) step(k int) {
 	at, first, second, x := op.Mem{Base: p.w, Disp: k * p.rowBytes()}, p.register(0), p.register(1), p.register(2)
 	switch p.from {
-	case f32Panel:
+	case f32Panel, bf16Pairs:
 		asm.VMOVUPS(at, first)
 		asm.VMOVUPS(at.Offset(p.bytes()), second)
 	case bf16Panel:
@@ -176,7 +185,7 @@ func (p *product) step(k int) {
 			asm.VPMOVSXBD(at.Offset(half*p.lanes), to)
 			asm.VCVTDQ2PS(to, to)
 		}
-	case mxfp4Panel:
+	case mxfp4Panel, int4Panel:
 		p.codes.row(at, first, second, x)
 	case scattered:
 		asm.VMOVUPS(at, first)
@@ -188,8 +197,13 @@ func (p *product) step(k int) {
 	}
 	for row := range p.rows {
 		asm.VBROADCASTSS(p.xAt(row).Offset(4*k), x)
-		asm.VFMADD231PS(first, x, p.sum(row, 0))
-		asm.VFMADD231PS(second, x, p.sum(row, 1))
+		for half, w := range []reg.Register{first, second} {
+			if p.from == bf16Pairs {
+				vdpbf16ps(w, x, p.sum(row, half))
+			} else {
+				asm.VFMADD231PS(w, x, p.sum(row, half))
+			}
+		}
 	}
 }
 
@@ -217,6 +231,9 @@ func (p *product) panelLoop() {
 	}
 	p.w = p.field("W")
 	left, ahead, aheadStep := p.field("Depth"), p.field("Ahead"), p.field("AheadStep")
+	if p.from == bf16Pairs {
+		asm.SHRQ(op.U8(1), left)
+	}
 	for _, steps := range []int{unroll, 1} {
 		loop, end := newLabel("loop"), newLabel("end")
 		asm.SUBQ(op.U8(steps), left)

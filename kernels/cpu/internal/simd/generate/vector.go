@@ -14,6 +14,7 @@ import (
 type isa struct {
 	name            string
 	lanes, tileRows int
+	vnni            bool // whether bytes are multiplied by vpdpbusd
 }
 
 type vector = reg.VecVirtual

@@ -17,10 +17,13 @@ const (
 	f16Panel
 	int8Panel
 	mxfp4Panel
+	int4Panel
 	scattered
+	int8Quads // and x is in blocks of int8
+	int4Quads
 )
 
-func (s source) rowBytes() int { return [...]int{64, 32, 32, 16, 8, 64}[s] }
+func (s source) rowBytes() int { return [...]int{64, 32, 32, 16, 8, 8, 64, 64, 32}[s] }
 
 // Registers 0 to 3 hold a row of w, 4 and 5 elements of x in turn, 6 the bf16 mask, and those from 8 the sums.
 const (
@@ -31,7 +34,7 @@ const (
 func sum(row int, quarter vector) vector { return 8 + quarters*vector(row) + quarter }
 
 func products() {
-	for from, name := range []string{"productF32", "productBF16", "productF16", "productI8", "productMXFP4", "scatteredProduct"} {
+	for from, name := range []string{"productF32", "productBF16", "productF16", "productI8", "productMXFP4", "productI4", "scatteredProduct"} {
 		routine(name, "t:8", func() { heights(source(from)) })
 	}
 	routine("laneProducts", "dst:8 keys:24 table:24 tableStride:8", laneProducts)
@@ -45,14 +48,14 @@ type product struct {
 
 	x         []register
 	w, second register
-	scales    register // of a block in MXFP4
+	scales    register // of a block
 	widened   register // the tile's own register, 0, unless this version keeps w as f32
 }
 
 // heights emits a version for each height, and a branch to the right one.
 func heights(from source) {
 	tile := word("t")
-	if from == f16Panel || from == int8Panel || from == mxfp4Panel {
+	if f16Panel <= from && from <= int4Panel {
 		p := &product{from: from, rows: tileRows, tile: tile}
 		p.widened = p.field("Widened")
 		when(p.widened, p.emit)
@@ -88,8 +91,10 @@ func (p *product) emit() {
 	switch p.from {
 	case scattered:
 		p.scatteredLoop()
-	case mxfp4Panel:
-		p.mxfp4Loop()
+	case mxfp4Panel, int4Panel:
+		p.codesLoop()
+	case int8Quads, int4Quads:
+		p.integerLoop()
 	default:
 		p.panelLoop()
 	}
@@ -122,8 +127,8 @@ func (p *product) step() {
 			sxtlHalves.half(q%2).on(q, q|1)
 			scvtf.on(q, q)
 		}
-	case mxfp4Panel:
-		p.mxfp4Row()
+	case mxfp4Panel, int4Panel:
+		p.codesRow()
 	case scattered:
 		emit("FLDPQ (%v), (F0, F1)", p.w)
 		emit("FLDPQ (%v), (F2, F3)", p.second)
@@ -131,11 +136,16 @@ func (p *product) step() {
 	if p.widened != p.tile {
 		emit("VST1.P [V0.S4, V1.S4, V2.S4, V3.S4], 64(%v)", p.widened)
 	}
+	p.multiply(fmlaLane)
+}
+
+// multiply adds to the sums the products of w with the next word of each row of x.
+func (p *product) multiply(with instruction) {
 	for row, at := range p.x {
 		x := firstX + vector(row%2)
 		emit("FMOVS.P 4(%v), F%d", at, x)
 		for q := range vector(quarters) {
-			fmlaLane.on(sum(row, q), q, x)
+			with.on(sum(row, q), q, x)
 		}
 	}
 }

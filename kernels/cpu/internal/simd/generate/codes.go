@@ -10,18 +10,23 @@ import (
 	"lmx/kernels"
 )
 
-// An mxfp4Reader turns the rows of a panel in MXFP4 into pairs of vectors.
-type mxfp4Reader struct {
+// A codeReader turns the rows of a panel in MXFP4 or I4 into pairs of vectors.
+type codeReader struct {
 	isa
+	from   source
 	values reg.Register // what codeValues gives
 	scales [2]op.Op     // of the current block, in registers or in memory
 }
 
 // codeValues is the table that a permutation looks codes up in. AVX2's sees only three bits of a code, so there
 // the whole code is then added to the top bits, by exclusive or, and the table cancels all of it but the sign.
-func (s isa) codeValues() op.Mem {
-	return table("mxfp4"+s.name, func(code int) uint32 {
-		bits := math.Float32bits(kernels.MXFP4Values[code])
+func (s isa) codeValues(from source) op.Mem {
+	name, values := "mxfp4", kernels.MXFP4Values
+	if from == int4Panel {
+		name, values = "int4", kernels.I4Values
+	}
+	return table(name+s.name, func(code int) uint32 {
+		bits := math.Float32bits(values[code])
 		if !s.wide() {
 			bits ^= uint32(code) << 28
 		}
@@ -29,16 +34,26 @@ func (s isa) codeValues() op.Mem {
 	})
 }
 
+// readScales widens a vector of blocks' scales.
+func readScales(from source, at op.Mem, to reg.Register) {
+	asm.VPMOVZXBD(at, to)
+	if from == mxfp4Panel {
+		asm.VPSLLD(op.U8(23), to, to)
+		return
+	}
+	asm.VPSLLD(op.U8(kernels.BlockScaleShift), to, to)
+	asm.VPADDD(splatBits(kernels.BlockScaleBias), to, to)
+}
+
 // eachLine emits a loop over a block at w, which calls read with the number of rows in a cache line, and moves w on.
-func (r *mxfp4Reader) eachLine(w, spare reg.Register, read func(rows int)) {
+func (r *codeReader) eachLine(w, spare reg.Register, read func(rows int)) {
 	for half, scale := range r.scales {
-		asm.VPMOVZXBD(op.Mem{Base: w, Disp: half * r.lanes}, spare)
-		asm.VPSLLD(op.U8(23), spare, spare)
+		readScales(r.from, op.Mem{Base: w, Disp: half * r.lanes}, spare)
 		asm.VMOVUPS(spare, scale)
 	}
 	asm.ADDQ(op.U8(2*r.lanes), w)
 	lines, loop := asm.GP64(), newLabel("line")
-	asm.MOVQ(op.U32(kernels.MXFP4Block*r.lanes/cacheLine), lines)
+	asm.MOVQ(op.U32(kernels.BlockSize*r.lanes/cacheLine), lines)
 	mark(loop)
 	read(cacheLine / r.lanes)
 	asm.ADDQ(op.U8(cacheLine), w)
@@ -46,7 +61,7 @@ func (r *mxfp4Reader) eachLine(w, spare reg.Register, read func(rows int)) {
 	asm.JG(loop)
 }
 
-func (r *mxfp4Reader) row(at op.Mem, first, second, spare reg.Register) {
+func (r *codeReader) row(at op.Mem, first, second, spare reg.Register) {
 	codes := second
 	asm.VPMOVZXBD(at, codes)
 	for half, to := range []reg.Register{first, second} {
@@ -64,9 +79,9 @@ func (r *mxfp4Reader) row(at op.Mem, first, second, spare reg.Register) {
 	}
 }
 
-func (p *product) mxfp4Loop() {
-	p.codes = mxfp4Reader{isa: p.isa, values: p.register(3)}
-	asm.VMOVUPS(p.codeValues(), p.codes.values)
+func (p *product) codesLoop() {
+	p.codes = codeReader{isa: p.isa, from: p.from, values: p.register(3)}
+	asm.VMOVUPS(p.codeValues(p.from), p.codes.values)
 	for half := range 2 {
 		if p.wide() || p.rows < p.tileRows {
 			p.codes.scales[half] = p.sum(p.rows, half) // the registers that one more row would take
@@ -86,13 +101,13 @@ func (p *product) mxfp4Loop() {
 		p.steps(steps)
 		prefetch()
 	})
-	asm.SUBQ(op.U8(kernels.MXFP4Block), left)
+	asm.SUBQ(op.U8(kernels.BlockSize), left)
 	asm.JG(loop)
 }
 
 func (s isa) widenMXFP4() {
 	dst, src, left, loop := base("dst"), base("src"), length("dst"), newLabel("block")
-	codes := mxfp4Reader{s, s.load(s.codeValues()), [2]op.Op{s.vector(), s.vector()}}
+	codes := codeReader{s, mxfp4Panel, s.load(s.codeValues(mxfp4Panel)), [2]op.Op{s.vector(), s.vector()}}
 	mark(loop)
 	codes.eachLine(src, s.vector(), func(rows int) {
 		for row := range rows {
@@ -103,6 +118,6 @@ func (s isa) widenMXFP4() {
 		}
 		asm.ADDQ(op.U32(2*rows*s.bytes()), dst)
 	})
-	asm.SUBQ(op.U32(2*s.lanes*kernels.MXFP4Block), left)
+	asm.SUBQ(op.U32(2*s.lanes*kernels.BlockSize), left)
 	asm.JG(loop)
 }
