@@ -37,6 +37,8 @@ const (
 	// Default batches: enough rows to keep the arithmetic busy, and on the CPU few enough to stay in its caches.
 	cpuBatchTokens = 256
 	gpuBatchTokens = 4096
+	// An encoder takes whole texts, which would leave more of a small batch empty.
+	cpuEncoderBatchTokens = 1024
 
 	maxBatchTokens = 1 << 20
 	maxThreads     = 1 << 12
@@ -95,17 +97,18 @@ func (o DeviceOptions) gpus() (kind string, numbers []int, ok bool) {
 
 // A Device is an open CPU or GPU. It and its models are for one goroutine at a time.
 type Device struct {
-	backend     kernels.Device
-	dry         *dry.Device // the backend, in a rehearsal
-	info        kernels.Info
-	reason      string
-	isCPU       bool
-	weightType  kernels.DType // 0 keeps weights as stored
-	precision   Precision
-	batchTokens int
-	budget      *memory.Budget
-	workspace   int64 // reserved for what the kernels of training keep
-	tokens      int64
+	backend            kernels.Device
+	dry                *dry.Device // the backend, in a rehearsal
+	info               kernels.Info
+	reason             string
+	isCPU              bool
+	weightType         kernels.DType // 0 keeps weights as stored
+	precision          Precision
+	batchTokens        int
+	encoderBatchTokens int
+	budget             *memory.Budget
+	workspace          int64 // reserved for what the kernels of training keep
+	tokens             int64
 }
 
 // OpenDevice opens a device and checks its kernels against the plain ones.
@@ -181,6 +184,9 @@ func newGPUDevice(backend kernels.Device, options DeviceOptions, batchTokens int
 
 func (d *Device) start(options DeviceOptions, batchTokens int, hostBytes int64) (*Device, error) {
 	d.info, d.precision, d.batchTokens = d.backend.Info(), options.Precision(), cmp.Or(options.BatchTokens, batchTokens)
+	if d.encoderBatchTokens = d.batchTokens; d.isCPU {
+		d.encoderBatchTokens = cmp.Or(options.BatchTokens, cpuEncoderBatchTokens)
+	}
 	if err := d.check(d.precision); err != nil { // now, and not after a model's download
 		return nil, errors.Join(err, d.Close())
 	}

@@ -63,7 +63,11 @@ func (m *Model) load(ctx context.Context) (err error) {
 }
 
 func (m *Model) newRunner() *scheduler.Runner {
-	r := scheduler.NewRunner(m.net, m.device.backend, m.device.batchTokens, m.device.budget)
+	batchTokens := m.device.batchTokens
+	if m.net.Decoder == nil {
+		batchTokens = m.device.encoderBatchTokens
+	}
+	r := scheduler.NewRunner(m.net, m.device.backend, batchTokens, m.device.budget)
 	r.ShareWeights(m.loadedWeight)
 	return r
 }

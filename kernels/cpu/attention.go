@@ -1,6 +1,7 @@
 package cpu
 
 import (
+	"cmp"
 	"math"
 	"unsafe"
 
@@ -13,7 +14,7 @@ import (
 // product with the values. A row's softmax sees exactly its own keys and a masked key weighs
 // exactly 0, so the bits do not depend on how a sequence is cut into bands or steps.
 
-// A band is up to a tile's height of rows that read the same keys. A sequence has a row for each
+// A band is one or more tiles of rows that read the same keys. A sequence has a row for each
 // query and each head of a group, with heads varying fastest.
 type band struct {
 	sequence
@@ -46,11 +47,32 @@ func (d *device) attend(op *kernels.Attention) error {
 	}
 	for i := 0; i < op.Sequences.Rows && c.err == nil; i++ {
 		s := sequenceAt(op, i)
-		for first, rows := 0, s.queries*j.group; first < rows; first += d.TileRows {
-			j.bands = append(j.bands, band{s, first, min(d.TileRows, rows-first)})
+		for first, rows, height := 0, s.queries*j.group, d.bandRows(j, s); first < rows; first += height {
+			j.bands = append(j.bands, band{s, first, min(height, rows-first)})
 		}
 	}
 	return d.runAttention(c)
+}
+
+const (
+	// cachedBytes of a head's keys and values stay in the second-level cache from one band to the next.
+	cachedBytes = 512 << 10
+	// Beyond that, a band is as tall as lets its scores stay there instead, and takes the values a chunk at a time.
+	bandScoreBytes = 768 << 10
+	maxBandTiles   = 8
+	chunkPages     = 8
+)
+
+func (j *attentionJob) isLong(keys int) bool { return 8*keys*j.op.HeadDim > cachedBytes }
+
+func (d *device) bandRows(j *attentionJob, s sequence) int {
+	keys := min(s.keys, cmp.Or(j.op.Window, s.keys))
+	if !j.isLong(keys) || j.op.Relative.Keys.Present() {
+		return d.TileRows
+	}
+	const tasksEach = 4
+	shared := s.queries * j.op.Heads / (tasksEach * len(d.pool.workers))
+	return d.TileRows * max(1, min(maxBandTiles, min(bandScoreBytes/(4*keys), shared)/d.TileRows))
 }
 
 func (d *device) attentionScores(op *kernels.AttentionScores) error {
@@ -129,7 +151,7 @@ func (a *attentionTask) appendPages(offsets []int) []int {
 func (j *attentionJob) run(w *worker, task int) {
 	op, a := j.op, j.task(w, task)
 	a.stride = spreadStride(j.maxKeys + simd.MaxWidth)
-	vectors, scores := w.TileRows*vectorStride, w.TileRows*a.stride
+	vectors, scores := max(a.rows, w.TileRows)*vectorStride, max(a.rows, w.TileRows)*a.stride
 	memory := grow(&w.floats, vectors+scores+a.relativeFloats())
 	a.vectors, a.scores, a.spare = memory[:vectors], memory[vectors:][:scores], memory[vectors+scores:]
 
@@ -145,7 +167,7 @@ func (j *attentionJob) run(w *worker, task int) {
 		a.write(floatRow(j.written, task%len(j.bands))[a.firstHead*op.MaxKeys:][:op.MaxKeys])
 		return
 	}
-	var totals [simd.MaxTileRows]float32
+	var totals [maxBandTiles * simd.MaxTileRows]float32
 	for row := range a.rows {
 		_, totals[row] = w.exponentials(a.finishScores(row), &op.Sinks, a.head(row))
 	}
@@ -175,28 +197,45 @@ func (a *attentionTask) visible(row int) (from, to int) {
 
 func start(t *kernels.Tensor) unsafe.Pointer { return unsafe.Pointer(&elements[float32](t, 0)[0]) }
 
-// score multiplies the queries by whole pages of keys, and meanwhile prefetches their values.
+// multiply runs the worker's tile on each of the band's, from one matrix of its rows to another.
+func (a *attentionTask) multiply(out, x []float32, continues bool) {
+	t := &a.w.tile
+	for row := 0; row < a.rows; row += t.Rows {
+		t.Rows, t.X, t.Out = min(a.w.TileRows, a.rows-row), &x[row*t.XStride/4], &out[row*t.OutStride/4]
+		if continues {
+			t.From, t.FromStride = t.Out, t.OutStride
+		}
+		a.w.ScatteredProduct(t)
+	}
+}
+
+// pageAfter is the page that is so many after another, or else the last.
+func pageAfter(pages []int, page, count int) int { return pages[min(page+count, len(pages)-1)] }
+
+// score multiplies the queries by whole pages of keys. Meanwhile it prefetches their values, or if those would not stay, later keys.
 func (a *attentionTask) score() {
 	w, op := a.w, a.op
 	pagesInTile := w.Width() / pageSize
 	t := &w.tile
 	*t = simd.Tile{
-		Rows: a.rows, Depth: op.HeadDim, X: &a.vectors[0], XStride: 4 * vectorStride, OutStride: 4 * a.stride,
+		Depth: op.HeadDim, XStride: 4 * vectorStride, OutStride: 4 * a.stride,
 		W: start(&op.Keys), RunLength: op.HeadDim / pagesInTile, WStride: 4 * pageSize, Second: 4 * w.Lanes,
 	}
-	t.Ahead = uintptr(t.W)
-	if a.written == nil {
+	lead := 0
+	if t.Ahead = uintptr(t.W); a.written != nil || a.isLong(a.to-a.from) {
+		lead = 2 * pagesInTile
+	} else {
 		t.Ahead = uintptr(start(&op.Values))
 	}
 	for page := 0; page < len(w.pages); page += pagesInTile {
 		first := w.pages[page]
-		w.runs = append(w.runs[:0], simd.Run{Offset: first, Ahead: first})
+		w.runs = append(w.runs[:0], simd.Run{Offset: first, Ahead: pageAfter(w.pages, page, lead)})
 		if pagesInTile == 2 { // a vector for each page; the run is cut in two to prefetch both
-			second := w.pages[min(page+1, len(w.pages)-1)]
-			w.runs, t.Second = append(w.runs, simd.Run{Offset: first + t.RunLength*t.WStride, Ahead: second}), second-first
+			w.runs = append(w.runs, simd.Run{Offset: first + t.RunLength*t.WStride, Ahead: pageAfter(w.pages, page, lead+1)})
+			t.Second = pageAfter(w.pages, page, 1) - first
 		}
-		t.Runs, t.Out = &w.runs[0], &a.scores[page*pageSize]
-		w.ScatteredProduct(t)
+		t.Runs = &w.runs[0]
+		a.multiply(a.scores[page*pageSize:], a.vectors, false)
 	}
 }
 
@@ -226,21 +265,24 @@ func (a *attentionTask) write(scores []float32) {
 	copy(scores[from:], a.finishScores(0))
 }
 
-// mix multiplies the weights by the values, and meanwhile prefetches the next task's keys.
+// mix multiplies the weights by the values. Meanwhile it prefetches the next task's keys, or in a long sequence the next chunk of values.
 func (a *attentionTask) mix() {
 	w, op := a.w, a.op
+	chunk, ahead, aheadPages, lead := len(w.pages), &op.Keys, w.nextPages, 0
+	if a.isLong(a.to - a.from) {
+		chunk, ahead, aheadPages, lead = chunkPages, &op.Values, w.pages, chunkPages
+	}
 	w.runs = w.runs[:0]
 	for i, page := range w.pages {
-		w.runs = append(w.runs, simd.Run{Offset: page, Ahead: w.nextPages[min(i, len(w.nextPages)-1)]})
+		w.runs = append(w.runs, simd.Run{Offset: page, Ahead: pageAfter(aheadPages, i, lead)})
 	}
 	t := &w.tile
-	*t = simd.Tile{
-		Rows: a.rows, Depth: a.to - a.from, X: &a.scores[0], XStride: 4 * a.stride, OutStride: 4 * vectorStride,
-		Runs: &w.runs[0], RunLength: pageSize, WStride: 4 * op.HeadDim, Second: 4 * w.Lanes,
-	}
-	for col := 0; col < op.HeadDim; col += w.Width() {
-		t.W, t.Out = unsafe.Add(start(&op.Values), 4*col), &a.vectors[col]
-		t.Ahead = uintptr(start(&op.Keys)) + uintptr(4*col*pageSize)
-		w.ScatteredProduct(t)
+	*t = simd.Tile{XStride: 4 * a.stride, OutStride: 4 * vectorStride, RunLength: pageSize, WStride: 4 * op.HeadDim, Second: 4 * w.Lanes}
+	for page := 0; page < len(w.pages); page += chunk {
+		t.Runs, t.Depth = &w.runs[page], min(chunk*pageSize, a.to-a.from-page*pageSize)
+		for col := 0; col < op.HeadDim; col += w.Width() {
+			t.W, t.Ahead = unsafe.Add(start(&op.Values), 4*col), uintptr(start(ahead))+uintptr(4*col*pageSize)
+			a.multiply(a.vectors[col:], a.scores[page*pageSize:], page > 0)
+		}
 	}
 }

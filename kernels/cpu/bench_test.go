@@ -158,7 +158,7 @@ func BenchmarkAttention(b *testing.B) {
 	for _, c := range []struct {
 		name                             string
 		layers, sequences, queries, keys int
-	}{{"prefill", 1, 1, 512, 512}, {"decode", 30, 1, 1, 512}, {"batch-decode", 30, 32, 1, 160}} {
+	}{{"prefill", 1, 1, 512, 512}, {"long", 4, 1, 256, 5400}, {"decode", 30, 1, 1, 512}, {"batch-decode", 30, 32, 1, 160}} {
 		b.Run(c.name, func(b *testing.B) {
 			r := benchRig(b)
 			var ops []kernels.Op

@@ -162,6 +162,39 @@ func TestBlocksOfRowsMatchSingleRows(t *testing.T) {
 	})
 }
 
+// A batch cuts a deep product into slices and a long sequence into chunks, and a lone row does neither.
+func TestCuttingALongSumKeepsItsBits(t *testing.T) {
+	eachLevel(t, func(t *testing.T, l *simd.Level) {
+		r := newRig(t, l, Options{Threads: 1})
+		const rows, outputs, depth = 29, 40, 2*maxSliceDepth + 37
+		for _, format := range []kernels.DType{0, kernels.I8, kernels.I4} {
+			m := r.matrix(kernels.F16, outputs, depth)
+			m.Quantized = format
+			batch := kernels.MatMul{Out: r.tensor(rows, outputs), X: r.tensor(rows, depth), W: r.load(m), Bias: r.tensor(1, outputs), Accumulate: true}
+			alone, out := batch, r.tensor(rows, outputs)
+			r.must(r.Run([]kernels.Op{&kernels.Copy{Dst: out, Src: batch.Out}, &batch}))
+			for row := range rows {
+				alone.Out, alone.X = out.SliceRows(row, 1), batch.X.SliceRows(row, 1)
+				if r.must(r.Run([]kernels.Op{&alone})); !slices.Equal(floatRow(&out, row), floatRow(&batch.Out, row)) {
+					t.Fatalf("%v: row %d of a product differs when it is alone", format, row)
+				}
+			}
+		}
+
+		// The first queries have too few keys for chunks, when they are alone.
+		const queries, keys = 90, cachedBytes/(8*64) + 45
+		batch := r.attentionOp(1, queries, keys, 6, 2)
+		r.must(r.Run([]kernels.Op{batch}))
+		for query := 0; query < queries; query += 11 {
+			alone := *batch
+			alone.Out, alone.Sequences = r.tensor(queries, batch.Out.Cols), r.ints(kernels.SequenceColumns, int32(query), 1, int32(keys-queries+query+1), 0)
+			if r.must(r.Run([]kernels.Op{&alone})); !slices.Equal(floatRow(&alone.Out, query), floatRow(&batch.Out, query)) {
+				t.Fatalf("query %d differs when it is alone", query)
+			}
+		}
+	})
+}
+
 func TestWeightsAreRoundedAtLoad(t *testing.T) {
 	const value = 1 + 0x1p-7 + 0x1p-8 + 0x1p-11 + 0x1p-20
 	for dtype, want := range map[kernels.DType]float32{

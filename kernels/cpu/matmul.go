@@ -13,13 +13,13 @@ const (
 	// cache while the panels stream past.
 	blockBytes = 384 << 10
 	// minBlockRows keeps the weights from being read too often where rows are long.
-	minBlockRows = 96
+	minBlockRows = 48
 	// streamAhead is how far ahead a lone tile prefetches its weights, in bytes.
 	streamAhead = 8 << 10
 	// busyRows is the least height at which a tile has enough sums to hide their latency.
 	busyRows = 4
-	// maxWidenedCols keeps a panel that is widened to f32 within the second-level cache.
-	maxWidenedCols = 4096
+	// maxSliceDepth keeps a panel, the next one and a block of rows in the second-level cache together.
+	maxSliceDepth = 2048
 )
 
 // A productJob has a task for each block of rows and each panel, with panels varying fastest.
@@ -31,6 +31,10 @@ type productJob struct {
 	blocks     []productBlock // their weights have one shape
 	panels     int
 	cost       int
+
+	// A deep product of many rows goes a slice of the depth at a time. The sums wait in between, [rows, panels × width].
+	first, depth int
+	sums         []float32
 
 	// The rows of x as a weight's Rounding leaves them, in the order of out's.
 	rounded       []float32
@@ -61,7 +65,7 @@ func (d *device) matMul(op *kernels.MatMul) error {
 }
 
 func (j *productJob) begin(opNumber int, out, x *kernels.Tensor, accumulate bool) {
-	*j = productJob{opNumber: opNumber, out: out, x: x, accumulate: accumulate, blocks: j.blocks[:0], rounded: j.rounded}
+	*j = productJob{opNumber: opNumber, out: out, x: x, accumulate: accumulate, blocks: j.blocks[:0], rounded: j.rounded, sums: j.sums}
 }
 
 // add cuts some rows into blocks of nearly equal size.
@@ -69,7 +73,13 @@ func (j *productJob) add(w *weight, bias []float32, firstRow, rows, tileRows int
 	if rows == 0 {
 		return
 	}
-	rowBytes := 4 * w.depth
+	if j.depth == 0 {
+		j.depth = w.depth
+	}
+	if w.rounding == nil && rows > tileRows {
+		j.depth = min(w.depth, roundUp(ceilDiv(w.depth, ceilDiv(w.depth, maxSliceDepth)), kernels.BlockSize))
+	}
+	rowBytes := 4 * j.depth
 	if r := w.rounding; r != nil {
 		rowBytes, tileRows = w.depth/kernels.BlockSize*r.BlockBytes, r.TileRows
 		j.roundedStride = spreadStride(rowBytes / 4)
@@ -84,16 +94,26 @@ func (j *productJob) add(w *weight, bias []float32, firstRow, rows, tileRows int
 }
 
 func (j *productJob) finish(p *pool) {
-	if j.roundedStride > 0 {
+	if len(j.blocks) > 0 {
 		last := &j.blocks[len(j.blocks)-1]
-		rows := last.firstRow + last.rows
-		grow(&j.rounded, rows*j.roundedStride)
-		p.run((*roundingJob)(j), rows, rows*j.x.Cols)
+		rows, whole := last.firstRow+last.rows, last.weight.depth
+		if j.roundedStride > 0 {
+			grow(&j.rounded, rows*j.roundedStride)
+			p.run((*roundingJob)(j), rows, rows*j.x.Cols)
+		}
+		if j.depth < whole {
+			grow(&j.sums, rows*j.sumsStride())
+		}
+		for ; j.first < whole; j.first += j.depth {
+			j.depth = min(j.depth, whole-j.first)
+			p.run(j, len(j.blocks)*j.panels, j.cost)
+		}
 	}
-	p.run(j, len(j.blocks)*j.panels, j.cost)
 	clear(j.blocks)
 	j.begin(0, nil, nil, false)
 }
+
+func (j *productJob) sumsStride() int { return spreadStride(j.panels * j.blocks[0].weight.width) }
 
 // A roundingJob has a task for each row of a productJob.
 type roundingJob productJob
@@ -124,27 +144,37 @@ func (j *productJob) run(w *worker, task int) {
 	weight, rows, firstCol := block.weight, block.rows, panel*block.weight.width
 	cols := min(weight.width, weight.rows-firstCol)
 	x, xStride := j.input(w, block)
-	out := elements[float32](j.out, block.firstRow)[firstCol:]
+	out, outStride, sumsStride := elements[float32](j.out, block.firstRow)[firstCol:], j.out.Stride, j.sumsStride()
+	var sums []float32
+	if j.depth < weight.depth {
+		sums = j.sums[block.firstRow*sumsStride+firstCol:]
+	}
 
 	t := &w.tile
 	*t = simd.Tile{
-		Depth: weight.depth, XStride: 4 * xStride, W: unsafe.Pointer(&weight.panels.data[panel*weight.panelBytes()]),
-		OutStride: 4 * j.out.Stride, Accumulate: j.accumulate,
+		Depth: j.depth, XStride: 4 * xStride, FromStride: 4 * sumsStride,
+		W: unsafe.Pointer(&weight.panels.data[panel*weight.panelBytes()+weight.bytes(j.first)]),
 	}
-	if weight.scales != nil {
-		t.Scales = &weight.scales[firstCol]
+	if j.first+j.depth < weight.depth {
+		out, outStride, cols = sums, sumsStride, weight.width
+	} else {
+		t.Accumulate = j.accumulate
+		if weight.scales != nil {
+			t.Scales = &weight.scales[firstCol]
+		}
+		if block.bias != nil {
+			t.Bias = &block.bias[firstCol]
+		}
 	}
-	if block.bias != nil {
-		t.Bias = &block.bias[firstCol]
-	}
+	t.OutStride = 4 * outStride
 
 	product, tileRows := w.PanelProduct[weight.dtype], w.TileRows
 	switch r := weight.rounding; {
 	case r != nil:
 		product, tileRows, t.Totals = r.Product[weight.dtype], r.TileRows, &grow(&w.totals, simd.MaxTileRows*simd.MaxWidth)[0]
-	case weight.dtype != kernels.F32 && weight.dtype != kernels.BF16 && rows >= tileRows+busyRows && weight.depth <= maxWidenedCols:
+	case weight.dtype != kernels.F32 && weight.dtype != kernels.BF16 && rows >= tileRows+busyRows:
 		// Converting any other type competes with the arithmetic, so the first tile does it for all.
-		t.Widened = &grow(&w.widened, weight.depth*weight.width)[0]
+		t.Widened = &grow(&w.widened, j.depth*weight.width)[0]
 	}
 
 	// The tiles share the fetching of the next panel, so that memory is busy while they compute.
@@ -158,13 +188,16 @@ func (j *productJob) run(w *worker, task int) {
 		if t.Rows > tileRows {
 			t.Rows = min(tileRows, t.Rows-busyRows)
 		}
+		if j.first > 0 {
+			t.From = &sums[row*sumsStride]
+		}
 		if cols == weight.width {
-			t.Out = &out[row*j.out.Stride]
+			t.Out = &out[row*outStride]
 			product(t)
 		} else {
-			w.edgeProduct(product, out[row*j.out.Stride:], j.out.Stride, cols)
+			w.edgeProduct(product, out[row*outStride:], outStride, cols)
 		}
-		t.Ahead += uintptr(weight.panelBytes() / tiles)
+		t.Ahead += uintptr(weight.bytes(j.depth) / tiles)
 		if t.Widened != nil {
 			product, t.AheadStep = w.PanelProduct[kernels.F32], ceilDiv(t.AheadStep*weight.panelBytes(), 4*weight.depth*weight.width)
 			t.W, t.Widened = unsafe.Pointer(t.Widened), nil
@@ -174,18 +207,18 @@ func (j *productJob) run(w *worker, task int) {
 
 // input returns a block's rows of X. It first copies them if they are scattered, need padding, or would crowd the same cache sets.
 func (j *productJob) input(w *worker, block *productBlock) (x []float32, stride int) {
-	from, depth := j.x, block.weight.depth
+	from, depth := j.x, j.depth
 	if j.roundedStride > 0 {
 		return j.rounded[block.firstRow*j.roundedStride:], j.roundedStride
 	}
-	if j.sources == nil && from.Cols == depth && (block.rows <= 4 || from.Stride%512 != 0) {
-		return elements[float32](from, block.firstRow), from.Stride
+	if j.sources == nil && from.Cols == block.weight.depth && (block.rows <= 4 || from.Stride%512 != 0) {
+		return elements[float32](from, block.firstRow)[j.first:], from.Stride
 	}
 	stride = spreadStride(depth)
 	x = grow(&w.floats, block.rows*stride)
-	if w.stage(j.opNumber, block.firstRow) {
+	if w.stage(j.opNumber, block.firstRow*block.weight.depth+j.first) {
 		for row := range block.rows {
-			padded(x[row*stride:][:depth], j.source(block.firstRow+row))
+			padded(x[row*stride:][:depth], j.source(block.firstRow + row)[j.first:])
 		}
 	}
 	return x, stride

@@ -65,6 +65,9 @@ func (a *allocator) allocate(rows, rowBytes int, forWeights bool) (*buffer, erro
 	default:
 		b.data, err = host.Map(padded)
 		b.mapping = &mapping{data: b.data}
+		if err == nil && rows == 1 { // a pass's scratch, in which each row of a tile would take a page of its own
+			host.PreferHugePages(b.data)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cpu: cannot allocate %d MiB: %w", size>>20, err)

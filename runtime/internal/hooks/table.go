@@ -106,6 +106,22 @@ func (t *Table) At(point Point) Entries {
 	return entries
 }
 
+// ReachesTop reports whether anything is hooked in the last layer or above it, but for edits of the logits.
+func (t *Table) ReachesTop(last int) bool {
+	if t == nil {
+		return false
+	}
+	for site, layers := range t.sites {
+		for layer, entries := range layers {
+			isHooked := len(entries.Captures) > 0 || len(entries.Edits) > 0 && site != Logits
+			if isHooked && (Point{site, layer}).Depth(last+1) == last {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // layers returns a site's entries by layer, with room for those wanted.
 func (t *Table) layers(site Site, wanted ...int) []Entries {
 	if t.sites == nil {

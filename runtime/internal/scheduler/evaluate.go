@@ -150,6 +150,9 @@ func (r *Runner) evaluateStep(ctx context.Context, group []*evaluating, stack *n
 			s.watch(e.Captures, e.seen, 0)
 		}
 	}
+	if stack == r.model.Top() {
+		s.readOnly(rows)
+	}
 	states, err := r.run(&s)
 	if err != nil {
 		return err

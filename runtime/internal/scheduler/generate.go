@@ -101,6 +101,7 @@ func (g *generation) step() error {
 	if err := g.claimSlot(); err != nil {
 		return err
 	}
+	g.decode.readOnly(g.rows)
 	states, err := g.record(&g.decode)
 	if err != nil {
 		return err

@@ -56,6 +56,15 @@ func (s *step) fit(start, end int, edits []hooks.Edit, captured func(end int) in
 	return start + 1 + sort.Search(end-start-1, func(more int) bool { return over(start + 2 + more) })
 }
 
+var anyOneRow = []int32{0}
+
+// readOnly says that the head will run on no other rows.
+func (s *step) readOnly(rows []int32) {
+	if s.entry.Read = rows; len(rows) == 0 {
+		s.entry.Read = anyOneRow
+	}
+}
+
 // scratchBytes bounds the scratch memory that the step's pass takes before the head.
 func (s *step) scratchBytes() int64 {
 	keys := 0
@@ -71,7 +80,7 @@ func (s *step) reset() {
 	clear(s.deliveries)
 	s.entry.States, s.segments, s.deliveries = s.entry.States[:0], s.segments[:0], s.deliveries[:0]
 	s.rows, s.copyFrom, s.copyTo, s.buffered = 0, nil, nil, false
-	s.bytes, s.weightRows, s.hookBytes = 0, 0, 0
+	s.bytes, s.weightRows, s.hookBytes, s.entry.Read = 0, 0, 0, nil
 	s.number++
 }
 

@@ -74,6 +74,12 @@ func (r *Runner) walk(ctx context.Context, scorings []*scoring, layer, exit int)
 			running = append(running, ready[len(ready)-1])
 			questions = r.scheduleNode(&decode, ready[len(ready)-1], questions)
 		}
+		rows := make([]int32, len(questions))
+		for i, q := range questions {
+			rows[i] = q.row
+		}
+		slices.Sort(rows)
+		decode.readOnly(slices.Compact(rows))
 		states, err := r.run(&decode)
 		if err == nil {
 			err = r.answer(states, questions)

@@ -60,6 +60,10 @@ type Tile struct {
 	XStride int
 	W       unsafe.Pointer // [depth, width]
 
+	// From, if set, has the sums so far, [rows, width]. So a long sum can be cut without changing its bits. It is not for whole numbers.
+	From       *float32
+	FromStride int
+
 	Out        *float32 // [rows, width]
 	OutStride  int
 	Scales     *float32 // optional, [width]

@@ -41,14 +41,24 @@ TEXT ·productF32NEON(SB), NOSPLIT, $0-8
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
-	MOVD Tile_W(R0), R9
-	MOVD Tile_Depth(R0), R10
-	MOVD Tile_Ahead(R0), R11
-	MOVD Tile_AheadStep(R0), R12
-	SUBS $1, R10
-	BLT end3
-loop2:
-	VLD1.P 64(R9), [V0.S4, V1.S4, V2.S4, V3.S4]
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip2
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip2:
+	MOVD Tile_W(R0), R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+	SUBS $1, R11
+	BLT end4
+loop3:
+	VLD1.P 64(R10), [V0.S4, V1.S4, V2.S4, V3.S4]
 	FMOVS.P 4(R3), F4
 	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
@@ -79,15 +89,15 @@ loop2:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R11), PLDL2KEEP
-	ADD R12, R11
-	SUBS $1, R10
-	BGE loop2
-end3:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $1, R11
+	BGE loop3
+end4:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip4
+	CBZ R4, skip5
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -113,8 +123,8 @@ end3:
 	WORD $0x6e21dfbd // fmul [29 29 1]
 	WORD $0x6e22dfde // fmul [30 30 2]
 	WORD $0x6e23dfff // fmul [31 31 3]
-skip4:
-	CBZ R5, skip5
+skip5:
+	CBZ R5, skip6
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -140,9 +150,9 @@ skip4:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip5:
+skip6:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip6
+	CBZ R6, skip7
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -174,7 +184,7 @@ skip5:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip6:
+skip7:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -186,7 +196,7 @@ skip6:
 shorter1:
 	MOVD Tile_Rows(R0), R1
 	CMP $5, R1
-	BNE shorter7
+	BNE shorter8
 	// 5 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -214,14 +224,23 @@ shorter1:
 	VMOVI $0, V25.B16
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
-	MOVD Tile_W(R0), R8
-	MOVD Tile_Depth(R0), R9
-	MOVD Tile_Ahead(R0), R10
-	MOVD Tile_AheadStep(R0), R11
-	SUBS $1, R9
-	BLT end9
-loop8:
-	VLD1.P 64(R8), [V0.S4, V1.S4, V2.S4, V3.S4]
+	MOVD Tile_From(R0), R8
+	CBZ R8, skip9
+	MOVD Tile_FromStride(R0), R9
+	VLD1.P (R8)(R9), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R8)(R9), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R8)(R9), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R8)(R9), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R8)(R9), [V24.S4, V25.S4, V26.S4, V27.S4]
+skip9:
+	MOVD Tile_W(R0), R9
+	MOVD Tile_Depth(R0), R10
+	MOVD Tile_Ahead(R0), R11
+	MOVD Tile_AheadStep(R0), R12
+	SUBS $1, R10
+	BLT end11
+loop10:
+	VLD1.P 64(R9), [V0.S4, V1.S4, V2.S4, V3.S4]
 	FMOVS.P 4(R3), F4
 	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
@@ -247,15 +266,15 @@ loop8:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	PRFM (R10), PLDL2KEEP
-	ADD R11, R10
-	SUBS $1, R9
-	BGE loop8
-end9:
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	SUBS $1, R10
+	BGE loop10
+end11:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip10
+	CBZ R4, skip12
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -277,8 +296,8 @@ end9:
 	WORD $0x6e21df39 // fmul [25 25 1]
 	WORD $0x6e22df5a // fmul [26 26 2]
 	WORD $0x6e23df7b // fmul [27 27 3]
-skip10:
-	CBZ R5, skip11
+skip12:
+	CBZ R5, skip13
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -300,9 +319,9 @@ skip10:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip11:
+skip13:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip12
+	CBZ R6, skip14
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -329,7 +348,7 @@ skip11:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip12:
+skip14:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -337,10 +356,10 @@ skip12:
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	RET
-shorter7:
+shorter8:
 	MOVD Tile_Rows(R0), R1
 	CMP $4, R1
-	BNE shorter13
+	BNE shorter15
 	// 4 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -363,14 +382,22 @@ shorter7:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
-	MOVD Tile_W(R0), R7
-	MOVD Tile_Depth(R0), R8
-	MOVD Tile_Ahead(R0), R9
-	MOVD Tile_AheadStep(R0), R10
-	SUBS $1, R8
-	BLT end15
-loop14:
-	VLD1.P 64(R7), [V0.S4, V1.S4, V2.S4, V3.S4]
+	MOVD Tile_From(R0), R7
+	CBZ R7, skip16
+	MOVD Tile_FromStride(R0), R8
+	VLD1.P (R7)(R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R7)(R8), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R7)(R8), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R7)(R8), [V20.S4, V21.S4, V22.S4, V23.S4]
+skip16:
+	MOVD Tile_W(R0), R8
+	MOVD Tile_Depth(R0), R9
+	MOVD Tile_Ahead(R0), R10
+	MOVD Tile_AheadStep(R0), R11
+	SUBS $1, R9
+	BLT end18
+loop17:
+	VLD1.P 64(R8), [V0.S4, V1.S4, V2.S4, V3.S4]
 	FMOVS.P 4(R3), F4
 	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
@@ -391,15 +418,15 @@ loop14:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	PRFM (R9), PLDL2KEEP
-	ADD R10, R9
-	SUBS $1, R8
-	BGE loop14
-end15:
+	PRFM (R10), PLDL2KEEP
+	ADD R11, R10
+	SUBS $1, R9
+	BGE loop17
+end18:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip16
+	CBZ R4, skip19
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -417,8 +444,8 @@ end15:
 	WORD $0x6e21deb5 // fmul [21 21 1]
 	WORD $0x6e22ded6 // fmul [22 22 2]
 	WORD $0x6e23def7 // fmul [23 23 3]
-skip16:
-	CBZ R5, skip17
+skip19:
+	CBZ R5, skip20
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -436,9 +463,9 @@ skip16:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip17:
+skip20:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip18
+	CBZ R6, skip21
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -460,17 +487,17 @@ skip17:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip18:
+skip21:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	RET
-shorter13:
+shorter15:
 	MOVD Tile_Rows(R0), R1
 	CMP $3, R1
-	BNE shorter19
+	BNE shorter22
 	// 3 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -488,14 +515,21 @@ shorter13:
 	VMOVI $0, V17.B16
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
-	MOVD Tile_W(R0), R6
-	MOVD Tile_Depth(R0), R7
-	MOVD Tile_Ahead(R0), R8
-	MOVD Tile_AheadStep(R0), R9
-	SUBS $1, R7
-	BLT end21
-loop20:
-	VLD1.P 64(R6), [V0.S4, V1.S4, V2.S4, V3.S4]
+	MOVD Tile_From(R0), R6
+	CBZ R6, skip23
+	MOVD Tile_FromStride(R0), R7
+	VLD1.P (R6)(R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R6)(R7), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R6)(R7), [V16.S4, V17.S4, V18.S4, V19.S4]
+skip23:
+	MOVD Tile_W(R0), R7
+	MOVD Tile_Depth(R0), R8
+	MOVD Tile_Ahead(R0), R9
+	MOVD Tile_AheadStep(R0), R10
+	SUBS $1, R8
+	BLT end25
+loop24:
+	VLD1.P 64(R7), [V0.S4, V1.S4, V2.S4, V3.S4]
 	FMOVS.P 4(R3), F4
 	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
@@ -511,15 +545,15 @@ loop20:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	PRFM (R8), PLDL2KEEP
-	ADD R9, R8
-	SUBS $1, R7
-	BGE loop20
-end21:
+	PRFM (R9), PLDL2KEEP
+	ADD R10, R9
+	SUBS $1, R8
+	BGE loop24
+end25:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip22
+	CBZ R4, skip26
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -533,8 +567,8 @@ end21:
 	WORD $0x6e21de31 // fmul [17 17 1]
 	WORD $0x6e22de52 // fmul [18 18 2]
 	WORD $0x6e23de73 // fmul [19 19 3]
-skip22:
-	CBZ R5, skip23
+skip26:
+	CBZ R5, skip27
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -548,9 +582,9 @@ skip22:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-skip23:
+skip27:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip24
+	CBZ R6, skip28
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -567,16 +601,16 @@ skip23:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-skip24:
+skip28:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	RET
-shorter19:
+shorter22:
 	MOVD Tile_Rows(R0), R1
 	CMP $2, R1
-	BNE shorter25
+	BNE shorter29
 	// 2 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -589,14 +623,20 @@ shorter19:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD Tile_W(R0), R5
-	MOVD Tile_Depth(R0), R6
-	MOVD Tile_Ahead(R0), R7
-	MOVD Tile_AheadStep(R0), R8
-	SUBS $1, R6
-	BLT end27
-loop26:
-	VLD1.P 64(R5), [V0.S4, V1.S4, V2.S4, V3.S4]
+	MOVD Tile_From(R0), R5
+	CBZ R5, skip30
+	MOVD Tile_FromStride(R0), R6
+	VLD1.P (R5)(R6), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R5)(R6), [V12.S4, V13.S4, V14.S4, V15.S4]
+skip30:
+	MOVD Tile_W(R0), R6
+	MOVD Tile_Depth(R0), R7
+	MOVD Tile_Ahead(R0), R8
+	MOVD Tile_AheadStep(R0), R9
+	SUBS $1, R7
+	BLT end32
+loop31:
+	VLD1.P 64(R6), [V0.S4, V1.S4, V2.S4, V3.S4]
 	FMOVS.P 4(R3), F4
 	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
@@ -607,15 +647,15 @@ loop26:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	PRFM (R7), PLDL2KEEP
-	ADD R8, R7
-	SUBS $1, R6
-	BGE loop26
-end27:
+	PRFM (R8), PLDL2KEEP
+	ADD R9, R8
+	SUBS $1, R7
+	BGE loop31
+end32:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip28
+	CBZ R4, skip33
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -625,8 +665,8 @@ end27:
 	WORD $0x6e21ddad // fmul [13 13 1]
 	WORD $0x6e22ddce // fmul [14 14 2]
 	WORD $0x6e23ddef // fmul [15 15 3]
-skip28:
-	CBZ R5, skip29
+skip33:
+	CBZ R5, skip34
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -636,9 +676,9 @@ skip28:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-skip29:
+skip34:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip30
+	CBZ R6, skip35
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -650,15 +690,15 @@ skip29:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-skip30:
+skip35:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	RET
-shorter25:
+shorter29:
 	MOVD Tile_Rows(R0), R1
 	CMP $1, R1
-	BNE shorter31
+	BNE shorter36
 	// 1 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -666,54 +706,59 @@ shorter25:
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	MOVD Tile_W(R0), R4
-	MOVD Tile_Depth(R0), R5
-	MOVD Tile_Ahead(R0), R6
-	MOVD Tile_AheadStep(R0), R7
-	SUBS $1, R5
-	BLT end33
-loop32:
-	VLD1.P 64(R4), [V0.S4, V1.S4, V2.S4, V3.S4]
+	MOVD Tile_From(R0), R4
+	CBZ R4, skip37
+	MOVD Tile_FromStride(R0), R5
+	VLD1.P (R4)(R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+skip37:
+	MOVD Tile_W(R0), R5
+	MOVD Tile_Depth(R0), R6
+	MOVD Tile_Ahead(R0), R7
+	MOVD Tile_AheadStep(R0), R8
+	SUBS $1, R6
+	BLT end39
+loop38:
+	VLD1.P 64(R5), [V0.S4, V1.S4, V2.S4, V3.S4]
 	FMOVS.P 4(R3), F4
 	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	PRFM (R6), PLDL2KEEP
-	ADD R7, R6
-	SUBS $1, R5
-	BGE loop32
-end33:
+	PRFM (R7), PLDL2KEEP
+	ADD R8, R7
+	SUBS $1, R6
+	BGE loop38
+end39:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip34
+	CBZ R4, skip40
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
 	WORD $0x6e22dd4a // fmul [10 10 2]
 	WORD $0x6e23dd6b // fmul [11 11 3]
-skip34:
-	CBZ R5, skip35
+skip40:
+	CBZ R5, skip41
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-skip35:
+skip41:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip36
+	CBZ R6, skip42
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-skip36:
+skip42:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	RET
-shorter31:
+shorter36:
 	RET
 
 TEXT ·productBF16NEON(SB), NOSPLIT, $0-8
@@ -754,15 +799,25 @@ TEXT ·productBF16NEON(SB), NOSPLIT, $0-8
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip2
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip2:
 	FMOVQ 0(R19), F6
-	MOVD Tile_W(R0), R9
-	MOVD Tile_Depth(R0), R10
-	MOVD Tile_Ahead(R0), R11
-	MOVD Tile_AheadStep(R0), R12
-	SUBS $2, R10
-	BLT end3
-loop2:
-	FLDPQ.P 32(R9), (F2, F3)
+	MOVD Tile_W(R0), R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+	SUBS $2, R11
+	BLT end4
+loop3:
+	FLDPQ.P 32(R10), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -797,7 +852,7 @@ loop2:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FLDPQ.P 32(R9), (F2, F3)
+	FLDPQ.P 32(R10), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -832,16 +887,16 @@ loop2:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R11), PLDL2KEEP
-	ADD R12, R11
-	SUBS $2, R10
-	BGE loop2
-end3:
-	ADD $2, R10
-	SUBS $1, R10
-	BLT end5
-loop4:
-	FLDPQ.P 32(R9), (F2, F3)
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $2, R11
+	BGE loop3
+end4:
+	ADD $2, R11
+	SUBS $1, R11
+	BLT end6
+loop5:
+	FLDPQ.P 32(R10), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -876,13 +931,13 @@ loop4:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	SUBS $1, R10
-	BGE loop4
-end5:
+	SUBS $1, R11
+	BGE loop5
+end6:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip6
+	CBZ R4, skip7
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -908,8 +963,8 @@ end5:
 	WORD $0x6e21dfbd // fmul [29 29 1]
 	WORD $0x6e22dfde // fmul [30 30 2]
 	WORD $0x6e23dfff // fmul [31 31 3]
-skip6:
-	CBZ R5, skip7
+skip7:
+	CBZ R5, skip8
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -935,9 +990,9 @@ skip6:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip7:
+skip8:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip8
+	CBZ R6, skip9
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -969,7 +1024,7 @@ skip7:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip8:
+skip9:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -981,7 +1036,7 @@ skip8:
 shorter1:
 	MOVD Tile_Rows(R0), R1
 	CMP $5, R1
-	BNE shorter9
+	BNE shorter10
 	// 5 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -1009,84 +1064,24 @@ shorter1:
 	VMOVI $0, V25.B16
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
+	MOVD Tile_From(R0), R8
+	CBZ R8, skip11
+	MOVD Tile_FromStride(R0), R9
+	VLD1.P (R8)(R9), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R8)(R9), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R8)(R9), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R8)(R9), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R8)(R9), [V24.S4, V25.S4, V26.S4, V27.S4]
+skip11:
 	FMOVQ 0(R19), F6
-	MOVD Tile_W(R0), R8
-	MOVD Tile_Depth(R0), R9
-	MOVD Tile_Ahead(R0), R10
-	MOVD Tile_AheadStep(R0), R11
-	SUBS $2, R9
-	BLT end11
-loop10:
-	FLDPQ.P 32(R8), (F2, F3)
-	VSHL $16, V2.S4, V0.S4
-	VAND V6.B16, V2.B16, V2.B16
-	VSHL $16, V3.S4, V1.S4
-	VAND V6.B16, V3.B16, V3.B16
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
-	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
-	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
-	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FLDPQ.P 32(R8), (F2, F3)
-	VSHL $16, V2.S4, V0.S4
-	VAND V6.B16, V2.B16, V2.B16
-	VSHL $16, V3.S4, V1.S4
-	VAND V6.B16, V3.B16, V3.B16
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
-	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
-	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
-	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	PRFM (R10), PLDL2KEEP
-	ADD R11, R10
-	SUBS $2, R9
-	BGE loop10
-end11:
-	ADD $2, R9
-	SUBS $1, R9
+	MOVD Tile_W(R0), R9
+	MOVD Tile_Depth(R0), R10
+	MOVD Tile_Ahead(R0), R11
+	MOVD Tile_AheadStep(R0), R12
+	SUBS $2, R10
 	BLT end13
 loop12:
-	FLDPQ.P 32(R8), (F2, F3)
+	FLDPQ.P 32(R9), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1116,13 +1111,82 @@ loop12:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	SUBS $1, R9
+	FLDPQ.P 32(R9), (F2, F3)
+	VSHL $16, V2.S4, V0.S4
+	VAND V6.B16, V2.B16, V2.B16
+	VSHL $16, V3.S4, V1.S4
+	VAND V6.B16, V3.B16, V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	SUBS $2, R10
 	BGE loop12
 end13:
+	ADD $2, R10
+	SUBS $1, R10
+	BLT end15
+loop14:
+	FLDPQ.P 32(R9), (F2, F3)
+	VSHL $16, V2.S4, V0.S4
+	VAND V6.B16, V2.B16, V2.B16
+	VSHL $16, V3.S4, V1.S4
+	VAND V6.B16, V3.B16, V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	SUBS $1, R10
+	BGE loop14
+end15:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip14
+	CBZ R4, skip16
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -1144,8 +1208,8 @@ end13:
 	WORD $0x6e21df39 // fmul [25 25 1]
 	WORD $0x6e22df5a // fmul [26 26 2]
 	WORD $0x6e23df7b // fmul [27 27 3]
-skip14:
-	CBZ R5, skip15
+skip16:
+	CBZ R5, skip17
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -1167,9 +1231,9 @@ skip14:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip15:
+skip17:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip16
+	CBZ R6, skip18
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -1196,7 +1260,7 @@ skip15:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip16:
+skip18:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -1204,10 +1268,10 @@ skip16:
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	RET
-shorter9:
+shorter10:
 	MOVD Tile_Rows(R0), R1
 	CMP $4, R1
-	BNE shorter17
+	BNE shorter19
 	// 4 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -1230,15 +1294,23 @@ shorter9:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
+	MOVD Tile_From(R0), R7
+	CBZ R7, skip20
+	MOVD Tile_FromStride(R0), R8
+	VLD1.P (R7)(R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R7)(R8), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R7)(R8), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R7)(R8), [V20.S4, V21.S4, V22.S4, V23.S4]
+skip20:
 	FMOVQ 0(R19), F6
-	MOVD Tile_W(R0), R7
-	MOVD Tile_Depth(R0), R8
-	MOVD Tile_Ahead(R0), R9
-	MOVD Tile_AheadStep(R0), R10
-	SUBS $2, R8
-	BLT end19
-loop18:
-	FLDPQ.P 32(R7), (F2, F3)
+	MOVD Tile_W(R0), R8
+	MOVD Tile_Depth(R0), R9
+	MOVD Tile_Ahead(R0), R10
+	MOVD Tile_AheadStep(R0), R11
+	SUBS $2, R9
+	BLT end22
+loop21:
+	FLDPQ.P 32(R8), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1263,7 +1335,7 @@ loop18:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FLDPQ.P 32(R7), (F2, F3)
+	FLDPQ.P 32(R8), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1288,16 +1360,16 @@ loop18:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	PRFM (R9), PLDL2KEEP
-	ADD R10, R9
-	SUBS $2, R8
-	BGE loop18
-end19:
-	ADD $2, R8
-	SUBS $1, R8
-	BLT end21
-loop20:
-	FLDPQ.P 32(R7), (F2, F3)
+	PRFM (R10), PLDL2KEEP
+	ADD R11, R10
+	SUBS $2, R9
+	BGE loop21
+end22:
+	ADD $2, R9
+	SUBS $1, R9
+	BLT end24
+loop23:
+	FLDPQ.P 32(R8), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1322,13 +1394,13 @@ loop20:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	SUBS $1, R8
-	BGE loop20
-end21:
+	SUBS $1, R9
+	BGE loop23
+end24:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip22
+	CBZ R4, skip25
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -1346,8 +1418,8 @@ end21:
 	WORD $0x6e21deb5 // fmul [21 21 1]
 	WORD $0x6e22ded6 // fmul [22 22 2]
 	WORD $0x6e23def7 // fmul [23 23 3]
-skip22:
-	CBZ R5, skip23
+skip25:
+	CBZ R5, skip26
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -1365,9 +1437,9 @@ skip22:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip23:
+skip26:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip24
+	CBZ R6, skip27
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -1389,17 +1461,17 @@ skip23:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip24:
+skip27:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	RET
-shorter17:
+shorter19:
 	MOVD Tile_Rows(R0), R1
 	CMP $3, R1
-	BNE shorter25
+	BNE shorter28
 	// 3 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -1417,15 +1489,22 @@ shorter17:
 	VMOVI $0, V17.B16
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
+	MOVD Tile_From(R0), R6
+	CBZ R6, skip29
+	MOVD Tile_FromStride(R0), R7
+	VLD1.P (R6)(R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R6)(R7), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R6)(R7), [V16.S4, V17.S4, V18.S4, V19.S4]
+skip29:
 	FMOVQ 0(R19), F6
-	MOVD Tile_W(R0), R6
-	MOVD Tile_Depth(R0), R7
-	MOVD Tile_Ahead(R0), R8
-	MOVD Tile_AheadStep(R0), R9
-	SUBS $2, R7
-	BLT end27
-loop26:
-	FLDPQ.P 32(R6), (F2, F3)
+	MOVD Tile_W(R0), R7
+	MOVD Tile_Depth(R0), R8
+	MOVD Tile_Ahead(R0), R9
+	MOVD Tile_AheadStep(R0), R10
+	SUBS $2, R8
+	BLT end31
+loop30:
+	FLDPQ.P 32(R7), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1445,7 +1524,7 @@ loop26:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FLDPQ.P 32(R6), (F2, F3)
+	FLDPQ.P 32(R7), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1465,16 +1544,16 @@ loop26:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	PRFM (R8), PLDL2KEEP
-	ADD R9, R8
-	SUBS $2, R7
-	BGE loop26
-end27:
-	ADD $2, R7
-	SUBS $1, R7
-	BLT end29
-loop28:
-	FLDPQ.P 32(R6), (F2, F3)
+	PRFM (R9), PLDL2KEEP
+	ADD R10, R9
+	SUBS $2, R8
+	BGE loop30
+end31:
+	ADD $2, R8
+	SUBS $1, R8
+	BLT end33
+loop32:
+	FLDPQ.P 32(R7), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1494,13 +1573,13 @@ loop28:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	SUBS $1, R7
-	BGE loop28
-end29:
+	SUBS $1, R8
+	BGE loop32
+end33:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip30
+	CBZ R4, skip34
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -1514,8 +1593,8 @@ end29:
 	WORD $0x6e21de31 // fmul [17 17 1]
 	WORD $0x6e22de52 // fmul [18 18 2]
 	WORD $0x6e23de73 // fmul [19 19 3]
-skip30:
-	CBZ R5, skip31
+skip34:
+	CBZ R5, skip35
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -1529,9 +1608,9 @@ skip30:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-skip31:
+skip35:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip32
+	CBZ R6, skip36
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -1548,16 +1627,16 @@ skip31:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-skip32:
+skip36:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	RET
-shorter25:
+shorter28:
 	MOVD Tile_Rows(R0), R1
 	CMP $2, R1
-	BNE shorter33
+	BNE shorter37
 	// 2 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -1570,15 +1649,21 @@ shorter25:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
+	MOVD Tile_From(R0), R5
+	CBZ R5, skip38
+	MOVD Tile_FromStride(R0), R6
+	VLD1.P (R5)(R6), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R5)(R6), [V12.S4, V13.S4, V14.S4, V15.S4]
+skip38:
 	FMOVQ 0(R19), F6
-	MOVD Tile_W(R0), R5
-	MOVD Tile_Depth(R0), R6
-	MOVD Tile_Ahead(R0), R7
-	MOVD Tile_AheadStep(R0), R8
-	SUBS $2, R6
-	BLT end35
-loop34:
-	FLDPQ.P 32(R5), (F2, F3)
+	MOVD Tile_W(R0), R6
+	MOVD Tile_Depth(R0), R7
+	MOVD Tile_Ahead(R0), R8
+	MOVD Tile_AheadStep(R0), R9
+	SUBS $2, R7
+	BLT end40
+loop39:
+	FLDPQ.P 32(R6), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1593,7 +1678,7 @@ loop34:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FLDPQ.P 32(R5), (F2, F3)
+	FLDPQ.P 32(R6), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1608,16 +1693,16 @@ loop34:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	PRFM (R7), PLDL2KEEP
-	ADD R8, R7
-	SUBS $2, R6
-	BGE loop34
-end35:
-	ADD $2, R6
-	SUBS $1, R6
-	BLT end37
-loop36:
-	FLDPQ.P 32(R5), (F2, F3)
+	PRFM (R8), PLDL2KEEP
+	ADD R9, R8
+	SUBS $2, R7
+	BGE loop39
+end40:
+	ADD $2, R7
+	SUBS $1, R7
+	BLT end42
+loop41:
+	FLDPQ.P 32(R6), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1632,13 +1717,13 @@ loop36:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	SUBS $1, R6
-	BGE loop36
-end37:
+	SUBS $1, R7
+	BGE loop41
+end42:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip38
+	CBZ R4, skip43
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -1648,8 +1733,8 @@ end37:
 	WORD $0x6e21ddad // fmul [13 13 1]
 	WORD $0x6e22ddce // fmul [14 14 2]
 	WORD $0x6e23ddef // fmul [15 15 3]
-skip38:
-	CBZ R5, skip39
+skip43:
+	CBZ R5, skip44
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -1659,9 +1744,9 @@ skip38:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-skip39:
+skip44:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip40
+	CBZ R6, skip45
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -1673,15 +1758,15 @@ skip39:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-skip40:
+skip45:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	RET
-shorter33:
+shorter37:
 	MOVD Tile_Rows(R0), R1
 	CMP $1, R1
-	BNE shorter41
+	BNE shorter46
 	// 1 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -1689,15 +1774,20 @@ shorter33:
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
+	MOVD Tile_From(R0), R4
+	CBZ R4, skip47
+	MOVD Tile_FromStride(R0), R5
+	VLD1.P (R4)(R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+skip47:
 	FMOVQ 0(R19), F6
-	MOVD Tile_W(R0), R4
-	MOVD Tile_Depth(R0), R5
-	MOVD Tile_Ahead(R0), R6
-	MOVD Tile_AheadStep(R0), R7
-	SUBS $2, R5
-	BLT end43
-loop42:
-	FLDPQ.P 32(R4), (F2, F3)
+	MOVD Tile_W(R0), R5
+	MOVD Tile_Depth(R0), R6
+	MOVD Tile_Ahead(R0), R7
+	MOVD Tile_AheadStep(R0), R8
+	SUBS $2, R6
+	BLT end49
+loop48:
+	FLDPQ.P 32(R5), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1707,7 +1797,7 @@ loop42:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FLDPQ.P 32(R4), (F2, F3)
+	FLDPQ.P 32(R5), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1717,16 +1807,16 @@ loop42:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	PRFM (R6), PLDL2KEEP
-	ADD R7, R6
-	SUBS $2, R5
-	BGE loop42
-end43:
-	ADD $2, R5
-	SUBS $1, R5
-	BLT end45
-loop44:
-	FLDPQ.P 32(R4), (F2, F3)
+	PRFM (R7), PLDL2KEEP
+	ADD R8, R7
+	SUBS $2, R6
+	BGE loop48
+end49:
+	ADD $2, R6
+	SUBS $1, R6
+	BLT end51
+loop50:
+	FLDPQ.P 32(R5), (F2, F3)
 	VSHL $16, V2.S4, V0.S4
 	VAND V6.B16, V2.B16, V2.B16
 	VSHL $16, V3.S4, V1.S4
@@ -1736,39 +1826,39 @@ loop44:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	SUBS $1, R5
-	BGE loop44
-end45:
+	SUBS $1, R6
+	BGE loop50
+end51:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip46
+	CBZ R4, skip52
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
 	WORD $0x6e22dd4a // fmul [10 10 2]
 	WORD $0x6e23dd6b // fmul [11 11 3]
-skip46:
-	CBZ R5, skip47
+skip52:
+	CBZ R5, skip53
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-skip47:
+skip53:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip48
+	CBZ R6, skip54
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-skip48:
+skip54:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	RET
-shorter41:
+shorter46:
 	RET
 
 TEXT ·productF16NEON(SB), NOSPLIT, $0-8
@@ -1808,14 +1898,24 @@ TEXT ·productF16NEON(SB), NOSPLIT, $0-8
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
-	MOVD Tile_W(R0), R9
-	MOVD Tile_Depth(R0), R10
-	MOVD Tile_Ahead(R0), R11
-	MOVD Tile_AheadStep(R0), R12
-	SUBS $2, R10
-	BLT end3
-loop2:
-	FLDPQ.P 32(R9), (F1, F3)
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip2
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip2:
+	MOVD Tile_W(R0), R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+	SUBS $2, R11
+	BLT end4
+loop3:
+	FLDPQ.P 32(R10), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -1851,7 +1951,7 @@ loop2:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FLDPQ.P 32(R9), (F1, F3)
+	FLDPQ.P 32(R10), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -1887,16 +1987,16 @@ loop2:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R11), PLDL2KEEP
-	ADD R12, R11
-	SUBS $2, R10
-	BGE loop2
-end3:
-	ADD $2, R10
-	SUBS $1, R10
-	BLT end5
-loop4:
-	FLDPQ.P 32(R9), (F1, F3)
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $2, R11
+	BGE loop3
+end4:
+	ADD $2, R11
+	SUBS $1, R11
+	BLT end6
+loop5:
+	FLDPQ.P 32(R10), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -1932,13 +2032,13 @@ loop4:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	SUBS $1, R10
-	BGE loop4
-end5:
+	SUBS $1, R11
+	BGE loop5
+end6:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip6
+	CBZ R4, skip7
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -1964,8 +2064,8 @@ end5:
 	WORD $0x6e21dfbd // fmul [29 29 1]
 	WORD $0x6e22dfde // fmul [30 30 2]
 	WORD $0x6e23dfff // fmul [31 31 3]
-skip6:
-	CBZ R5, skip7
+skip7:
+	CBZ R5, skip8
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -1991,9 +2091,9 @@ skip6:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip7:
+skip8:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip8
+	CBZ R6, skip9
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -2025,7 +2125,7 @@ skip7:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip8:
+skip9:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -2037,7 +2137,7 @@ skip8:
 skip1:
 	MOVD Tile_Rows(R0), R1
 	CMP $6, R1
-	BNE shorter9
+	BNE shorter10
 	// 6 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -2070,93 +2170,24 @@ skip1:
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
-	MOVD Tile_W(R0), R9
-	MOVD Tile_Depth(R0), R10
-	MOVD Tile_Ahead(R0), R11
-	MOVD Tile_AheadStep(R0), R12
-	SUBS $2, R10
-	BLT end11
-loop10:
-	FLDPQ.P 32(R9), (F1, F3)
-	WORD $0x0e217820 // fcvtl [0 1]
-	WORD $0x4e217821 // fcvtl (upper) [1 1]
-	WORD $0x0e217862 // fcvtl [2 3]
-	WORD $0x4e217863 // fcvtl (upper) [3 3]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
-	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
-	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
-	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVS.P 4(R8), F5
-	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
-	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
-	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
-	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FLDPQ.P 32(R9), (F1, F3)
-	WORD $0x0e217820 // fcvtl [0 1]
-	WORD $0x4e217821 // fcvtl (upper) [1 1]
-	WORD $0x0e217862 // fcvtl [2 3]
-	WORD $0x4e217863 // fcvtl (upper) [3 3]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
-	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
-	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
-	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVS.P 4(R8), F5
-	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
-	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
-	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
-	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R11), PLDL2KEEP
-	ADD R12, R11
-	SUBS $2, R10
-	BGE loop10
-end11:
-	ADD $2, R10
-	SUBS $1, R10
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip11
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip11:
+	MOVD Tile_W(R0), R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+	SUBS $2, R11
 	BLT end13
 loop12:
-	FLDPQ.P 32(R9), (F1, F3)
+	FLDPQ.P 32(R10), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2191,13 +2222,92 @@ loop12:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	SUBS $1, R10
+	FLDPQ.P 32(R10), (F1, F3)
+	WORD $0x0e217820 // fcvtl [0 1]
+	WORD $0x4e217821 // fcvtl (upper) [1 1]
+	WORD $0x0e217862 // fcvtl [2 3]
+	WORD $0x4e217863 // fcvtl (upper) [3 3]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $2, R11
 	BGE loop12
 end13:
+	ADD $2, R11
+	SUBS $1, R11
+	BLT end15
+loop14:
+	FLDPQ.P 32(R10), (F1, F3)
+	WORD $0x0e217820 // fcvtl [0 1]
+	WORD $0x4e217821 // fcvtl (upper) [1 1]
+	WORD $0x0e217862 // fcvtl [2 3]
+	WORD $0x4e217863 // fcvtl (upper) [3 3]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	SUBS $1, R11
+	BGE loop14
+end15:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip14
+	CBZ R4, skip16
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -2223,8 +2333,8 @@ end13:
 	WORD $0x6e21dfbd // fmul [29 29 1]
 	WORD $0x6e22dfde // fmul [30 30 2]
 	WORD $0x6e23dfff // fmul [31 31 3]
-skip14:
-	CBZ R5, skip15
+skip16:
+	CBZ R5, skip17
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -2250,9 +2360,9 @@ skip14:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip15:
+skip17:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip16
+	CBZ R6, skip18
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -2284,7 +2394,7 @@ skip15:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip16:
+skip18:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -2293,10 +2403,10 @@ skip16:
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
 	RET
-shorter9:
+shorter10:
 	MOVD Tile_Rows(R0), R1
 	CMP $5, R1
-	BNE shorter17
+	BNE shorter19
 	// 5 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -2324,14 +2434,23 @@ shorter9:
 	VMOVI $0, V25.B16
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
-	MOVD Tile_W(R0), R8
-	MOVD Tile_Depth(R0), R9
-	MOVD Tile_Ahead(R0), R10
-	MOVD Tile_AheadStep(R0), R11
-	SUBS $2, R9
-	BLT end19
-loop18:
-	FLDPQ.P 32(R8), (F1, F3)
+	MOVD Tile_From(R0), R8
+	CBZ R8, skip20
+	MOVD Tile_FromStride(R0), R9
+	VLD1.P (R8)(R9), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R8)(R9), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R8)(R9), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R8)(R9), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R8)(R9), [V24.S4, V25.S4, V26.S4, V27.S4]
+skip20:
+	MOVD Tile_W(R0), R9
+	MOVD Tile_Depth(R0), R10
+	MOVD Tile_Ahead(R0), R11
+	MOVD Tile_AheadStep(R0), R12
+	SUBS $2, R10
+	BLT end22
+loop21:
+	FLDPQ.P 32(R9), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2361,7 +2480,7 @@ loop18:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FLDPQ.P 32(R8), (F1, F3)
+	FLDPQ.P 32(R9), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2391,16 +2510,16 @@ loop18:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	PRFM (R10), PLDL2KEEP
-	ADD R11, R10
-	SUBS $2, R9
-	BGE loop18
-end19:
-	ADD $2, R9
-	SUBS $1, R9
-	BLT end21
-loop20:
-	FLDPQ.P 32(R8), (F1, F3)
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	SUBS $2, R10
+	BGE loop21
+end22:
+	ADD $2, R10
+	SUBS $1, R10
+	BLT end24
+loop23:
+	FLDPQ.P 32(R9), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2430,13 +2549,13 @@ loop20:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	SUBS $1, R9
-	BGE loop20
-end21:
+	SUBS $1, R10
+	BGE loop23
+end24:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip22
+	CBZ R4, skip25
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -2458,8 +2577,8 @@ end21:
 	WORD $0x6e21df39 // fmul [25 25 1]
 	WORD $0x6e22df5a // fmul [26 26 2]
 	WORD $0x6e23df7b // fmul [27 27 3]
-skip22:
-	CBZ R5, skip23
+skip25:
+	CBZ R5, skip26
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -2481,9 +2600,9 @@ skip22:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip23:
+skip26:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip24
+	CBZ R6, skip27
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -2510,7 +2629,7 @@ skip23:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip24:
+skip27:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -2518,10 +2637,10 @@ skip24:
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	RET
-shorter17:
+shorter19:
 	MOVD Tile_Rows(R0), R1
 	CMP $4, R1
-	BNE shorter25
+	BNE shorter28
 	// 4 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -2544,14 +2663,22 @@ shorter17:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
-	MOVD Tile_W(R0), R7
-	MOVD Tile_Depth(R0), R8
-	MOVD Tile_Ahead(R0), R9
-	MOVD Tile_AheadStep(R0), R10
-	SUBS $2, R8
-	BLT end27
-loop26:
-	FLDPQ.P 32(R7), (F1, F3)
+	MOVD Tile_From(R0), R7
+	CBZ R7, skip29
+	MOVD Tile_FromStride(R0), R8
+	VLD1.P (R7)(R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R7)(R8), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R7)(R8), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R7)(R8), [V20.S4, V21.S4, V22.S4, V23.S4]
+skip29:
+	MOVD Tile_W(R0), R8
+	MOVD Tile_Depth(R0), R9
+	MOVD Tile_Ahead(R0), R10
+	MOVD Tile_AheadStep(R0), R11
+	SUBS $2, R9
+	BLT end31
+loop30:
+	FLDPQ.P 32(R8), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2576,7 +2703,7 @@ loop26:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FLDPQ.P 32(R7), (F1, F3)
+	FLDPQ.P 32(R8), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2601,16 +2728,16 @@ loop26:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	PRFM (R9), PLDL2KEEP
-	ADD R10, R9
-	SUBS $2, R8
-	BGE loop26
-end27:
-	ADD $2, R8
-	SUBS $1, R8
-	BLT end29
-loop28:
-	FLDPQ.P 32(R7), (F1, F3)
+	PRFM (R10), PLDL2KEEP
+	ADD R11, R10
+	SUBS $2, R9
+	BGE loop30
+end31:
+	ADD $2, R9
+	SUBS $1, R9
+	BLT end33
+loop32:
+	FLDPQ.P 32(R8), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2635,13 +2762,13 @@ loop28:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	SUBS $1, R8
-	BGE loop28
-end29:
+	SUBS $1, R9
+	BGE loop32
+end33:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip30
+	CBZ R4, skip34
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -2659,8 +2786,8 @@ end29:
 	WORD $0x6e21deb5 // fmul [21 21 1]
 	WORD $0x6e22ded6 // fmul [22 22 2]
 	WORD $0x6e23def7 // fmul [23 23 3]
-skip30:
-	CBZ R5, skip31
+skip34:
+	CBZ R5, skip35
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -2678,9 +2805,9 @@ skip30:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip31:
+skip35:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip32
+	CBZ R6, skip36
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -2702,17 +2829,17 @@ skip31:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip32:
+skip36:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	RET
-shorter25:
+shorter28:
 	MOVD Tile_Rows(R0), R1
 	CMP $3, R1
-	BNE shorter33
+	BNE shorter37
 	// 3 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -2730,14 +2857,21 @@ shorter25:
 	VMOVI $0, V17.B16
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
-	MOVD Tile_W(R0), R6
-	MOVD Tile_Depth(R0), R7
-	MOVD Tile_Ahead(R0), R8
-	MOVD Tile_AheadStep(R0), R9
-	SUBS $2, R7
-	BLT end35
-loop34:
-	FLDPQ.P 32(R6), (F1, F3)
+	MOVD Tile_From(R0), R6
+	CBZ R6, skip38
+	MOVD Tile_FromStride(R0), R7
+	VLD1.P (R6)(R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R6)(R7), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R6)(R7), [V16.S4, V17.S4, V18.S4, V19.S4]
+skip38:
+	MOVD Tile_W(R0), R7
+	MOVD Tile_Depth(R0), R8
+	MOVD Tile_Ahead(R0), R9
+	MOVD Tile_AheadStep(R0), R10
+	SUBS $2, R8
+	BLT end40
+loop39:
+	FLDPQ.P 32(R7), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2757,7 +2891,7 @@ loop34:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FLDPQ.P 32(R6), (F1, F3)
+	FLDPQ.P 32(R7), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2777,16 +2911,16 @@ loop34:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	PRFM (R8), PLDL2KEEP
-	ADD R9, R8
-	SUBS $2, R7
-	BGE loop34
-end35:
-	ADD $2, R7
-	SUBS $1, R7
-	BLT end37
-loop36:
-	FLDPQ.P 32(R6), (F1, F3)
+	PRFM (R9), PLDL2KEEP
+	ADD R10, R9
+	SUBS $2, R8
+	BGE loop39
+end40:
+	ADD $2, R8
+	SUBS $1, R8
+	BLT end42
+loop41:
+	FLDPQ.P 32(R7), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2806,13 +2940,13 @@ loop36:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	SUBS $1, R7
-	BGE loop36
-end37:
+	SUBS $1, R8
+	BGE loop41
+end42:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip38
+	CBZ R4, skip43
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -2826,8 +2960,8 @@ end37:
 	WORD $0x6e21de31 // fmul [17 17 1]
 	WORD $0x6e22de52 // fmul [18 18 2]
 	WORD $0x6e23de73 // fmul [19 19 3]
-skip38:
-	CBZ R5, skip39
+skip43:
+	CBZ R5, skip44
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -2841,9 +2975,9 @@ skip38:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-skip39:
+skip44:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip40
+	CBZ R6, skip45
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -2860,16 +2994,16 @@ skip39:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-skip40:
+skip45:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	RET
-shorter33:
+shorter37:
 	MOVD Tile_Rows(R0), R1
 	CMP $2, R1
-	BNE shorter41
+	BNE shorter46
 	// 2 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -2882,14 +3016,20 @@ shorter33:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD Tile_W(R0), R5
-	MOVD Tile_Depth(R0), R6
-	MOVD Tile_Ahead(R0), R7
-	MOVD Tile_AheadStep(R0), R8
-	SUBS $2, R6
-	BLT end43
-loop42:
-	FLDPQ.P 32(R5), (F1, F3)
+	MOVD Tile_From(R0), R5
+	CBZ R5, skip47
+	MOVD Tile_FromStride(R0), R6
+	VLD1.P (R5)(R6), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R5)(R6), [V12.S4, V13.S4, V14.S4, V15.S4]
+skip47:
+	MOVD Tile_W(R0), R6
+	MOVD Tile_Depth(R0), R7
+	MOVD Tile_Ahead(R0), R8
+	MOVD Tile_AheadStep(R0), R9
+	SUBS $2, R7
+	BLT end49
+loop48:
+	FLDPQ.P 32(R6), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2904,7 +3044,7 @@ loop42:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FLDPQ.P 32(R5), (F1, F3)
+	FLDPQ.P 32(R6), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2919,16 +3059,16 @@ loop42:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	PRFM (R7), PLDL2KEEP
-	ADD R8, R7
-	SUBS $2, R6
-	BGE loop42
-end43:
-	ADD $2, R6
-	SUBS $1, R6
-	BLT end45
-loop44:
-	FLDPQ.P 32(R5), (F1, F3)
+	PRFM (R8), PLDL2KEEP
+	ADD R9, R8
+	SUBS $2, R7
+	BGE loop48
+end49:
+	ADD $2, R7
+	SUBS $1, R7
+	BLT end51
+loop50:
+	FLDPQ.P 32(R6), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -2943,13 +3083,13 @@ loop44:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	SUBS $1, R6
-	BGE loop44
-end45:
+	SUBS $1, R7
+	BGE loop50
+end51:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip46
+	CBZ R4, skip52
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -2959,8 +3099,8 @@ end45:
 	WORD $0x6e21ddad // fmul [13 13 1]
 	WORD $0x6e22ddce // fmul [14 14 2]
 	WORD $0x6e23ddef // fmul [15 15 3]
-skip46:
-	CBZ R5, skip47
+skip52:
+	CBZ R5, skip53
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -2970,9 +3110,9 @@ skip46:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-skip47:
+skip53:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip48
+	CBZ R6, skip54
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -2984,15 +3124,15 @@ skip47:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-skip48:
+skip54:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	RET
-shorter41:
+shorter46:
 	MOVD Tile_Rows(R0), R1
 	CMP $1, R1
-	BNE shorter49
+	BNE shorter55
 	// 1 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -3000,14 +3140,19 @@ shorter41:
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	MOVD Tile_W(R0), R4
-	MOVD Tile_Depth(R0), R5
-	MOVD Tile_Ahead(R0), R6
-	MOVD Tile_AheadStep(R0), R7
-	SUBS $2, R5
-	BLT end51
-loop50:
-	FLDPQ.P 32(R4), (F1, F3)
+	MOVD Tile_From(R0), R4
+	CBZ R4, skip56
+	MOVD Tile_FromStride(R0), R5
+	VLD1.P (R4)(R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+skip56:
+	MOVD Tile_W(R0), R5
+	MOVD Tile_Depth(R0), R6
+	MOVD Tile_Ahead(R0), R7
+	MOVD Tile_AheadStep(R0), R8
+	SUBS $2, R6
+	BLT end58
+loop57:
+	FLDPQ.P 32(R5), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -3017,7 +3162,7 @@ loop50:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FLDPQ.P 32(R4), (F1, F3)
+	FLDPQ.P 32(R5), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -3027,16 +3172,16 @@ loop50:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	PRFM (R6), PLDL2KEEP
-	ADD R7, R6
-	SUBS $2, R5
-	BGE loop50
-end51:
-	ADD $2, R5
-	SUBS $1, R5
-	BLT end53
-loop52:
-	FLDPQ.P 32(R4), (F1, F3)
+	PRFM (R7), PLDL2KEEP
+	ADD R8, R7
+	SUBS $2, R6
+	BGE loop57
+end58:
+	ADD $2, R6
+	SUBS $1, R6
+	BLT end60
+loop59:
+	FLDPQ.P 32(R5), (F1, F3)
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -3046,39 +3191,39 @@ loop52:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	SUBS $1, R5
-	BGE loop52
-end53:
+	SUBS $1, R6
+	BGE loop59
+end60:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip54
+	CBZ R4, skip61
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
 	WORD $0x6e22dd4a // fmul [10 10 2]
 	WORD $0x6e23dd6b // fmul [11 11 3]
-skip54:
-	CBZ R5, skip55
+skip61:
+	CBZ R5, skip62
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-skip55:
+skip62:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip56
+	CBZ R6, skip63
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-skip56:
+skip63:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	RET
-shorter49:
+shorter55:
 	RET
 
 TEXT ·productI8NEON(SB), NOSPLIT, $0-8
@@ -3118,14 +3263,24 @@ TEXT ·productI8NEON(SB), NOSPLIT, $0-8
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
-	MOVD Tile_W(R0), R9
-	MOVD Tile_Depth(R0), R10
-	MOVD Tile_Ahead(R0), R11
-	MOVD Tile_AheadStep(R0), R12
-	SUBS $4, R10
-	BLT end3
-loop2:
-	FMOVQ.P 16(R9), F3
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip2
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip2:
+	MOVD Tile_W(R0), R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+	SUBS $4, R11
+	BLT end4
+loop3:
+	FMOVQ.P 16(R10), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -3167,7 +3322,7 @@ loop2:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -3209,7 +3364,7 @@ loop2:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -3251,7 +3406,7 @@ loop2:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -3293,16 +3448,16 @@ loop2:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R11), PLDL2KEEP
-	ADD R12, R11
-	SUBS $4, R10
-	BGE loop2
-end3:
-	ADD $4, R10
-	SUBS $1, R10
-	BLT end5
-loop4:
-	FMOVQ.P 16(R9), F3
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $4, R11
+	BGE loop3
+end4:
+	ADD $4, R11
+	SUBS $1, R11
+	BLT end6
+loop5:
+	FMOVQ.P 16(R10), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -3344,13 +3499,13 @@ loop4:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	SUBS $1, R10
-	BGE loop4
-end5:
+	SUBS $1, R11
+	BGE loop5
+end6:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip6
+	CBZ R4, skip7
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -3376,8 +3531,8 @@ end5:
 	WORD $0x6e21dfbd // fmul [29 29 1]
 	WORD $0x6e22dfde // fmul [30 30 2]
 	WORD $0x6e23dfff // fmul [31 31 3]
-skip6:
-	CBZ R5, skip7
+skip7:
+	CBZ R5, skip8
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -3403,9 +3558,9 @@ skip6:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip7:
+skip8:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip8
+	CBZ R6, skip9
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -3437,7 +3592,7 @@ skip7:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip8:
+skip9:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -3449,7 +3604,7 @@ skip8:
 skip1:
 	MOVD Tile_Rows(R0), R1
 	CMP $6, R1
-	BNE shorter9
+	BNE shorter10
 	// 6 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -3482,187 +3637,24 @@ skip1:
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
-	MOVD Tile_W(R0), R9
-	MOVD Tile_Depth(R0), R10
-	MOVD Tile_Ahead(R0), R11
-	MOVD Tile_AheadStep(R0), R12
-	SUBS $4, R10
-	BLT end11
-loop10:
-	FMOVQ.P 16(R9), F3
-	WORD $0x0f08a461 // sxtl.8h [1 3]
-	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
-	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
-	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
-	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVS.P 4(R8), F5
-	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
-	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
-	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
-	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVQ.P 16(R9), F3
-	WORD $0x0f08a461 // sxtl.8h [1 3]
-	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
-	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
-	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
-	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVS.P 4(R8), F5
-	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
-	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
-	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
-	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVQ.P 16(R9), F3
-	WORD $0x0f08a461 // sxtl.8h [1 3]
-	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
-	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
-	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
-	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVS.P 4(R8), F5
-	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
-	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
-	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
-	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVQ.P 16(R9), F3
-	WORD $0x0f08a461 // sxtl.8h [1 3]
-	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
-	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
-	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
-	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVS.P 4(R8), F5
-	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
-	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
-	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
-	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R11), PLDL2KEEP
-	ADD R12, R11
-	SUBS $4, R10
-	BGE loop10
-end11:
-	ADD $4, R10
-	SUBS $1, R10
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip11
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip11:
+	MOVD Tile_W(R0), R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+	SUBS $4, R11
 	BLT end13
 loop12:
-	FMOVQ.P 16(R9), F3
+	FMOVQ.P 16(R10), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -3703,13 +3695,186 @@ loop12:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	SUBS $1, R10
+	FMOVQ.P 16(R10), F3
+	WORD $0x0f08a461 // sxtl.8h [1 3]
+	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVQ.P 16(R10), F3
+	WORD $0x0f08a461 // sxtl.8h [1 3]
+	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	FMOVQ.P 16(R10), F3
+	WORD $0x0f08a461 // sxtl.8h [1 3]
+	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $4, R11
 	BGE loop12
 end13:
+	ADD $4, R11
+	SUBS $1, R11
+	BLT end15
+loop14:
+	FMOVQ.P 16(R10), F3
+	WORD $0x0f08a461 // sxtl.8h [1 3]
+	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f841018 // fmla by lane 0 [24 0 4]
+	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
+	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
+	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85101c // fmla by lane 0 [28 0 5]
+	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
+	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
+	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
+	SUBS $1, R11
+	BGE loop14
+end15:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip14
+	CBZ R4, skip16
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -3735,8 +3900,8 @@ end13:
 	WORD $0x6e21dfbd // fmul [29 29 1]
 	WORD $0x6e22dfde // fmul [30 30 2]
 	WORD $0x6e23dfff // fmul [31 31 3]
-skip14:
-	CBZ R5, skip15
+skip16:
+	CBZ R5, skip17
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -3762,9 +3927,9 @@ skip14:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip15:
+skip17:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip16
+	CBZ R6, skip18
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -3796,7 +3961,7 @@ skip15:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip16:
+skip18:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -3805,10 +3970,10 @@ skip16:
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
 	RET
-shorter9:
+shorter10:
 	MOVD Tile_Rows(R0), R1
 	CMP $5, R1
-	BNE shorter17
+	BNE shorter19
 	// 5 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -3836,14 +4001,23 @@ shorter9:
 	VMOVI $0, V25.B16
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
-	MOVD Tile_W(R0), R8
-	MOVD Tile_Depth(R0), R9
-	MOVD Tile_Ahead(R0), R10
-	MOVD Tile_AheadStep(R0), R11
-	SUBS $4, R9
-	BLT end19
-loop18:
-	FMOVQ.P 16(R8), F3
+	MOVD Tile_From(R0), R8
+	CBZ R8, skip20
+	MOVD Tile_FromStride(R0), R9
+	VLD1.P (R8)(R9), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R8)(R9), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R8)(R9), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R8)(R9), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R8)(R9), [V24.S4, V25.S4, V26.S4, V27.S4]
+skip20:
+	MOVD Tile_W(R0), R9
+	MOVD Tile_Depth(R0), R10
+	MOVD Tile_Ahead(R0), R11
+	MOVD Tile_AheadStep(R0), R12
+	SUBS $4, R10
+	BLT end22
+loop21:
+	FMOVQ.P 16(R9), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -3879,7 +4053,7 @@ loop18:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVQ.P 16(R8), F3
+	FMOVQ.P 16(R9), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -3915,7 +4089,7 @@ loop18:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVQ.P 16(R8), F3
+	FMOVQ.P 16(R9), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -3951,7 +4125,7 @@ loop18:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVQ.P 16(R8), F3
+	FMOVQ.P 16(R9), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -3987,16 +4161,16 @@ loop18:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	PRFM (R10), PLDL2KEEP
-	ADD R11, R10
-	SUBS $4, R9
-	BGE loop18
-end19:
-	ADD $4, R9
-	SUBS $1, R9
-	BLT end21
-loop20:
-	FMOVQ.P 16(R8), F3
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	SUBS $4, R10
+	BGE loop21
+end22:
+	ADD $4, R10
+	SUBS $1, R10
+	BLT end24
+loop23:
+	FMOVQ.P 16(R9), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4032,13 +4206,13 @@ loop20:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	SUBS $1, R9
-	BGE loop20
-end21:
+	SUBS $1, R10
+	BGE loop23
+end24:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip22
+	CBZ R4, skip25
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -4060,8 +4234,8 @@ end21:
 	WORD $0x6e21df39 // fmul [25 25 1]
 	WORD $0x6e22df5a // fmul [26 26 2]
 	WORD $0x6e23df7b // fmul [27 27 3]
-skip22:
-	CBZ R5, skip23
+skip25:
+	CBZ R5, skip26
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -4083,9 +4257,9 @@ skip22:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip23:
+skip26:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip24
+	CBZ R6, skip27
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -4112,7 +4286,7 @@ skip23:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip24:
+skip27:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -4120,10 +4294,10 @@ skip24:
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	RET
-shorter17:
+shorter19:
 	MOVD Tile_Rows(R0), R1
 	CMP $4, R1
-	BNE shorter25
+	BNE shorter28
 	// 4 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -4146,14 +4320,22 @@ shorter17:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
-	MOVD Tile_W(R0), R7
-	MOVD Tile_Depth(R0), R8
-	MOVD Tile_Ahead(R0), R9
-	MOVD Tile_AheadStep(R0), R10
-	SUBS $4, R8
-	BLT end27
-loop26:
-	FMOVQ.P 16(R7), F3
+	MOVD Tile_From(R0), R7
+	CBZ R7, skip29
+	MOVD Tile_FromStride(R0), R8
+	VLD1.P (R7)(R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R7)(R8), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R7)(R8), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R7)(R8), [V20.S4, V21.S4, V22.S4, V23.S4]
+skip29:
+	MOVD Tile_W(R0), R8
+	MOVD Tile_Depth(R0), R9
+	MOVD Tile_Ahead(R0), R10
+	MOVD Tile_AheadStep(R0), R11
+	SUBS $4, R9
+	BLT end31
+loop30:
+	FMOVQ.P 16(R8), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4184,7 +4366,7 @@ loop26:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVQ.P 16(R7), F3
+	FMOVQ.P 16(R8), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4215,7 +4397,7 @@ loop26:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVQ.P 16(R7), F3
+	FMOVQ.P 16(R8), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4246,7 +4428,7 @@ loop26:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVQ.P 16(R7), F3
+	FMOVQ.P 16(R8), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4277,16 +4459,16 @@ loop26:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	PRFM (R9), PLDL2KEEP
-	ADD R10, R9
-	SUBS $4, R8
-	BGE loop26
-end27:
-	ADD $4, R8
-	SUBS $1, R8
-	BLT end29
-loop28:
-	FMOVQ.P 16(R7), F3
+	PRFM (R10), PLDL2KEEP
+	ADD R11, R10
+	SUBS $4, R9
+	BGE loop30
+end31:
+	ADD $4, R9
+	SUBS $1, R9
+	BLT end33
+loop32:
+	FMOVQ.P 16(R8), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4317,13 +4499,13 @@ loop28:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	SUBS $1, R8
-	BGE loop28
-end29:
+	SUBS $1, R9
+	BGE loop32
+end33:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip30
+	CBZ R4, skip34
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -4341,8 +4523,8 @@ end29:
 	WORD $0x6e21deb5 // fmul [21 21 1]
 	WORD $0x6e22ded6 // fmul [22 22 2]
 	WORD $0x6e23def7 // fmul [23 23 3]
-skip30:
-	CBZ R5, skip31
+skip34:
+	CBZ R5, skip35
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -4360,9 +4542,9 @@ skip30:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip31:
+skip35:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip32
+	CBZ R6, skip36
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -4384,17 +4566,17 @@ skip31:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip32:
+skip36:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	RET
-shorter25:
+shorter28:
 	MOVD Tile_Rows(R0), R1
 	CMP $3, R1
-	BNE shorter33
+	BNE shorter37
 	// 3 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -4412,14 +4594,21 @@ shorter25:
 	VMOVI $0, V17.B16
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
-	MOVD Tile_W(R0), R6
-	MOVD Tile_Depth(R0), R7
-	MOVD Tile_Ahead(R0), R8
-	MOVD Tile_AheadStep(R0), R9
-	SUBS $4, R7
-	BLT end35
-loop34:
-	FMOVQ.P 16(R6), F3
+	MOVD Tile_From(R0), R6
+	CBZ R6, skip38
+	MOVD Tile_FromStride(R0), R7
+	VLD1.P (R6)(R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R6)(R7), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R6)(R7), [V16.S4, V17.S4, V18.S4, V19.S4]
+skip38:
+	MOVD Tile_W(R0), R7
+	MOVD Tile_Depth(R0), R8
+	MOVD Tile_Ahead(R0), R9
+	MOVD Tile_AheadStep(R0), R10
+	SUBS $4, R8
+	BLT end40
+loop39:
+	FMOVQ.P 16(R7), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4445,7 +4634,7 @@ loop34:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVQ.P 16(R6), F3
+	FMOVQ.P 16(R7), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4471,7 +4660,7 @@ loop34:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVQ.P 16(R6), F3
+	FMOVQ.P 16(R7), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4497,7 +4686,7 @@ loop34:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVQ.P 16(R6), F3
+	FMOVQ.P 16(R7), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4523,16 +4712,16 @@ loop34:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	PRFM (R8), PLDL2KEEP
-	ADD R9, R8
-	SUBS $4, R7
-	BGE loop34
-end35:
-	ADD $4, R7
-	SUBS $1, R7
-	BLT end37
-loop36:
-	FMOVQ.P 16(R6), F3
+	PRFM (R9), PLDL2KEEP
+	ADD R10, R9
+	SUBS $4, R8
+	BGE loop39
+end40:
+	ADD $4, R8
+	SUBS $1, R8
+	BLT end42
+loop41:
+	FMOVQ.P 16(R7), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4558,13 +4747,13 @@ loop36:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	SUBS $1, R7
-	BGE loop36
-end37:
+	SUBS $1, R8
+	BGE loop41
+end42:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip38
+	CBZ R4, skip43
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -4578,8 +4767,8 @@ end37:
 	WORD $0x6e21de31 // fmul [17 17 1]
 	WORD $0x6e22de52 // fmul [18 18 2]
 	WORD $0x6e23de73 // fmul [19 19 3]
-skip38:
-	CBZ R5, skip39
+skip43:
+	CBZ R5, skip44
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -4593,9 +4782,9 @@ skip38:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-skip39:
+skip44:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip40
+	CBZ R6, skip45
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -4612,16 +4801,16 @@ skip39:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-skip40:
+skip45:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	RET
-shorter33:
+shorter37:
 	MOVD Tile_Rows(R0), R1
 	CMP $2, R1
-	BNE shorter41
+	BNE shorter46
 	// 2 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -4634,14 +4823,20 @@ shorter33:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	MOVD Tile_W(R0), R5
-	MOVD Tile_Depth(R0), R6
-	MOVD Tile_Ahead(R0), R7
-	MOVD Tile_AheadStep(R0), R8
-	SUBS $4, R6
-	BLT end43
-loop42:
-	FMOVQ.P 16(R5), F3
+	MOVD Tile_From(R0), R5
+	CBZ R5, skip47
+	MOVD Tile_FromStride(R0), R6
+	VLD1.P (R5)(R6), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R5)(R6), [V12.S4, V13.S4, V14.S4, V15.S4]
+skip47:
+	MOVD Tile_W(R0), R6
+	MOVD Tile_Depth(R0), R7
+	MOVD Tile_Ahead(R0), R8
+	MOVD Tile_AheadStep(R0), R9
+	SUBS $4, R7
+	BLT end49
+loop48:
+	FMOVQ.P 16(R6), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4662,7 +4857,7 @@ loop42:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVQ.P 16(R5), F3
+	FMOVQ.P 16(R6), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4683,7 +4878,7 @@ loop42:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVQ.P 16(R5), F3
+	FMOVQ.P 16(R6), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4704,7 +4899,7 @@ loop42:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVQ.P 16(R5), F3
+	FMOVQ.P 16(R6), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4725,16 +4920,16 @@ loop42:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	PRFM (R7), PLDL2KEEP
-	ADD R8, R7
-	SUBS $4, R6
-	BGE loop42
-end43:
-	ADD $4, R6
-	SUBS $1, R6
-	BLT end45
-loop44:
-	FMOVQ.P 16(R5), F3
+	PRFM (R8), PLDL2KEEP
+	ADD R9, R8
+	SUBS $4, R7
+	BGE loop48
+end49:
+	ADD $4, R7
+	SUBS $1, R7
+	BLT end51
+loop50:
+	FMOVQ.P 16(R6), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4755,13 +4950,13 @@ loop44:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	SUBS $1, R6
-	BGE loop44
-end45:
+	SUBS $1, R7
+	BGE loop50
+end51:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip46
+	CBZ R4, skip52
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -4771,8 +4966,8 @@ end45:
 	WORD $0x6e21ddad // fmul [13 13 1]
 	WORD $0x6e22ddce // fmul [14 14 2]
 	WORD $0x6e23ddef // fmul [15 15 3]
-skip46:
-	CBZ R5, skip47
+skip52:
+	CBZ R5, skip53
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -4782,9 +4977,9 @@ skip46:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-skip47:
+skip53:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip48
+	CBZ R6, skip54
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -4796,15 +4991,15 @@ skip47:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-skip48:
+skip54:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	RET
-shorter41:
+shorter46:
 	MOVD Tile_Rows(R0), R1
 	CMP $1, R1
-	BNE shorter49
+	BNE shorter55
 	// 1 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -4812,14 +5007,19 @@ shorter41:
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	MOVD Tile_W(R0), R4
-	MOVD Tile_Depth(R0), R5
-	MOVD Tile_Ahead(R0), R6
-	MOVD Tile_AheadStep(R0), R7
-	SUBS $4, R5
-	BLT end51
-loop50:
-	FMOVQ.P 16(R4), F3
+	MOVD Tile_From(R0), R4
+	CBZ R4, skip56
+	MOVD Tile_FromStride(R0), R5
+	VLD1.P (R4)(R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+skip56:
+	MOVD Tile_W(R0), R5
+	MOVD Tile_Depth(R0), R6
+	MOVD Tile_Ahead(R0), R7
+	MOVD Tile_AheadStep(R0), R8
+	SUBS $4, R6
+	BLT end58
+loop57:
+	FMOVQ.P 16(R5), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4835,7 +5035,7 @@ loop50:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4851,7 +5051,7 @@ loop50:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4867,7 +5067,7 @@ loop50:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVQ.P 16(R4), F3
+	FMOVQ.P 16(R5), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4883,16 +5083,16 @@ loop50:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	PRFM (R6), PLDL2KEEP
-	ADD R7, R6
-	SUBS $4, R5
-	BGE loop50
-end51:
-	ADD $4, R5
-	SUBS $1, R5
-	BLT end53
-loop52:
-	FMOVQ.P 16(R4), F3
+	PRFM (R7), PLDL2KEEP
+	ADD R8, R7
+	SUBS $4, R6
+	BGE loop57
+end58:
+	ADD $4, R6
+	SUBS $1, R6
+	BLT end60
+loop59:
+	FMOVQ.P 16(R5), F3
 	WORD $0x0f08a461 // sxtl.8h [1 3]
 	WORD $0x4f08a463 // sxtl.8h (upper) [3 3]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -4908,39 +5108,39 @@ loop52:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	SUBS $1, R5
-	BGE loop52
-end53:
+	SUBS $1, R6
+	BGE loop59
+end60:
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip54
+	CBZ R4, skip61
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
 	WORD $0x6e22dd4a // fmul [10 10 2]
 	WORD $0x6e23dd6b // fmul [11 11 3]
-skip54:
-	CBZ R5, skip55
+skip61:
+	CBZ R5, skip62
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-skip55:
+skip62:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip56
+	CBZ R6, skip63
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-skip56:
+skip63:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	RET
-shorter49:
+shorter55:
 	RET
 
 TEXT ·productMXFP4NEON(SB), NOSPLIT, $0-8
@@ -4980,17 +5180,27 @@ TEXT ·productMXFP4NEON(SB), NOSPLIT, $0-8
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip2
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip2:
 	VMOVQ $0x464442403e3c3800, $0xc6c4c2c0bebcb880, V6
 	VMOVI $15, V7.B16
-	MOVD Tile_W(R0), R9
-	ADD $Tile_blockScales, R0, R10
-	MOVD Tile_Depth(R0), R11
-	MOVD Tile_Ahead(R0), R12
-	MOVD Tile_AheadStep(R0), R13
-block2:
-	PRFM (R12), PLDL2KEEP
-	ADD R13, R12
-	FMOVQ.P 16(R9), F3
+	MOVD Tile_W(R0), R10
+	ADD $Tile_blockScales, R0, R11
+	MOVD Tile_Depth(R0), R12
+	MOVD Tile_Ahead(R0), R13
+	MOVD Tile_AheadStep(R0), R14
+block3:
+	PRFM (R13), PLDL2KEEP
+	ADD R14, R13
+	FMOVQ.P 16(R10), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
 	WORD $0x2e613820 // shll.4s [0 1]
@@ -5001,20 +5211,20 @@ block2:
 	VUSHR $1, V2.S4, V2.S4
 	WORD $0x6e613863 // shll.4s (upper) [3 3]
 	VUSHR $1, V3.S4, V3.S4
-	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R10)
-	MOVD $4, R14
-line3:
-	FMOVD.P 8(R9), F3
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R11)
+	MOVD $4, R15
+line4:
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5052,17 +5262,17 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5100,17 +5310,17 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5148,17 +5358,17 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5196,17 +5406,17 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5244,17 +5454,17 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5292,17 +5502,17 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5340,17 +5550,17 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5388,16 +5598,16 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R12), PLDL2KEEP
-	ADD R13, R12
-	SUBS $1, R14
-	BGT line3
-	SUBS $32, R11
-	BGT block2
+	PRFM (R13), PLDL2KEEP
+	ADD R14, R13
+	SUBS $1, R15
+	BGT line4
+	SUBS $32, R12
+	BGT block3
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip4
+	CBZ R4, skip5
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -5423,8 +5633,8 @@ line3:
 	WORD $0x6e21dfbd // fmul [29 29 1]
 	WORD $0x6e22dfde // fmul [30 30 2]
 	WORD $0x6e23dfff // fmul [31 31 3]
-skip4:
-	CBZ R5, skip5
+skip5:
+	CBZ R5, skip6
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -5450,9 +5660,9 @@ skip4:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip5:
+skip6:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip6
+	CBZ R6, skip7
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -5484,7 +5694,7 @@ skip5:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip6:
+skip7:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -5496,7 +5706,7 @@ skip6:
 skip1:
 	MOVD Tile_Rows(R0), R1
 	CMP $6, R1
-	BNE shorter7
+	BNE shorter8
 	// 6 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -5529,17 +5739,27 @@ skip1:
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip9
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip9:
 	VMOVQ $0x464442403e3c3800, $0xc6c4c2c0bebcb880, V6
 	VMOVI $15, V7.B16
-	MOVD Tile_W(R0), R9
-	ADD $Tile_blockScales, R0, R10
-	MOVD Tile_Depth(R0), R11
-	MOVD Tile_Ahead(R0), R12
-	MOVD Tile_AheadStep(R0), R13
-block8:
-	PRFM (R12), PLDL2KEEP
-	ADD R13, R12
-	FMOVQ.P 16(R9), F3
+	MOVD Tile_W(R0), R10
+	ADD $Tile_blockScales, R0, R11
+	MOVD Tile_Depth(R0), R12
+	MOVD Tile_Ahead(R0), R13
+	MOVD Tile_AheadStep(R0), R14
+block10:
+	PRFM (R13), PLDL2KEEP
+	ADD R14, R13
+	FMOVQ.P 16(R10), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
 	WORD $0x2e613820 // shll.4s [0 1]
@@ -5550,20 +5770,20 @@ block8:
 	VUSHR $1, V2.S4, V2.S4
 	WORD $0x6e613863 // shll.4s (upper) [3 3]
 	VUSHR $1, V3.S4, V3.S4
-	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R10)
-	MOVD $4, R14
-line9:
-	FMOVD.P 8(R9), F3
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R11)
+	MOVD $4, R15
+line11:
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5600,17 +5820,17 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5647,17 +5867,17 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5694,17 +5914,17 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5741,17 +5961,17 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5788,17 +6008,17 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5835,17 +6055,17 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5882,17 +6102,17 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -5929,16 +6149,16 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R12), PLDL2KEEP
-	ADD R13, R12
-	SUBS $1, R14
-	BGT line9
-	SUBS $32, R11
-	BGT block8
+	PRFM (R13), PLDL2KEEP
+	ADD R14, R13
+	SUBS $1, R15
+	BGT line11
+	SUBS $32, R12
+	BGT block10
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip10
+	CBZ R4, skip12
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -5964,8 +6184,8 @@ line9:
 	WORD $0x6e21dfbd // fmul [29 29 1]
 	WORD $0x6e22dfde // fmul [30 30 2]
 	WORD $0x6e23dfff // fmul [31 31 3]
-skip10:
-	CBZ R5, skip11
+skip12:
+	CBZ R5, skip13
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -5991,9 +6211,9 @@ skip10:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip11:
+skip13:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip12
+	CBZ R6, skip14
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -6025,7 +6245,7 @@ skip11:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip12:
+skip14:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -6034,10 +6254,10 @@ skip12:
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
 	RET
-shorter7:
+shorter8:
 	MOVD Tile_Rows(R0), R1
 	CMP $5, R1
-	BNE shorter13
+	BNE shorter15
 	// 5 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -6065,17 +6285,26 @@ shorter7:
 	VMOVI $0, V25.B16
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
+	MOVD Tile_From(R0), R8
+	CBZ R8, skip16
+	MOVD Tile_FromStride(R0), R9
+	VLD1.P (R8)(R9), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R8)(R9), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R8)(R9), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R8)(R9), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R8)(R9), [V24.S4, V25.S4, V26.S4, V27.S4]
+skip16:
 	VMOVQ $0x464442403e3c3800, $0xc6c4c2c0bebcb880, V6
 	VMOVI $15, V7.B16
-	MOVD Tile_W(R0), R8
-	ADD $Tile_blockScales, R0, R9
-	MOVD Tile_Depth(R0), R10
-	MOVD Tile_Ahead(R0), R11
-	MOVD Tile_AheadStep(R0), R12
-block14:
-	PRFM (R11), PLDL2KEEP
-	ADD R12, R11
-	FMOVQ.P 16(R8), F3
+	MOVD Tile_W(R0), R9
+	ADD $Tile_blockScales, R0, R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+block17:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R9), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
 	WORD $0x2e613820 // shll.4s [0 1]
@@ -6086,20 +6315,20 @@ block14:
 	VUSHR $1, V2.S4, V2.S4
 	WORD $0x6e613863 // shll.4s (upper) [3 3]
 	VUSHR $1, V3.S4, V3.S4
-	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R9)
-	MOVD $4, R13
-line15:
-	FMOVD.P 8(R8), F3
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R10)
+	MOVD $4, R14
+line18:
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6131,17 +6360,17 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6173,17 +6402,17 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6215,17 +6444,17 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6257,17 +6486,17 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6299,17 +6528,17 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6341,17 +6570,17 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6383,17 +6612,17 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6425,16 +6654,16 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	PRFM (R11), PLDL2KEEP
-	ADD R12, R11
-	SUBS $1, R13
-	BGT line15
-	SUBS $32, R10
-	BGT block14
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $1, R14
+	BGT line18
+	SUBS $32, R11
+	BGT block17
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip16
+	CBZ R4, skip19
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -6456,8 +6685,8 @@ line15:
 	WORD $0x6e21df39 // fmul [25 25 1]
 	WORD $0x6e22df5a // fmul [26 26 2]
 	WORD $0x6e23df7b // fmul [27 27 3]
-skip16:
-	CBZ R5, skip17
+skip19:
+	CBZ R5, skip20
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -6479,9 +6708,9 @@ skip16:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip17:
+skip20:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip18
+	CBZ R6, skip21
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -6508,7 +6737,7 @@ skip17:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip18:
+skip21:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -6516,10 +6745,10 @@ skip18:
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	RET
-shorter13:
+shorter15:
 	MOVD Tile_Rows(R0), R1
 	CMP $4, R1
-	BNE shorter19
+	BNE shorter22
 	// 4 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -6542,17 +6771,25 @@ shorter13:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
+	MOVD Tile_From(R0), R7
+	CBZ R7, skip23
+	MOVD Tile_FromStride(R0), R8
+	VLD1.P (R7)(R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R7)(R8), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R7)(R8), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R7)(R8), [V20.S4, V21.S4, V22.S4, V23.S4]
+skip23:
 	VMOVQ $0x464442403e3c3800, $0xc6c4c2c0bebcb880, V6
 	VMOVI $15, V7.B16
-	MOVD Tile_W(R0), R7
-	ADD $Tile_blockScales, R0, R8
-	MOVD Tile_Depth(R0), R9
-	MOVD Tile_Ahead(R0), R10
-	MOVD Tile_AheadStep(R0), R11
-block20:
-	PRFM (R10), PLDL2KEEP
-	ADD R11, R10
-	FMOVQ.P 16(R7), F3
+	MOVD Tile_W(R0), R8
+	ADD $Tile_blockScales, R0, R9
+	MOVD Tile_Depth(R0), R10
+	MOVD Tile_Ahead(R0), R11
+	MOVD Tile_AheadStep(R0), R12
+block24:
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	FMOVQ.P 16(R8), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
 	WORD $0x2e613820 // shll.4s [0 1]
@@ -6563,20 +6800,20 @@ block20:
 	VUSHR $1, V2.S4, V2.S4
 	WORD $0x6e613863 // shll.4s (upper) [3 3]
 	VUSHR $1, V3.S4, V3.S4
-	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R8)
-	MOVD $4, R12
-line21:
-	FMOVD.P 8(R7), F3
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R9)
+	MOVD $4, R13
+line25:
+	FMOVD.P 8(R8), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R9), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R8), (F4, F5)
+	FLDPQ 32(R9), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6603,17 +6840,17 @@ line21:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVD.P 8(R7), F3
+	FMOVD.P 8(R8), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R9), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R8), (F4, F5)
+	FLDPQ 32(R9), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6640,17 +6877,17 @@ line21:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVD.P 8(R7), F3
+	FMOVD.P 8(R8), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R9), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R8), (F4, F5)
+	FLDPQ 32(R9), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6677,17 +6914,17 @@ line21:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVD.P 8(R7), F3
+	FMOVD.P 8(R8), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R9), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R8), (F4, F5)
+	FLDPQ 32(R9), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6714,17 +6951,17 @@ line21:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVD.P 8(R7), F3
+	FMOVD.P 8(R8), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R9), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R8), (F4, F5)
+	FLDPQ 32(R9), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6751,17 +6988,17 @@ line21:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVD.P 8(R7), F3
+	FMOVD.P 8(R8), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R9), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R8), (F4, F5)
+	FLDPQ 32(R9), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6788,17 +7025,17 @@ line21:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVD.P 8(R7), F3
+	FMOVD.P 8(R8), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R9), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R8), (F4, F5)
+	FLDPQ 32(R9), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6825,17 +7062,17 @@ line21:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	FMOVD.P 8(R7), F3
+	FMOVD.P 8(R8), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R8), (F4, F5)
+	FLDPQ 0(R9), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x2e213821 // shll.8h [1 1]
 	WORD $0x0e217820 // fcvtl [0 1]
 	WORD $0x6e24dc00 // fmul [0 0 4]
 	WORD $0x4e217821 // fcvtl (upper) [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R8), (F4, F5)
+	FLDPQ 32(R9), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x2e213863 // shll.8h [3 3]
 	WORD $0x0e217862 // fcvtl [2 3]
@@ -6862,16 +7099,16 @@ line21:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	PRFM (R10), PLDL2KEEP
-	ADD R11, R10
-	SUBS $1, R12
-	BGT line21
-	SUBS $32, R9
-	BGT block20
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	SUBS $1, R13
+	BGT line25
+	SUBS $32, R10
+	BGT block24
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip22
+	CBZ R4, skip26
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -6889,8 +7126,8 @@ line21:
 	WORD $0x6e21deb5 // fmul [21 21 1]
 	WORD $0x6e22ded6 // fmul [22 22 2]
 	WORD $0x6e23def7 // fmul [23 23 3]
-skip22:
-	CBZ R5, skip23
+skip26:
+	CBZ R5, skip27
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -6908,9 +7145,9 @@ skip22:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip23:
+skip27:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip24
+	CBZ R6, skip28
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -6932,17 +7169,17 @@ skip23:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip24:
+skip28:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	RET
-shorter19:
+shorter22:
 	MOVD Tile_Rows(R0), R1
 	CMP $3, R1
-	BNE shorter25
+	BNE shorter29
 	// 3 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -6960,6 +7197,378 @@ shorter19:
 	VMOVI $0, V17.B16
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
+	MOVD Tile_From(R0), R6
+	CBZ R6, skip30
+	MOVD Tile_FromStride(R0), R7
+	VLD1.P (R6)(R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R6)(R7), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R6)(R7), [V16.S4, V17.S4, V18.S4, V19.S4]
+skip30:
+	VMOVQ $0x464442403e3c3800, $0xc6c4c2c0bebcb880, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R7
+	ADD $Tile_blockScales, R0, R8
+	MOVD Tile_Depth(R0), R9
+	MOVD Tile_Ahead(R0), R10
+	MOVD Tile_AheadStep(R0), R11
+block31:
+	PRFM (R10), PLDL2KEEP
+	ADD R11, R10
+	FMOVQ.P 16(R7), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $1, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $1, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $1, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $1, V3.S4, V3.S4
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R8)
+	MOVD $4, R12
+line32:
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x2e213821 // shll.8h [1 1]
+	WORD $0x0e217820 // fcvtl [0 1]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4e217821 // fcvtl (upper) [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x2e213863 // shll.8h [3 3]
+	WORD $0x0e217862 // fcvtl [2 3]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4e217863 // fcvtl (upper) [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x2e213821 // shll.8h [1 1]
+	WORD $0x0e217820 // fcvtl [0 1]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4e217821 // fcvtl (upper) [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x2e213863 // shll.8h [3 3]
+	WORD $0x0e217862 // fcvtl [2 3]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4e217863 // fcvtl (upper) [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x2e213821 // shll.8h [1 1]
+	WORD $0x0e217820 // fcvtl [0 1]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4e217821 // fcvtl (upper) [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x2e213863 // shll.8h [3 3]
+	WORD $0x0e217862 // fcvtl [2 3]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4e217863 // fcvtl (upper) [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x2e213821 // shll.8h [1 1]
+	WORD $0x0e217820 // fcvtl [0 1]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4e217821 // fcvtl (upper) [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x2e213863 // shll.8h [3 3]
+	WORD $0x0e217862 // fcvtl [2 3]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4e217863 // fcvtl (upper) [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x2e213821 // shll.8h [1 1]
+	WORD $0x0e217820 // fcvtl [0 1]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4e217821 // fcvtl (upper) [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x2e213863 // shll.8h [3 3]
+	WORD $0x0e217862 // fcvtl [2 3]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4e217863 // fcvtl (upper) [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x2e213821 // shll.8h [1 1]
+	WORD $0x0e217820 // fcvtl [0 1]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4e217821 // fcvtl (upper) [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x2e213863 // shll.8h [3 3]
+	WORD $0x0e217862 // fcvtl [2 3]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4e217863 // fcvtl (upper) [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x2e213821 // shll.8h [1 1]
+	WORD $0x0e217820 // fcvtl [0 1]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4e217821 // fcvtl (upper) [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x2e213863 // shll.8h [3 3]
+	WORD $0x0e217862 // fcvtl [2 3]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4e217863 // fcvtl (upper) [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVD.P 8(R7), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R8), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x2e213821 // shll.8h [1 1]
+	WORD $0x0e217820 // fcvtl [0 1]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4e217821 // fcvtl (upper) [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R8), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x2e213863 // shll.8h [3 3]
+	WORD $0x0e217862 // fcvtl [2 3]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4e217863 // fcvtl (upper) [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	PRFM (R10), PLDL2KEEP
+	ADD R11, R10
+	SUBS $1, R12
+	BGT line32
+	SUBS $32, R9
+	BGT block31
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip33
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+skip33:
+	CBZ R5, skip34
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+skip34:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip35
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+skip35:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	RET
+shorter29:
+	MOVD Tile_Rows(R0), R1
+	CMP $2, R1
+	BNE shorter36
+	// 2 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	MOVD Tile_From(R0), R5
+	CBZ R5, skip37
+	MOVD Tile_FromStride(R0), R6
+	VLD1.P (R5)(R6), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R5)(R6), [V12.S4, V13.S4, V14.S4, V15.S4]
+skip37:
 	VMOVQ $0x464442403e3c3800, $0xc6c4c2c0bebcb880, V6
 	VMOVI $15, V7.B16
 	MOVD Tile_W(R0), R6
@@ -6967,7 +7576,7 @@ shorter19:
 	MOVD Tile_Depth(R0), R8
 	MOVD Tile_Ahead(R0), R9
 	MOVD Tile_AheadStep(R0), R10
-block26:
+block38:
 	PRFM (R9), PLDL2KEEP
 	ADD R10, R9
 	FMOVQ.P 16(R6), F3
@@ -6983,7 +7592,7 @@ block26:
 	VUSHR $1, V3.S4, V3.S4
 	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R7)
 	MOVD $4, R11
-line27:
+line39:
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7011,11 +7620,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7043,11 +7647,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7075,11 +7674,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7107,11 +7701,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7139,11 +7728,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7171,11 +7755,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7203,11 +7782,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7235,21 +7809,16 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	PRFM (R9), PLDL2KEEP
 	ADD R10, R9
 	SUBS $1, R11
-	BGT line27
+	BGT line39
 	SUBS $32, R8
-	BGT block26
+	BGT block38
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip28
+	CBZ R4, skip40
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -7259,12 +7828,8 @@ line27:
 	WORD $0x6e21ddad // fmul [13 13 1]
 	WORD $0x6e22ddce // fmul [14 14 2]
 	WORD $0x6e23ddef // fmul [15 15 3]
-	WORD $0x6e20de10 // fmul [16 16 0]
-	WORD $0x6e21de31 // fmul [17 17 1]
-	WORD $0x6e22de52 // fmul [18 18 2]
-	WORD $0x6e23de73 // fmul [19 19 3]
-skip28:
-	CBZ R5, skip29
+skip40:
+	CBZ R5, skip41
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -7274,13 +7839,9 @@ skip28:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-	WORD $0x4e20d610 // fadd [16 16 0]
-	WORD $0x4e21d631 // fadd [17 17 1]
-	WORD $0x4e22d652 // fadd [18 18 2]
-	WORD $0x4e23d673 // fadd [19 19 3]
-skip29:
+skip41:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip30
+	CBZ R6, skip42
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -7292,33 +7853,27 @@ skip29:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d610 // fadd [16 16 0]
-	WORD $0x4e21d631 // fadd [17 17 1]
-	WORD $0x4e22d652 // fadd [18 18 2]
-	WORD $0x4e23d673 // fadd [19 19 3]
-skip30:
+skip42:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
-	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	RET
-shorter25:
+shorter36:
 	MOVD Tile_Rows(R0), R1
-	CMP $2, R1
-	BNE shorter31
-	// 2 × 16
+	CMP $1, R1
+	BNE shorter43
+	// 1 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	ADD R2, R3, R4
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	MOVD Tile_From(R0), R4
+	CBZ R4, skip44
+	MOVD Tile_FromStride(R0), R5
+	VLD1.P (R4)(R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+skip44:
 	VMOVQ $0x464442403e3c3800, $0xc6c4c2c0bebcb880, V6
 	VMOVI $15, V7.B16
 	MOVD Tile_W(R0), R5
@@ -7326,7 +7881,7 @@ shorter25:
 	MOVD Tile_Depth(R0), R7
 	MOVD Tile_Ahead(R0), R8
 	MOVD Tile_AheadStep(R0), R9
-block32:
+block45:
 	PRFM (R8), PLDL2KEEP
 	ADD R9, R8
 	FMOVQ.P 16(R5), F3
@@ -7342,7 +7897,7 @@ block32:
 	VUSHR $1, V3.S4, V3.S4
 	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R6)
 	MOVD $4, R10
-line33:
+line46:
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7365,11 +7920,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7392,11 +7942,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7419,11 +7964,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7446,11 +7986,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7473,11 +8008,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7500,11 +8030,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7527,11 +8052,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -7554,307 +8074,42 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	PRFM (R8), PLDL2KEEP
 	ADD R9, R8
 	SUBS $1, R10
-	BGT line33
+	BGT line46
 	SUBS $32, R7
-	BGT block32
+	BGT block45
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip34
+	CBZ R4, skip47
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
 	WORD $0x6e22dd4a // fmul [10 10 2]
 	WORD $0x6e23dd6b // fmul [11 11 3]
-	WORD $0x6e20dd8c // fmul [12 12 0]
-	WORD $0x6e21ddad // fmul [13 13 1]
-	WORD $0x6e22ddce // fmul [14 14 2]
-	WORD $0x6e23ddef // fmul [15 15 3]
-skip34:
-	CBZ R5, skip35
+skip47:
+	CBZ R5, skip48
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-	WORD $0x4e20d58c // fadd [12 12 0]
-	WORD $0x4e21d5ad // fadd [13 13 1]
-	WORD $0x4e22d5ce // fadd [14 14 2]
-	WORD $0x4e23d5ef // fadd [15 15 3]
-skip35:
+skip48:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip36
+	CBZ R6, skip49
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d58c // fadd [12 12 0]
-	WORD $0x4e21d5ad // fadd [13 13 1]
-	WORD $0x4e22d5ce // fadd [14 14 2]
-	WORD $0x4e23d5ef // fadd [15 15 3]
-skip36:
-	MOVD Tile_Out(R0), R8
-	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
-	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
-	RET
-shorter31:
-	MOVD Tile_Rows(R0), R1
-	CMP $1, R1
-	BNE shorter37
-	// 1 × 16
-	MOVD Tile_XStride(R0), R2
-	MOVD Tile_X(R0), R3
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVQ $0x464442403e3c3800, $0xc6c4c2c0bebcb880, V6
-	VMOVI $15, V7.B16
-	MOVD Tile_W(R0), R4
-	ADD $Tile_blockScales, R0, R5
-	MOVD Tile_Depth(R0), R6
-	MOVD Tile_Ahead(R0), R7
-	MOVD Tile_AheadStep(R0), R8
-block38:
-	PRFM (R7), PLDL2KEEP
-	ADD R8, R7
-	FMOVQ.P 16(R4), F3
-	WORD $0x2e213861 // shll.8h [1 3]
-	WORD $0x6e213863 // shll.8h (upper) [3 3]
-	WORD $0x2e613820 // shll.4s [0 1]
-	VUSHR $1, V0.S4, V0.S4
-	WORD $0x6e613821 // shll.4s (upper) [1 1]
-	VUSHR $1, V1.S4, V1.S4
-	WORD $0x2e613862 // shll.4s [2 3]
-	VUSHR $1, V2.S4, V2.S4
-	WORD $0x6e613863 // shll.4s (upper) [3 3]
-	VUSHR $1, V3.S4, V3.S4
-	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R5)
-	MOVD $4, R9
-line39:
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x2e213821 // shll.8h [1 1]
-	WORD $0x0e217820 // fcvtl [0 1]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4e217821 // fcvtl (upper) [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x2e213863 // shll.8h [3 3]
-	WORD $0x0e217862 // fcvtl [2 3]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4e217863 // fcvtl (upper) [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x2e213821 // shll.8h [1 1]
-	WORD $0x0e217820 // fcvtl [0 1]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4e217821 // fcvtl (upper) [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x2e213863 // shll.8h [3 3]
-	WORD $0x0e217862 // fcvtl [2 3]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4e217863 // fcvtl (upper) [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x2e213821 // shll.8h [1 1]
-	WORD $0x0e217820 // fcvtl [0 1]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4e217821 // fcvtl (upper) [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x2e213863 // shll.8h [3 3]
-	WORD $0x0e217862 // fcvtl [2 3]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4e217863 // fcvtl (upper) [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x2e213821 // shll.8h [1 1]
-	WORD $0x0e217820 // fcvtl [0 1]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4e217821 // fcvtl (upper) [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x2e213863 // shll.8h [3 3]
-	WORD $0x0e217862 // fcvtl [2 3]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4e217863 // fcvtl (upper) [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x2e213821 // shll.8h [1 1]
-	WORD $0x0e217820 // fcvtl [0 1]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4e217821 // fcvtl (upper) [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x2e213863 // shll.8h [3 3]
-	WORD $0x0e217862 // fcvtl [2 3]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4e217863 // fcvtl (upper) [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x2e213821 // shll.8h [1 1]
-	WORD $0x0e217820 // fcvtl [0 1]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4e217821 // fcvtl (upper) [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x2e213863 // shll.8h [3 3]
-	WORD $0x0e217862 // fcvtl [2 3]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4e217863 // fcvtl (upper) [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x2e213821 // shll.8h [1 1]
-	WORD $0x0e217820 // fcvtl [0 1]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4e217821 // fcvtl (upper) [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x2e213863 // shll.8h [3 3]
-	WORD $0x0e217862 // fcvtl [2 3]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4e217863 // fcvtl (upper) [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x2e213821 // shll.8h [1 1]
-	WORD $0x0e217820 // fcvtl [0 1]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4e217821 // fcvtl (upper) [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x2e213863 // shll.8h [3 3]
-	WORD $0x0e217862 // fcvtl [2 3]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4e217863 // fcvtl (upper) [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	PRFM (R7), PLDL2KEEP
-	ADD R8, R7
-	SUBS $1, R9
-	BGT line39
-	SUBS $32, R6
-	BGT block38
-	MOVD Tile_OutStride(R0), R3
-	MOVD Tile_Scales(R0), R4
-	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip40
-	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x6e20dd08 // fmul [8 8 0]
-	WORD $0x6e21dd29 // fmul [9 9 1]
-	WORD $0x6e22dd4a // fmul [10 10 2]
-	WORD $0x6e23dd6b // fmul [11 11 3]
-skip40:
-	CBZ R5, skip41
-	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d508 // fadd [8 8 0]
-	WORD $0x4e21d529 // fadd [9 9 1]
-	WORD $0x4e22d54a // fadd [10 10 2]
-	WORD $0x4e23d56b // fadd [11 11 3]
-skip41:
-	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip42
-	MOVD Tile_Out(R0), R7
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d508 // fadd [8 8 0]
-	WORD $0x4e21d529 // fadd [9 9 1]
-	WORD $0x4e22d54a // fadd [10 10 2]
-	WORD $0x4e23d56b // fadd [11 11 3]
-skip42:
+skip49:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	RET
-shorter37:
+shorter43:
 	RET
 
 TEXT ·productI4NEON(SB), NOSPLIT, $0-8
@@ -7894,17 +8149,27 @@ TEXT ·productI4NEON(SB), NOSPLIT, $0-8
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip2
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip2:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
-	MOVD Tile_W(R0), R9
-	ADD $Tile_blockScales, R0, R10
-	MOVD Tile_Depth(R0), R11
-	MOVD Tile_Ahead(R0), R12
-	MOVD Tile_AheadStep(R0), R13
-block2:
-	PRFM (R12), PLDL2KEEP
-	ADD R13, R12
-	FMOVQ.P 16(R9), F3
+	MOVD Tile_W(R0), R10
+	ADD $Tile_blockScales, R0, R11
+	MOVD Tile_Depth(R0), R12
+	MOVD Tile_Ahead(R0), R13
+	MOVD Tile_AheadStep(R0), R14
+block3:
+	PRFM (R13), PLDL2KEEP
+	ADD R14, R13
+	FMOVQ.P 16(R10), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
 	FMOVQ 16(R19), F4
@@ -7920,13 +8185,13 @@ block2:
 	WORD $0x6e613863 // shll.4s (upper) [3 3]
 	VUSHR $5, V3.S4, V3.S4
 	VADD V4.S4, V3.S4, V3.S4
-	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R10)
-	MOVD $4, R14
-line3:
-	FMOVD.P 8(R9), F3
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R11)
+	MOVD $4, R15
+line4:
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -7935,7 +8200,7 @@ line3:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -7975,10 +8240,10 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -7987,7 +8252,7 @@ line3:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8027,10 +8292,10 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8039,7 +8304,7 @@ line3:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8079,10 +8344,10 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8091,7 +8356,7 @@ line3:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8131,10 +8396,10 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8143,7 +8408,7 @@ line3:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8183,10 +8448,10 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8195,7 +8460,7 @@ line3:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8235,10 +8500,10 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8247,7 +8512,7 @@ line3:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8287,10 +8552,10 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8299,7 +8564,7 @@ line3:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8339,16 +8604,16 @@ line3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R12), PLDL2KEEP
-	ADD R13, R12
-	SUBS $1, R14
-	BGT line3
-	SUBS $32, R11
-	BGT block2
+	PRFM (R13), PLDL2KEEP
+	ADD R14, R13
+	SUBS $1, R15
+	BGT line4
+	SUBS $32, R12
+	BGT block3
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip4
+	CBZ R4, skip5
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -8374,8 +8639,8 @@ line3:
 	WORD $0x6e21dfbd // fmul [29 29 1]
 	WORD $0x6e22dfde // fmul [30 30 2]
 	WORD $0x6e23dfff // fmul [31 31 3]
-skip4:
-	CBZ R5, skip5
+skip5:
+	CBZ R5, skip6
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -8401,9 +8666,9 @@ skip4:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip5:
+skip6:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip6
+	CBZ R6, skip7
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -8435,7 +8700,7 @@ skip5:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip6:
+skip7:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -8447,7 +8712,7 @@ skip6:
 skip1:
 	MOVD Tile_Rows(R0), R1
 	CMP $6, R1
-	BNE shorter7
+	BNE shorter8
 	// 6 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -8480,17 +8745,27 @@ skip1:
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip9
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip9:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
-	MOVD Tile_W(R0), R9
-	ADD $Tile_blockScales, R0, R10
-	MOVD Tile_Depth(R0), R11
-	MOVD Tile_Ahead(R0), R12
-	MOVD Tile_AheadStep(R0), R13
-block8:
-	PRFM (R12), PLDL2KEEP
-	ADD R13, R12
-	FMOVQ.P 16(R9), F3
+	MOVD Tile_W(R0), R10
+	ADD $Tile_blockScales, R0, R11
+	MOVD Tile_Depth(R0), R12
+	MOVD Tile_Ahead(R0), R13
+	MOVD Tile_AheadStep(R0), R14
+block10:
+	PRFM (R13), PLDL2KEEP
+	ADD R14, R13
+	FMOVQ.P 16(R10), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
 	FMOVQ 16(R19), F4
@@ -8506,13 +8781,13 @@ block8:
 	WORD $0x6e613863 // shll.4s (upper) [3 3]
 	VUSHR $5, V3.S4, V3.S4
 	VADD V4.S4, V3.S4, V3.S4
-	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R10)
-	MOVD $4, R14
-line9:
-	FMOVD.P 8(R9), F3
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R11)
+	MOVD $4, R15
+line11:
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8521,7 +8796,7 @@ line9:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8560,10 +8835,10 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8572,7 +8847,7 @@ line9:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8611,10 +8886,10 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8623,7 +8898,7 @@ line9:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8662,10 +8937,10 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8674,7 +8949,7 @@ line9:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8713,10 +8988,10 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8725,7 +9000,7 @@ line9:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8764,10 +9039,10 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8776,7 +9051,7 @@ line9:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8815,10 +9090,10 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8827,7 +9102,7 @@ line9:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8866,10 +9141,10 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	FMOVD.P 8(R9), F3
+	FMOVD.P 8(R10), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R10), (F4, F5)
+	FLDPQ 0(R11), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -8878,7 +9153,7 @@ line9:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R10), (F4, F5)
+	FLDPQ 32(R11), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -8917,16 +9192,16 @@ line9:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R12), PLDL2KEEP
-	ADD R13, R12
-	SUBS $1, R14
-	BGT line9
-	SUBS $32, R11
-	BGT block8
+	PRFM (R13), PLDL2KEEP
+	ADD R14, R13
+	SUBS $1, R15
+	BGT line11
+	SUBS $32, R12
+	BGT block10
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip10
+	CBZ R4, skip12
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -8952,8 +9227,8 @@ line9:
 	WORD $0x6e21dfbd // fmul [29 29 1]
 	WORD $0x6e22dfde // fmul [30 30 2]
 	WORD $0x6e23dfff // fmul [31 31 3]
-skip10:
-	CBZ R5, skip11
+skip12:
+	CBZ R5, skip13
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -8979,9 +9254,9 @@ skip10:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip11:
+skip13:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip12
+	CBZ R6, skip14
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -9013,7 +9288,7 @@ skip11:
 	WORD $0x4e21d7bd // fadd [29 29 1]
 	WORD $0x4e22d7de // fadd [30 30 2]
 	WORD $0x4e23d7ff // fadd [31 31 3]
-skip12:
+skip14:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -9022,10 +9297,10 @@ skip12:
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
 	RET
-shorter7:
+shorter8:
 	MOVD Tile_Rows(R0), R1
 	CMP $5, R1
-	BNE shorter13
+	BNE shorter15
 	// 5 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -9053,17 +9328,26 @@ shorter7:
 	VMOVI $0, V25.B16
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
+	MOVD Tile_From(R0), R8
+	CBZ R8, skip16
+	MOVD Tile_FromStride(R0), R9
+	VLD1.P (R8)(R9), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R8)(R9), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R8)(R9), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R8)(R9), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R8)(R9), [V24.S4, V25.S4, V26.S4, V27.S4]
+skip16:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
-	MOVD Tile_W(R0), R8
-	ADD $Tile_blockScales, R0, R9
-	MOVD Tile_Depth(R0), R10
-	MOVD Tile_Ahead(R0), R11
-	MOVD Tile_AheadStep(R0), R12
-block14:
-	PRFM (R11), PLDL2KEEP
-	ADD R12, R11
-	FMOVQ.P 16(R8), F3
+	MOVD Tile_W(R0), R9
+	ADD $Tile_blockScales, R0, R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD Tile_AheadStep(R0), R13
+block17:
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	FMOVQ.P 16(R9), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
 	FMOVQ 16(R19), F4
@@ -9079,13 +9363,13 @@ block14:
 	WORD $0x6e613863 // shll.4s (upper) [3 3]
 	VUSHR $5, V3.S4, V3.S4
 	VADD V4.S4, V3.S4, V3.S4
-	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R9)
-	MOVD $4, R13
-line15:
-	FMOVD.P 8(R8), F3
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R10)
+	MOVD $4, R14
+line18:
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -9094,7 +9378,7 @@ line15:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -9128,10 +9412,10 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -9140,7 +9424,7 @@ line15:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -9174,10 +9458,10 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -9186,7 +9470,7 @@ line15:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -9220,10 +9504,10 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -9232,7 +9516,7 @@ line15:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -9266,10 +9550,10 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -9278,7 +9562,7 @@ line15:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -9312,10 +9596,10 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -9324,7 +9608,7 @@ line15:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -9358,10 +9642,10 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -9370,7 +9654,7 @@ line15:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -9404,10 +9688,10 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	FMOVD.P 8(R8), F3
+	FMOVD.P 8(R9), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R9), (F4, F5)
+	FLDPQ 0(R10), (F4, F5)
 	VTBL V1.B8, [V6.B16], V1.B8
 	WORD $0x0f08a421 // sxtl.8h [1 1]
 	WORD $0x0f10a420 // sxtl.4s [0 1]
@@ -9416,7 +9700,7 @@ line15:
 	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
 	WORD $0x4e21d821 // scvtf [1 1]
 	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R9), (F4, F5)
+	FLDPQ 32(R10), (F4, F5)
 	VTBL V3.B8, [V6.B16], V3.B8
 	WORD $0x0f08a463 // sxtl.8h [3 3]
 	WORD $0x0f10a462 // sxtl.4s [2 3]
@@ -9450,16 +9734,16 @@ line15:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	PRFM (R11), PLDL2KEEP
-	ADD R12, R11
-	SUBS $1, R13
-	BGT line15
-	SUBS $32, R10
-	BGT block14
+	PRFM (R12), PLDL2KEEP
+	ADD R13, R12
+	SUBS $1, R14
+	BGT line18
+	SUBS $32, R11
+	BGT block17
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip16
+	CBZ R4, skip19
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -9481,8 +9765,8 @@ line15:
 	WORD $0x6e21df39 // fmul [25 25 1]
 	WORD $0x6e22df5a // fmul [26 26 2]
 	WORD $0x6e23df7b // fmul [27 27 3]
-skip16:
-	CBZ R5, skip17
+skip19:
+	CBZ R5, skip20
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -9504,9 +9788,9 @@ skip16:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip17:
+skip20:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip18
+	CBZ R6, skip21
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -9533,7 +9817,7 @@ skip17:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-skip18:
+skip21:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
@@ -9541,10 +9825,10 @@ skip18:
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	RET
-shorter13:
+shorter15:
 	MOVD Tile_Rows(R0), R1
 	CMP $4, R1
-	BNE shorter19
+	BNE shorter22
 	// 4 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -9567,6 +9851,476 @@ shorter13:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
+	MOVD Tile_From(R0), R7
+	CBZ R7, skip23
+	MOVD Tile_FromStride(R0), R8
+	VLD1.P (R7)(R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R7)(R8), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R7)(R8), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R7)(R8), [V20.S4, V21.S4, V22.S4, V23.S4]
+skip23:
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R8
+	ADD $Tile_blockScales, R0, R9
+	MOVD Tile_Depth(R0), R10
+	MOVD Tile_Ahead(R0), R11
+	MOVD Tile_AheadStep(R0), R12
+block24:
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	FMOVQ.P 16(R8), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R9)
+	MOVD $4, R13
+line25:
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	FMOVD.P 8(R8), F3
+	VAND V7.B8, V3.B8, V1.B8
+	VUSHR $4, V3.B8, V3.B8
+	FLDPQ 0(R9), (F4, F5)
+	VTBL V1.B8, [V6.B16], V1.B8
+	WORD $0x0f08a421 // sxtl.8h [1 1]
+	WORD $0x0f10a420 // sxtl.4s [0 1]
+	WORD $0x4e21d800 // scvtf [0 0]
+	WORD $0x6e24dc00 // fmul [0 0 4]
+	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
+	WORD $0x4e21d821 // scvtf [1 1]
+	WORD $0x6e25dc21 // fmul [1 1 5]
+	FLDPQ 32(R9), (F4, F5)
+	VTBL V3.B8, [V6.B16], V3.B8
+	WORD $0x0f08a463 // sxtl.8h [3 3]
+	WORD $0x0f10a462 // sxtl.4s [2 3]
+	WORD $0x4e21d842 // scvtf [2 2]
+	WORD $0x6e24dc42 // fmul [2 2 4]
+	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
+	WORD $0x4e21d863 // scvtf [3 3]
+	WORD $0x6e25dc63 // fmul [3 3 5]
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
+	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
+	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
+	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
+	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
+	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
+	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
+	PRFM (R11), PLDL2KEEP
+	ADD R12, R11
+	SUBS $1, R13
+	BGT line25
+	SUBS $32, R10
+	BGT block24
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip26
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+skip26:
+	CBZ R5, skip27
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+skip27:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip28
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+skip28:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	RET
+shorter22:
+	MOVD Tile_Rows(R0), R1
+	CMP $3, R1
+	BNE shorter29
+	// 3 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	MOVD Tile_From(R0), R6
+	CBZ R6, skip30
+	MOVD Tile_FromStride(R0), R7
+	VLD1.P (R6)(R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R6)(R7), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R6)(R7), [V16.S4, V17.S4, V18.S4, V19.S4]
+skip30:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
 	MOVD Tile_W(R0), R7
@@ -9574,7 +10328,7 @@ shorter13:
 	MOVD Tile_Depth(R0), R9
 	MOVD Tile_Ahead(R0), R10
 	MOVD Tile_AheadStep(R0), R11
-block20:
+block31:
 	PRFM (R10), PLDL2KEEP
 	ADD R11, R10
 	FMOVQ.P 16(R7), F3
@@ -9595,7 +10349,7 @@ block20:
 	VADD V4.S4, V3.S4, V3.S4
 	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R8)
 	MOVD $4, R12
-line21:
+line32:
 	FMOVD.P 8(R7), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -9632,11 +10386,6 @@ line21:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
 	FMOVD.P 8(R7), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -9673,11 +10422,6 @@ line21:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
 	FMOVD.P 8(R7), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -9714,11 +10458,6 @@ line21:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
 	FMOVD.P 8(R7), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -9755,11 +10494,6 @@ line21:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
 	FMOVD.P 8(R7), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -9796,11 +10530,6 @@ line21:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
 	FMOVD.P 8(R7), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -9837,11 +10566,6 @@ line21:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
 	FMOVD.P 8(R7), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -9878,11 +10602,6 @@ line21:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
 	FMOVD.P 8(R7), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -9919,21 +10638,16 @@ line21:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f851014 // fmla by lane 0 [20 0 5]
-	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
-	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
-	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
 	PRFM (R10), PLDL2KEEP
 	ADD R11, R10
 	SUBS $1, R12
-	BGT line21
+	BGT line32
 	SUBS $32, R9
-	BGT block20
+	BGT block31
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip22
+	CBZ R4, skip33
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -9947,12 +10661,8 @@ line21:
 	WORD $0x6e21de31 // fmul [17 17 1]
 	WORD $0x6e22de52 // fmul [18 18 2]
 	WORD $0x6e23de73 // fmul [19 19 3]
-	WORD $0x6e20de94 // fmul [20 20 0]
-	WORD $0x6e21deb5 // fmul [21 21 1]
-	WORD $0x6e22ded6 // fmul [22 22 2]
-	WORD $0x6e23def7 // fmul [23 23 3]
-skip22:
-	CBZ R5, skip23
+skip33:
+	CBZ R5, skip34
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -9966,13 +10676,9 @@ skip22:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-	WORD $0x4e20d694 // fadd [20 20 0]
-	WORD $0x4e21d6b5 // fadd [21 21 1]
-	WORD $0x4e22d6d6 // fadd [22 22 2]
-	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip23:
+skip34:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip24
+	CBZ R6, skip35
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -9989,23 +10695,17 @@ skip23:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d694 // fadd [20 20 0]
-	WORD $0x4e21d6b5 // fadd [21 21 1]
-	WORD $0x4e22d6d6 // fadd [22 22 2]
-	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip24:
+skip35:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
-	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	RET
-shorter19:
+shorter29:
 	MOVD Tile_Rows(R0), R1
-	CMP $3, R1
-	BNE shorter25
-	// 3 × 16
+	CMP $2, R1
+	BNE shorter36
+	// 2 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
@@ -10017,11 +10717,12 @@ shorter19:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	ADD R2, R4, R5
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
+	MOVD Tile_From(R0), R5
+	CBZ R5, skip37
+	MOVD Tile_FromStride(R0), R6
+	VLD1.P (R5)(R6), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R5)(R6), [V12.S4, V13.S4, V14.S4, V15.S4]
+skip37:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
 	MOVD Tile_W(R0), R6
@@ -10029,7 +10730,7 @@ shorter19:
 	MOVD Tile_Depth(R0), R8
 	MOVD Tile_Ahead(R0), R9
 	MOVD Tile_AheadStep(R0), R10
-block26:
+block38:
 	PRFM (R9), PLDL2KEEP
 	ADD R10, R9
 	FMOVQ.P 16(R6), F3
@@ -10050,7 +10751,7 @@ block26:
 	VADD V4.S4, V3.S4, V3.S4
 	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R7)
 	MOVD $4, R11
-line27:
+line39:
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10082,11 +10783,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10118,11 +10814,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10154,11 +10845,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10190,11 +10876,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10226,11 +10907,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10262,11 +10938,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10298,11 +10969,6 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	FMOVD.P 8(R6), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10334,21 +11000,16 @@ line27:
 	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
 	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
 	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f841010 // fmla by lane 0 [16 0 4]
-	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
-	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
-	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
 	PRFM (R9), PLDL2KEEP
 	ADD R10, R9
 	SUBS $1, R11
-	BGT line27
+	BGT line39
 	SUBS $32, R8
-	BGT block26
+	BGT block38
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip28
+	CBZ R4, skip40
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -10358,12 +11019,8 @@ line27:
 	WORD $0x6e21ddad // fmul [13 13 1]
 	WORD $0x6e22ddce // fmul [14 14 2]
 	WORD $0x6e23ddef // fmul [15 15 3]
-	WORD $0x6e20de10 // fmul [16 16 0]
-	WORD $0x6e21de31 // fmul [17 17 1]
-	WORD $0x6e22de52 // fmul [18 18 2]
-	WORD $0x6e23de73 // fmul [19 19 3]
-skip28:
-	CBZ R5, skip29
+skip40:
+	CBZ R5, skip41
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -10373,13 +11030,9 @@ skip28:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-	WORD $0x4e20d610 // fadd [16 16 0]
-	WORD $0x4e21d631 // fadd [17 17 1]
-	WORD $0x4e22d652 // fadd [18 18 2]
-	WORD $0x4e23d673 // fadd [19 19 3]
-skip29:
+skip41:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip30
+	CBZ R6, skip42
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -10391,33 +11044,27 @@ skip29:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d610 // fadd [16 16 0]
-	WORD $0x4e21d631 // fadd [17 17 1]
-	WORD $0x4e22d652 // fadd [18 18 2]
-	WORD $0x4e23d673 // fadd [19 19 3]
-skip30:
+skip42:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
-	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	RET
-shorter25:
+shorter36:
 	MOVD Tile_Rows(R0), R1
-	CMP $2, R1
-	BNE shorter31
-	// 2 × 16
+	CMP $1, R1
+	BNE shorter43
+	// 1 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	ADD R2, R3, R4
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	MOVD Tile_From(R0), R4
+	CBZ R4, skip44
+	MOVD Tile_FromStride(R0), R5
+	VLD1.P (R4)(R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+skip44:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
 	MOVD Tile_W(R0), R5
@@ -10425,7 +11072,7 @@ shorter25:
 	MOVD Tile_Depth(R0), R7
 	MOVD Tile_Ahead(R0), R8
 	MOVD Tile_AheadStep(R0), R9
-block32:
+block45:
 	PRFM (R8), PLDL2KEEP
 	ADD R9, R8
 	FMOVQ.P 16(R5), F3
@@ -10446,7 +11093,7 @@ block32:
 	VADD V4.S4, V3.S4, V3.S4
 	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R6)
 	MOVD $4, R10
-line33:
+line46:
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10473,11 +11120,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10504,11 +11146,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10535,11 +11172,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10566,11 +11198,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10597,11 +11224,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10628,11 +11250,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10659,11 +11276,6 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	FMOVD.P 8(R5), F3
 	VAND V7.B8, V3.B8, V1.B8
 	VUSHR $4, V3.B8, V3.B8
@@ -10690,344 +11302,42 @@ line33:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	PRFM (R8), PLDL2KEEP
 	ADD R9, R8
 	SUBS $1, R10
-	BGT line33
+	BGT line46
 	SUBS $32, R7
-	BGT block32
+	BGT block45
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip34
+	CBZ R4, skip47
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
 	WORD $0x6e22dd4a // fmul [10 10 2]
 	WORD $0x6e23dd6b // fmul [11 11 3]
-	WORD $0x6e20dd8c // fmul [12 12 0]
-	WORD $0x6e21ddad // fmul [13 13 1]
-	WORD $0x6e22ddce // fmul [14 14 2]
-	WORD $0x6e23ddef // fmul [15 15 3]
-skip34:
-	CBZ R5, skip35
+skip47:
+	CBZ R5, skip48
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-	WORD $0x4e20d58c // fadd [12 12 0]
-	WORD $0x4e21d5ad // fadd [13 13 1]
-	WORD $0x4e22d5ce // fadd [14 14 2]
-	WORD $0x4e23d5ef // fadd [15 15 3]
-skip35:
+skip48:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip36
+	CBZ R6, skip49
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d58c // fadd [12 12 0]
-	WORD $0x4e21d5ad // fadd [13 13 1]
-	WORD $0x4e22d5ce // fadd [14 14 2]
-	WORD $0x4e23d5ef // fadd [15 15 3]
-skip36:
-	MOVD Tile_Out(R0), R8
-	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
-	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
-	RET
-shorter31:
-	MOVD Tile_Rows(R0), R1
-	CMP $1, R1
-	BNE shorter37
-	// 1 × 16
-	MOVD Tile_XStride(R0), R2
-	MOVD Tile_X(R0), R3
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
-	VMOVI $15, V7.B16
-	MOVD Tile_W(R0), R4
-	ADD $Tile_blockScales, R0, R5
-	MOVD Tile_Depth(R0), R6
-	MOVD Tile_Ahead(R0), R7
-	MOVD Tile_AheadStep(R0), R8
-block38:
-	PRFM (R7), PLDL2KEEP
-	ADD R8, R7
-	FMOVQ.P 16(R4), F3
-	WORD $0x2e213861 // shll.8h [1 3]
-	WORD $0x6e213863 // shll.8h (upper) [3 3]
-	FMOVQ 16(R19), F4
-	WORD $0x2e613820 // shll.4s [0 1]
-	VUSHR $5, V0.S4, V0.S4
-	VADD V4.S4, V0.S4, V0.S4
-	WORD $0x6e613821 // shll.4s (upper) [1 1]
-	VUSHR $5, V1.S4, V1.S4
-	VADD V4.S4, V1.S4, V1.S4
-	WORD $0x2e613862 // shll.4s [2 3]
-	VUSHR $5, V2.S4, V2.S4
-	VADD V4.S4, V2.S4, V2.S4
-	WORD $0x6e613863 // shll.4s (upper) [3 3]
-	VUSHR $5, V3.S4, V3.S4
-	VADD V4.S4, V3.S4, V3.S4
-	VST1 [V0.S4, V1.S4, V2.S4, V3.S4], (R5)
-	MOVD $4, R9
-line39:
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x0f08a421 // sxtl.8h [1 1]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x0f08a463 // sxtl.8h [3 3]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x0f08a421 // sxtl.8h [1 1]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x0f08a463 // sxtl.8h [3 3]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x0f08a421 // sxtl.8h [1 1]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x0f08a463 // sxtl.8h [3 3]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x0f08a421 // sxtl.8h [1 1]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x0f08a463 // sxtl.8h [3 3]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x0f08a421 // sxtl.8h [1 1]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x0f08a463 // sxtl.8h [3 3]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x0f08a421 // sxtl.8h [1 1]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x0f08a463 // sxtl.8h [3 3]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x0f08a421 // sxtl.8h [1 1]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x0f08a463 // sxtl.8h [3 3]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVD.P 8(R4), F3
-	VAND V7.B8, V3.B8, V1.B8
-	VUSHR $4, V3.B8, V3.B8
-	FLDPQ 0(R5), (F4, F5)
-	VTBL V1.B8, [V6.B16], V1.B8
-	WORD $0x0f08a421 // sxtl.8h [1 1]
-	WORD $0x0f10a420 // sxtl.4s [0 1]
-	WORD $0x4e21d800 // scvtf [0 0]
-	WORD $0x6e24dc00 // fmul [0 0 4]
-	WORD $0x4f10a421 // sxtl.4s (upper) [1 1]
-	WORD $0x4e21d821 // scvtf [1 1]
-	WORD $0x6e25dc21 // fmul [1 1 5]
-	FLDPQ 32(R5), (F4, F5)
-	VTBL V3.B8, [V6.B16], V3.B8
-	WORD $0x0f08a463 // sxtl.8h [3 3]
-	WORD $0x0f10a462 // sxtl.4s [2 3]
-	WORD $0x4e21d842 // scvtf [2 2]
-	WORD $0x6e24dc42 // fmul [2 2 4]
-	WORD $0x4f10a463 // sxtl.4s (upper) [3 3]
-	WORD $0x4e21d863 // scvtf [3 3]
-	WORD $0x6e25dc63 // fmul [3 3 5]
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	PRFM (R7), PLDL2KEEP
-	ADD R8, R7
-	SUBS $1, R9
-	BGT line39
-	SUBS $32, R6
-	BGT block38
-	MOVD Tile_OutStride(R0), R3
-	MOVD Tile_Scales(R0), R4
-	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip40
-	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x6e20dd08 // fmul [8 8 0]
-	WORD $0x6e21dd29 // fmul [9 9 1]
-	WORD $0x6e22dd4a // fmul [10 10 2]
-	WORD $0x6e23dd6b // fmul [11 11 3]
-skip40:
-	CBZ R5, skip41
-	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d508 // fadd [8 8 0]
-	WORD $0x4e21d529 // fadd [9 9 1]
-	WORD $0x4e22d54a // fadd [10 10 2]
-	WORD $0x4e23d56b // fadd [11 11 3]
-skip41:
-	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip42
-	MOVD Tile_Out(R0), R7
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d508 // fadd [8 8 0]
-	WORD $0x4e21d529 // fadd [9 9 1]
-	WORD $0x4e22d54a // fadd [10 10 2]
-	WORD $0x4e23d56b // fadd [11 11 3]
-skip42:
+skip49:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	RET
-shorter37:
+shorter43:
 	RET
 
 TEXT ·scatteredProductNEON(SB), NOSPLIT, $0-8
@@ -11068,25 +11378,35 @@ TEXT ·scatteredProductNEON(SB), NOSPLIT, $0-8
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
-	MOVD Tile_Runs(R0), R9
-	MOVD Tile_Depth(R0), R10
-	MOVD Tile_WStride(R0), R11
-run2:
-	MOVD Tile_W(R0), R12
-	MOVD Tile_Second(R0), R13
-	MOVD Tile_Ahead(R0), R14
-	MOVD.P 8(R9), R15
-	ADD R15, R12
-	MOVD.P 8(R9), R15
-	ADD R15, R14
-	ADD R12, R13
-	MOVD Tile_RunLength(R0), R15
-	CMP R15, R10
-	CSEL LT, R10, R15, R15
-	SUB R15, R10
-loop3:
-	FLDPQ (R12), (F0, F1)
-	FLDPQ (R13), (F2, F3)
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip2
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip2:
+	MOVD Tile_Runs(R0), R10
+	MOVD Tile_Depth(R0), R11
+	MOVD Tile_WStride(R0), R12
+run3:
+	MOVD Tile_W(R0), R13
+	MOVD Tile_Second(R0), R14
+	MOVD Tile_Ahead(R0), R15
+	MOVD.P 8(R10), R16
+	ADD R16, R13
+	MOVD.P 8(R10), R16
+	ADD R16, R15
+	ADD R13, R14
+	MOVD Tile_RunLength(R0), R16
+	CMP R16, R11
+	CSEL LT, R11, R16, R16
+	SUB R16, R11
+loop4:
+	FLDPQ (R13), (F0, F1)
+	FLDPQ (R14), (F2, F3)
 	FMOVS.P 4(R3), F4
 	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
@@ -11117,13 +11437,13 @@ loop3:
 	WORD $0x4f85103d // fmla by lane 0 [29 1 5]
 	WORD $0x4f85105e // fmla by lane 0 [30 2 5]
 	WORD $0x4f85107f // fmla by lane 0 [31 3 5]
-	PRFM (R14), PLDL2KEEP
-	ADD $64, R14
-	ADD R11, R12
-	ADD R11, R13
-	SUBS $1, R15
-	BGT loop3
-	CBNZ R10, run2
+	PRFM (R15), PLDL2KEEP
+	ADD $64, R15
+	ADD R12, R13
+	ADD R12, R14
+	SUBS $1, R16
+	BGT loop4
+	CBNZ R11, run3
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Out(R0), R4
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R4)(R3)
@@ -11136,7 +11456,7 @@ loop3:
 shorter1:
 	MOVD Tile_Rows(R0), R1
 	CMP $5, R1
-	BNE shorter4
+	BNE shorter5
 	// 5 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -11164,25 +11484,34 @@ shorter1:
 	VMOVI $0, V25.B16
 	VMOVI $0, V26.B16
 	VMOVI $0, V27.B16
-	MOVD Tile_Runs(R0), R8
-	MOVD Tile_Depth(R0), R9
-	MOVD Tile_WStride(R0), R10
-run5:
-	MOVD Tile_W(R0), R11
-	MOVD Tile_Second(R0), R12
-	MOVD Tile_Ahead(R0), R13
-	MOVD.P 8(R8), R14
-	ADD R14, R11
-	MOVD.P 8(R8), R14
-	ADD R14, R13
-	ADD R11, R12
-	MOVD Tile_RunLength(R0), R14
-	CMP R14, R9
-	CSEL LT, R9, R14, R14
-	SUB R14, R9
-loop6:
-	FLDPQ (R11), (F0, F1)
-	FLDPQ (R12), (F2, F3)
+	MOVD Tile_From(R0), R8
+	CBZ R8, skip6
+	MOVD Tile_FromStride(R0), R9
+	VLD1.P (R8)(R9), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R8)(R9), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R8)(R9), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R8)(R9), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R8)(R9), [V24.S4, V25.S4, V26.S4, V27.S4]
+skip6:
+	MOVD Tile_Runs(R0), R9
+	MOVD Tile_Depth(R0), R10
+	MOVD Tile_WStride(R0), R11
+run7:
+	MOVD Tile_W(R0), R12
+	MOVD Tile_Second(R0), R13
+	MOVD Tile_Ahead(R0), R14
+	MOVD.P 8(R9), R15
+	ADD R15, R12
+	MOVD.P 8(R9), R15
+	ADD R15, R14
+	ADD R12, R13
+	MOVD Tile_RunLength(R0), R15
+	CMP R15, R10
+	CSEL LT, R10, R15, R15
+	SUB R15, R10
+loop8:
+	FLDPQ (R12), (F0, F1)
+	FLDPQ (R13), (F2, F3)
 	FMOVS.P 4(R3), F4
 	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
@@ -11208,13 +11537,13 @@ loop6:
 	WORD $0x4f841039 // fmla by lane 0 [25 1 4]
 	WORD $0x4f84105a // fmla by lane 0 [26 2 4]
 	WORD $0x4f84107b // fmla by lane 0 [27 3 4]
-	PRFM (R13), PLDL2KEEP
-	ADD $64, R13
-	ADD R10, R11
-	ADD R10, R12
-	SUBS $1, R14
-	BGT loop6
-	CBNZ R9, run5
+	PRFM (R14), PLDL2KEEP
+	ADD $64, R14
+	ADD R11, R12
+	ADD R11, R13
+	SUBS $1, R15
+	BGT loop8
+	CBNZ R10, run7
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Out(R0), R4
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R4)(R3)
@@ -11223,10 +11552,10 @@ loop6:
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R4)(R3)
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R4)(R3)
 	RET
-shorter4:
+shorter5:
 	MOVD Tile_Rows(R0), R1
 	CMP $4, R1
-	BNE shorter7
+	BNE shorter9
 	// 4 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -11249,25 +11578,33 @@ shorter4:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
-	MOVD Tile_Runs(R0), R7
-	MOVD Tile_Depth(R0), R8
-	MOVD Tile_WStride(R0), R9
-run8:
-	MOVD Tile_W(R0), R10
-	MOVD Tile_Second(R0), R11
-	MOVD Tile_Ahead(R0), R12
-	MOVD.P 8(R7), R13
-	ADD R13, R10
-	MOVD.P 8(R7), R13
-	ADD R13, R12
-	ADD R10, R11
-	MOVD Tile_RunLength(R0), R13
-	CMP R13, R8
-	CSEL LT, R8, R13, R13
-	SUB R13, R8
-loop9:
-	FLDPQ (R10), (F0, F1)
-	FLDPQ (R11), (F2, F3)
+	MOVD Tile_From(R0), R7
+	CBZ R7, skip10
+	MOVD Tile_FromStride(R0), R8
+	VLD1.P (R7)(R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R7)(R8), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R7)(R8), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R7)(R8), [V20.S4, V21.S4, V22.S4, V23.S4]
+skip10:
+	MOVD Tile_Runs(R0), R8
+	MOVD Tile_Depth(R0), R9
+	MOVD Tile_WStride(R0), R10
+run11:
+	MOVD Tile_W(R0), R11
+	MOVD Tile_Second(R0), R12
+	MOVD Tile_Ahead(R0), R13
+	MOVD.P 8(R8), R14
+	ADD R14, R11
+	MOVD.P 8(R8), R14
+	ADD R14, R13
+	ADD R11, R12
+	MOVD Tile_RunLength(R0), R14
+	CMP R14, R9
+	CSEL LT, R9, R14, R14
+	SUB R14, R9
+loop12:
+	FLDPQ (R11), (F0, F1)
+	FLDPQ (R12), (F2, F3)
 	FMOVS.P 4(R3), F4
 	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
@@ -11288,13 +11625,13 @@ loop9:
 	WORD $0x4f851035 // fmla by lane 0 [21 1 5]
 	WORD $0x4f851056 // fmla by lane 0 [22 2 5]
 	WORD $0x4f851077 // fmla by lane 0 [23 3 5]
-	PRFM (R12), PLDL2KEEP
-	ADD $64, R12
-	ADD R9, R10
-	ADD R9, R11
-	SUBS $1, R13
-	BGT loop9
-	CBNZ R8, run8
+	PRFM (R13), PLDL2KEEP
+	ADD $64, R13
+	ADD R10, R11
+	ADD R10, R12
+	SUBS $1, R14
+	BGT loop12
+	CBNZ R9, run11
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Out(R0), R4
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R4)(R3)
@@ -11302,10 +11639,10 @@ loop9:
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R4)(R3)
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R4)(R3)
 	RET
-shorter7:
+shorter9:
 	MOVD Tile_Rows(R0), R1
 	CMP $3, R1
-	BNE shorter10
+	BNE shorter13
 	// 3 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -11323,25 +11660,32 @@ shorter7:
 	VMOVI $0, V17.B16
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
-	MOVD Tile_Runs(R0), R6
-	MOVD Tile_Depth(R0), R7
-	MOVD Tile_WStride(R0), R8
-run11:
-	MOVD Tile_W(R0), R9
-	MOVD Tile_Second(R0), R10
-	MOVD Tile_Ahead(R0), R11
-	MOVD.P 8(R6), R12
-	ADD R12, R9
-	MOVD.P 8(R6), R12
-	ADD R12, R11
-	ADD R9, R10
-	MOVD Tile_RunLength(R0), R12
-	CMP R12, R7
-	CSEL LT, R7, R12, R12
-	SUB R12, R7
-loop12:
-	FLDPQ (R9), (F0, F1)
-	FLDPQ (R10), (F2, F3)
+	MOVD Tile_From(R0), R6
+	CBZ R6, skip14
+	MOVD Tile_FromStride(R0), R7
+	VLD1.P (R6)(R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R6)(R7), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R6)(R7), [V16.S4, V17.S4, V18.S4, V19.S4]
+skip14:
+	MOVD Tile_Runs(R0), R7
+	MOVD Tile_Depth(R0), R8
+	MOVD Tile_WStride(R0), R9
+run15:
+	MOVD Tile_W(R0), R10
+	MOVD Tile_Second(R0), R11
+	MOVD Tile_Ahead(R0), R12
+	MOVD.P 8(R7), R13
+	ADD R13, R10
+	MOVD.P 8(R7), R13
+	ADD R13, R12
+	ADD R10, R11
+	MOVD Tile_RunLength(R0), R13
+	CMP R13, R8
+	CSEL LT, R8, R13, R13
+	SUB R13, R8
+loop16:
+	FLDPQ (R10), (F0, F1)
+	FLDPQ (R11), (F2, F3)
 	FMOVS.P 4(R3), F4
 	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
@@ -11357,23 +11701,23 @@ loop12:
 	WORD $0x4f841031 // fmla by lane 0 [17 1 4]
 	WORD $0x4f841052 // fmla by lane 0 [18 2 4]
 	WORD $0x4f841073 // fmla by lane 0 [19 3 4]
-	PRFM (R11), PLDL2KEEP
-	ADD $64, R11
-	ADD R8, R9
-	ADD R8, R10
-	SUBS $1, R12
-	BGT loop12
-	CBNZ R7, run11
+	PRFM (R12), PLDL2KEEP
+	ADD $64, R12
+	ADD R9, R10
+	ADD R9, R11
+	SUBS $1, R13
+	BGT loop16
+	CBNZ R8, run15
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Out(R0), R4
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R4)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R4)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R4)(R3)
 	RET
-shorter10:
+shorter13:
 	MOVD Tile_Rows(R0), R1
 	CMP $2, R1
-	BNE shorter13
+	BNE shorter17
 	// 2 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
@@ -11386,10 +11730,73 @@ shorter10:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
+	MOVD Tile_From(R0), R5
+	CBZ R5, skip18
+	MOVD Tile_FromStride(R0), R6
+	VLD1.P (R5)(R6), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R5)(R6), [V12.S4, V13.S4, V14.S4, V15.S4]
+skip18:
+	MOVD Tile_Runs(R0), R6
+	MOVD Tile_Depth(R0), R7
+	MOVD Tile_WStride(R0), R8
+run19:
+	MOVD Tile_W(R0), R9
+	MOVD Tile_Second(R0), R10
+	MOVD Tile_Ahead(R0), R11
+	MOVD.P 8(R6), R12
+	ADD R12, R9
+	MOVD.P 8(R6), R12
+	ADD R12, R11
+	ADD R9, R10
+	MOVD Tile_RunLength(R0), R12
+	CMP R12, R7
+	CSEL LT, R7, R12, R12
+	SUB R12, R7
+loop20:
+	FLDPQ (R9), (F0, F1)
+	FLDPQ (R10), (F2, F3)
+	FMOVS.P 4(R3), F4
+	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
+	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
+	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
+	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
+	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
+	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
+	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
+	PRFM (R11), PLDL2KEEP
+	ADD $64, R11
+	ADD R8, R9
+	ADD R8, R10
+	SUBS $1, R12
+	BGT loop20
+	CBNZ R7, run19
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Out(R0), R4
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R4)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R4)(R3)
+	RET
+shorter17:
+	MOVD Tile_Rows(R0), R1
+	CMP $1, R1
+	BNE shorter21
+	// 1 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	MOVD Tile_From(R0), R4
+	CBZ R4, skip22
+	MOVD Tile_FromStride(R0), R5
+	VLD1.P (R4)(R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+skip22:
 	MOVD Tile_Runs(R0), R5
 	MOVD Tile_Depth(R0), R6
 	MOVD Tile_WStride(R0), R7
-run14:
+run23:
 	MOVD Tile_W(R0), R8
 	MOVD Tile_Second(R0), R9
 	MOVD Tile_Ahead(R0), R10
@@ -11402,7 +11809,7 @@ run14:
 	CMP R11, R6
 	CSEL LT, R6, R11, R11
 	SUB R11, R6
-loop15:
+loop24:
 	FLDPQ (R8), (F0, F1)
 	FLDPQ (R9), (F2, F3)
 	FMOVS.P 4(R3), F4
@@ -11410,70 +11817,18 @@ loop15:
 	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
 	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
 	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85100c // fmla by lane 0 [12 0 5]
-	WORD $0x4f85102d // fmla by lane 0 [13 1 5]
-	WORD $0x4f85104e // fmla by lane 0 [14 2 5]
-	WORD $0x4f85106f // fmla by lane 0 [15 3 5]
 	PRFM (R10), PLDL2KEEP
 	ADD $64, R10
 	ADD R7, R8
 	ADD R7, R9
 	SUBS $1, R11
-	BGT loop15
-	CBNZ R6, run14
-	MOVD Tile_OutStride(R0), R3
-	MOVD Tile_Out(R0), R4
-	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R4)(R3)
-	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R4)(R3)
-	RET
-shorter13:
-	MOVD Tile_Rows(R0), R1
-	CMP $1, R1
-	BNE shorter16
-	// 1 × 16
-	MOVD Tile_XStride(R0), R2
-	MOVD Tile_X(R0), R3
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	MOVD Tile_Runs(R0), R4
-	MOVD Tile_Depth(R0), R5
-	MOVD Tile_WStride(R0), R6
-run17:
-	MOVD Tile_W(R0), R7
-	MOVD Tile_Second(R0), R8
-	MOVD Tile_Ahead(R0), R9
-	MOVD.P 8(R4), R10
-	ADD R10, R7
-	MOVD.P 8(R4), R10
-	ADD R10, R9
-	ADD R7, R8
-	MOVD Tile_RunLength(R0), R10
-	CMP R10, R5
-	CSEL LT, R5, R10, R10
-	SUB R10, R5
-loop18:
-	FLDPQ (R7), (F0, F1)
-	FLDPQ (R8), (F2, F3)
-	FMOVS.P 4(R3), F4
-	WORD $0x4f841008 // fmla by lane 0 [8 0 4]
-	WORD $0x4f841029 // fmla by lane 0 [9 1 4]
-	WORD $0x4f84104a // fmla by lane 0 [10 2 4]
-	WORD $0x4f84106b // fmla by lane 0 [11 3 4]
-	PRFM (R9), PLDL2KEEP
-	ADD $64, R9
-	ADD R6, R7
-	ADD R6, R8
-	SUBS $1, R10
-	BGT loop18
-	CBNZ R5, run17
+	BGT loop24
+	CBNZ R6, run23
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Out(R0), R4
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R4)(R3)
 	RET
-shorter16:
+shorter21:
 	RET
 
 TEXT ·laneProductsNEON(SB), NOSPLIT, $0-64
@@ -11601,42 +11956,52 @@ TEXT ·dotProductI8NEON(SB), NOSPLIT, $0-8
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip2
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip2:
 	VMOVI $128, V6.B16
-	MOVD Tile_W(R0), R9
-	MOVD Tile_Totals(R0), R11
-	MOVD Tile_Depth(R0), R12
-	MOVD Tile_Ahead(R0), R13
-	MOVD Tile_AheadStep(R0), R14
-	FMOVQ F8, 0(R11)
-	FMOVQ F9, 16(R11)
-	FMOVQ F10, 32(R11)
-	FMOVQ F11, 48(R11)
-	FMOVQ F12, 64(R11)
-	FMOVQ F13, 80(R11)
-	FMOVQ F14, 96(R11)
-	FMOVQ F15, 112(R11)
-	FMOVQ F16, 128(R11)
-	FMOVQ F17, 144(R11)
-	FMOVQ F18, 160(R11)
-	FMOVQ F19, 176(R11)
-	FMOVQ F20, 192(R11)
-	FMOVQ F21, 208(R11)
-	FMOVQ F22, 224(R11)
-	FMOVQ F23, 240(R11)
-	FMOVQ F24, 256(R11)
-	FMOVQ F25, 272(R11)
-	FMOVQ F26, 288(R11)
-	FMOVQ F27, 304(R11)
-	FMOVQ F28, 320(R11)
-	FMOVQ F29, 336(R11)
-	FMOVQ F30, 352(R11)
-	FMOVQ F31, 368(R11)
-block2:
-	MOVD R9, R10
-	ADD $16, R9
-	MOVD $8, R15
-line3:
-	VLD1.P 64(R9), [V0.S4, V1.S4, V2.S4, V3.S4]
+	MOVD Tile_W(R0), R10
+	MOVD Tile_Totals(R0), R12
+	MOVD Tile_Depth(R0), R13
+	MOVD Tile_Ahead(R0), R14
+	MOVD Tile_AheadStep(R0), R15
+	FMOVQ F8, 0(R12)
+	FMOVQ F9, 16(R12)
+	FMOVQ F10, 32(R12)
+	FMOVQ F11, 48(R12)
+	FMOVQ F12, 64(R12)
+	FMOVQ F13, 80(R12)
+	FMOVQ F14, 96(R12)
+	FMOVQ F15, 112(R12)
+	FMOVQ F16, 128(R12)
+	FMOVQ F17, 144(R12)
+	FMOVQ F18, 160(R12)
+	FMOVQ F19, 176(R12)
+	FMOVQ F20, 192(R12)
+	FMOVQ F21, 208(R12)
+	FMOVQ F22, 224(R12)
+	FMOVQ F23, 240(R12)
+	FMOVQ F24, 256(R12)
+	FMOVQ F25, 272(R12)
+	FMOVQ F26, 288(R12)
+	FMOVQ F27, 304(R12)
+	FMOVQ F28, 320(R12)
+	FMOVQ F29, 336(R12)
+	FMOVQ F30, 352(R12)
+	FMOVQ F31, 368(R12)
+block3:
+	MOVD R10, R11
+	ADD $16, R10
+	MOVD $8, R16
+line4:
+	VLD1.P 64(R10), [V0.S4, V1.S4, V2.S4, V3.S4]
 	VEOR V6.B16, V0.B16, V0.B16
 	VEOR V6.B16, V1.B16, V1.B16
 	VEOR V6.B16, V2.B16, V2.B16
@@ -11671,10 +12036,412 @@ line3:
 	WORD $0x4f85e03d // sdot by lane 0 [29 1 5]
 	WORD $0x4f85e05e // sdot by lane 0 [30 2 5]
 	WORD $0x4f85e07f // sdot by lane 0 [31 3 5]
+	PRFM (R14), PLDL2KEEP
+	ADD R15, R14
+	SUBS $1, R16
+	BGT line4
+	FMOVQ (R11), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R12), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R12)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R12), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R12)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R12), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R12)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R12), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R12)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R12), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R12)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R12), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R12)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R12), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R12)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R12), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R12)
+	VMOVI $0, V15.B16
+	VLD1R (R5), [V4.S4]
+	ADD $8, R5
+	WORD $0x4e21da10 // scvtf [16 16]
+	WORD $0x6e24de10 // fmul [16 16 4]
+	FMOVQ 128(R12), F5
+	WORD $0x4e20ce05 // fmla [5 16 0]
+	FMOVQ F5, 128(R12)
+	VMOVI $0, V16.B16
+	WORD $0x4e21da31 // scvtf [17 17]
+	WORD $0x6e24de31 // fmul [17 17 4]
+	FMOVQ 144(R12), F5
+	WORD $0x4e21ce25 // fmla [5 17 1]
+	FMOVQ F5, 144(R12)
+	VMOVI $0, V17.B16
+	WORD $0x4e21da52 // scvtf [18 18]
+	WORD $0x6e24de52 // fmul [18 18 4]
+	FMOVQ 160(R12), F5
+	WORD $0x4e22ce45 // fmla [5 18 2]
+	FMOVQ F5, 160(R12)
+	VMOVI $0, V18.B16
+	WORD $0x4e21da73 // scvtf [19 19]
+	WORD $0x6e24de73 // fmul [19 19 4]
+	FMOVQ 176(R12), F5
+	WORD $0x4e23ce65 // fmla [5 19 3]
+	FMOVQ F5, 176(R12)
+	VMOVI $0, V19.B16
+	VLD1R (R6), [V4.S4]
+	ADD $8, R6
+	WORD $0x4e21da94 // scvtf [20 20]
+	WORD $0x6e24de94 // fmul [20 20 4]
+	FMOVQ 192(R12), F5
+	WORD $0x4e20ce85 // fmla [5 20 0]
+	FMOVQ F5, 192(R12)
+	VMOVI $0, V20.B16
+	WORD $0x4e21dab5 // scvtf [21 21]
+	WORD $0x6e24deb5 // fmul [21 21 4]
+	FMOVQ 208(R12), F5
+	WORD $0x4e21cea5 // fmla [5 21 1]
+	FMOVQ F5, 208(R12)
+	VMOVI $0, V21.B16
+	WORD $0x4e21dad6 // scvtf [22 22]
+	WORD $0x6e24ded6 // fmul [22 22 4]
+	FMOVQ 224(R12), F5
+	WORD $0x4e22cec5 // fmla [5 22 2]
+	FMOVQ F5, 224(R12)
+	VMOVI $0, V22.B16
+	WORD $0x4e21daf7 // scvtf [23 23]
+	WORD $0x6e24def7 // fmul [23 23 4]
+	FMOVQ 240(R12), F5
+	WORD $0x4e23cee5 // fmla [5 23 3]
+	FMOVQ F5, 240(R12)
+	VMOVI $0, V23.B16
+	VLD1R (R7), [V4.S4]
+	ADD $8, R7
+	WORD $0x4e21db18 // scvtf [24 24]
+	WORD $0x6e24df18 // fmul [24 24 4]
+	FMOVQ 256(R12), F5
+	WORD $0x4e20cf05 // fmla [5 24 0]
+	FMOVQ F5, 256(R12)
+	VMOVI $0, V24.B16
+	WORD $0x4e21db39 // scvtf [25 25]
+	WORD $0x6e24df39 // fmul [25 25 4]
+	FMOVQ 272(R12), F5
+	WORD $0x4e21cf25 // fmla [5 25 1]
+	FMOVQ F5, 272(R12)
+	VMOVI $0, V25.B16
+	WORD $0x4e21db5a // scvtf [26 26]
+	WORD $0x6e24df5a // fmul [26 26 4]
+	FMOVQ 288(R12), F5
+	WORD $0x4e22cf45 // fmla [5 26 2]
+	FMOVQ F5, 288(R12)
+	VMOVI $0, V26.B16
+	WORD $0x4e21db7b // scvtf [27 27]
+	WORD $0x6e24df7b // fmul [27 27 4]
+	FMOVQ 304(R12), F5
+	WORD $0x4e23cf65 // fmla [5 27 3]
+	FMOVQ F5, 304(R12)
+	VMOVI $0, V27.B16
+	VLD1R (R8), [V4.S4]
+	ADD $8, R8
+	WORD $0x4e21db9c // scvtf [28 28]
+	WORD $0x6e24df9c // fmul [28 28 4]
+	FMOVQ 320(R12), F5
+	WORD $0x4e20cf85 // fmla [5 28 0]
+	FMOVQ F5, 320(R12)
+	VMOVI $0, V28.B16
+	WORD $0x4e21dbbd // scvtf [29 29]
+	WORD $0x6e24dfbd // fmul [29 29 4]
+	FMOVQ 336(R12), F5
+	WORD $0x4e21cfa5 // fmla [5 29 1]
+	FMOVQ F5, 336(R12)
+	VMOVI $0, V29.B16
+	WORD $0x4e21dbde // scvtf [30 30]
+	WORD $0x6e24dfde // fmul [30 30 4]
+	FMOVQ 352(R12), F5
+	WORD $0x4e22cfc5 // fmla [5 30 2]
+	FMOVQ F5, 352(R12)
+	VMOVI $0, V30.B16
+	WORD $0x4e21dbff // scvtf [31 31]
+	WORD $0x6e24dfff // fmul [31 31 4]
+	FMOVQ 368(R12), F5
+	WORD $0x4e23cfe5 // fmla [5 31 3]
+	FMOVQ F5, 368(R12)
+	VMOVI $0, V31.B16
+	SUBS $32, R13
+	BGT block3
+	FMOVQ 0(R12), F8
+	FMOVQ 16(R12), F9
+	FMOVQ 32(R12), F10
+	FMOVQ 48(R12), F11
+	FMOVQ 64(R12), F12
+	FMOVQ 80(R12), F13
+	FMOVQ 96(R12), F14
+	FMOVQ 112(R12), F15
+	FMOVQ 128(R12), F16
+	FMOVQ 144(R12), F17
+	FMOVQ 160(R12), F18
+	FMOVQ 176(R12), F19
+	FMOVQ 192(R12), F20
+	FMOVQ 208(R12), F21
+	FMOVQ 224(R12), F22
+	FMOVQ 240(R12), F23
+	FMOVQ 256(R12), F24
+	FMOVQ 272(R12), F25
+	FMOVQ 288(R12), F26
+	FMOVQ 304(R12), F27
+	FMOVQ 320(R12), F28
+	FMOVQ 336(R12), F29
+	FMOVQ 352(R12), F30
+	FMOVQ 368(R12), F31
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip5
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+	WORD $0x6e20df18 // fmul [24 24 0]
+	WORD $0x6e21df39 // fmul [25 25 1]
+	WORD $0x6e22df5a // fmul [26 26 2]
+	WORD $0x6e23df7b // fmul [27 27 3]
+	WORD $0x6e20df9c // fmul [28 28 0]
+	WORD $0x6e21dfbd // fmul [29 29 1]
+	WORD $0x6e22dfde // fmul [30 30 2]
+	WORD $0x6e23dfff // fmul [31 31 3]
+skip5:
+	CBZ R5, skip6
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip6:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip7
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip7:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
+	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
+	RET
+shorter1:
+	MOVD Tile_Rows(R0), R1
+	CMP $5, R1
+	BNE shorter8
+	// 5 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	ADD R2, R6, R7
+	VMOVI $0, V24.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V27.B16
+	MOVD Tile_From(R0), R8
+	CBZ R8, skip9
+	MOVD Tile_FromStride(R0), R9
+	VLD1.P (R8)(R9), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R8)(R9), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R8)(R9), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R8)(R9), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R8)(R9), [V24.S4, V25.S4, V26.S4, V27.S4]
+skip9:
+	VMOVI $128, V6.B16
+	MOVD Tile_W(R0), R9
+	MOVD Tile_Totals(R0), R11
+	MOVD Tile_Depth(R0), R12
+	MOVD Tile_Ahead(R0), R13
+	MOVD Tile_AheadStep(R0), R14
+	FMOVQ F8, 0(R11)
+	FMOVQ F9, 16(R11)
+	FMOVQ F10, 32(R11)
+	FMOVQ F11, 48(R11)
+	FMOVQ F12, 64(R11)
+	FMOVQ F13, 80(R11)
+	FMOVQ F14, 96(R11)
+	FMOVQ F15, 112(R11)
+	FMOVQ F16, 128(R11)
+	FMOVQ F17, 144(R11)
+	FMOVQ F18, 160(R11)
+	FMOVQ F19, 176(R11)
+	FMOVQ F20, 192(R11)
+	FMOVQ F21, 208(R11)
+	FMOVQ F22, 224(R11)
+	FMOVQ F23, 240(R11)
+	FMOVQ F24, 256(R11)
+	FMOVQ F25, 272(R11)
+	FMOVQ F26, 288(R11)
+	FMOVQ F27, 304(R11)
+block10:
+	MOVD R9, R10
+	ADD $16, R9
+	MOVD $8, R15
+line11:
+	VLD1.P 64(R9), [V0.S4, V1.S4, V2.S4, V3.S4]
+	VEOR V6.B16, V0.B16, V0.B16
+	VEOR V6.B16, V1.B16, V1.B16
+	VEOR V6.B16, V2.B16, V2.B16
+	VEOR V6.B16, V3.B16, V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
+	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
+	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
+	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
 	PRFM (R13), PLDL2KEEP
 	ADD R14, R13
 	SUBS $1, R15
-	BGT line3
+	BGT line11
 	FMOVQ (R10), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
@@ -11821,34 +12588,8 @@ line3:
 	WORD $0x4e23cf65 // fmla [5 27 3]
 	FMOVQ F5, 304(R11)
 	VMOVI $0, V27.B16
-	VLD1R (R8), [V4.S4]
-	ADD $8, R8
-	WORD $0x4e21db9c // scvtf [28 28]
-	WORD $0x6e24df9c // fmul [28 28 4]
-	FMOVQ 320(R11), F5
-	WORD $0x4e20cf85 // fmla [5 28 0]
-	FMOVQ F5, 320(R11)
-	VMOVI $0, V28.B16
-	WORD $0x4e21dbbd // scvtf [29 29]
-	WORD $0x6e24dfbd // fmul [29 29 4]
-	FMOVQ 336(R11), F5
-	WORD $0x4e21cfa5 // fmla [5 29 1]
-	FMOVQ F5, 336(R11)
-	VMOVI $0, V29.B16
-	WORD $0x4e21dbde // scvtf [30 30]
-	WORD $0x6e24dfde // fmul [30 30 4]
-	FMOVQ 352(R11), F5
-	WORD $0x4e22cfc5 // fmla [5 30 2]
-	FMOVQ F5, 352(R11)
-	VMOVI $0, V30.B16
-	WORD $0x4e21dbff // scvtf [31 31]
-	WORD $0x6e24dfff // fmul [31 31 4]
-	FMOVQ 368(R11), F5
-	WORD $0x4e23cfe5 // fmla [5 31 3]
-	FMOVQ F5, 368(R11)
-	VMOVI $0, V31.B16
 	SUBS $32, R12
-	BGT block2
+	BGT block10
 	FMOVQ 0(R11), F8
 	FMOVQ 16(R11), F9
 	FMOVQ 32(R11), F10
@@ -11869,14 +12610,10 @@ line3:
 	FMOVQ 272(R11), F25
 	FMOVQ 288(R11), F26
 	FMOVQ 304(R11), F27
-	FMOVQ 320(R11), F28
-	FMOVQ 336(R11), F29
-	FMOVQ 352(R11), F30
-	FMOVQ 368(R11), F31
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip4
+	CBZ R4, skip12
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -11898,12 +12635,8 @@ line3:
 	WORD $0x6e21df39 // fmul [25 25 1]
 	WORD $0x6e22df5a // fmul [26 26 2]
 	WORD $0x6e23df7b // fmul [27 27 3]
-	WORD $0x6e20df9c // fmul [28 28 0]
-	WORD $0x6e21dfbd // fmul [29 29 1]
-	WORD $0x6e22dfde // fmul [30 30 2]
-	WORD $0x6e23dfff // fmul [31 31 3]
-skip4:
-	CBZ R5, skip5
+skip12:
+	CBZ R5, skip13
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -11925,13 +12658,9 @@ skip4:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-	WORD $0x4e20d79c // fadd [28 28 0]
-	WORD $0x4e21d7bd // fadd [29 29 1]
-	WORD $0x4e22d7de // fadd [30 30 2]
-	WORD $0x4e23d7ff // fadd [31 31 3]
-skip5:
+skip13:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip6
+	CBZ R6, skip14
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -11958,25 +12687,19 @@ skip5:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d79c // fadd [28 28 0]
-	WORD $0x4e21d7bd // fadd [29 29 1]
-	WORD $0x4e22d7de // fadd [30 30 2]
-	WORD $0x4e23d7ff // fadd [31 31 3]
-skip6:
+skip14:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
-	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
 	RET
-shorter1:
+shorter8:
 	MOVD Tile_Rows(R0), R1
-	CMP $5, R1
-	BNE shorter7
-	// 5 × 16
+	CMP $4, R1
+	BNE shorter15
+	// 4 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
@@ -11998,11 +12721,14 @@ shorter1:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
-	ADD R2, R6, R7
-	VMOVI $0, V24.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V27.B16
+	MOVD Tile_From(R0), R7
+	CBZ R7, skip16
+	MOVD Tile_FromStride(R0), R8
+	VLD1.P (R7)(R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R7)(R8), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R7)(R8), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R7)(R8), [V20.S4, V21.S4, V22.S4, V23.S4]
+skip16:
 	VMOVI $128, V6.B16
 	MOVD Tile_W(R0), R8
 	MOVD Tile_Totals(R0), R10
@@ -12025,15 +12751,11 @@ shorter1:
 	FMOVQ F21, 208(R10)
 	FMOVQ F22, 224(R10)
 	FMOVQ F23, 240(R10)
-	FMOVQ F24, 256(R10)
-	FMOVQ F25, 272(R10)
-	FMOVQ F26, 288(R10)
-	FMOVQ F27, 304(R10)
-block8:
+block17:
 	MOVD R8, R9
 	ADD $16, R8
 	MOVD $8, R14
-line9:
+line18:
 	VLD1.P 64(R8), [V0.S4, V1.S4, V2.S4, V3.S4]
 	VEOR V6.B16, V0.B16, V0.B16
 	VEOR V6.B16, V1.B16, V1.B16
@@ -12059,15 +12781,10 @@ line9:
 	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
 	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
 	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
-	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
-	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
-	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
 	SUBS $1, R14
-	BGT line9
+	BGT line18
 	FMOVQ (R9), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
@@ -12188,34 +12905,8 @@ line9:
 	WORD $0x4e23cee5 // fmla [5 23 3]
 	FMOVQ F5, 240(R10)
 	VMOVI $0, V23.B16
-	VLD1R (R7), [V4.S4]
-	ADD $8, R7
-	WORD $0x4e21db18 // scvtf [24 24]
-	WORD $0x6e24df18 // fmul [24 24 4]
-	FMOVQ 256(R10), F5
-	WORD $0x4e20cf05 // fmla [5 24 0]
-	FMOVQ F5, 256(R10)
-	VMOVI $0, V24.B16
-	WORD $0x4e21db39 // scvtf [25 25]
-	WORD $0x6e24df39 // fmul [25 25 4]
-	FMOVQ 272(R10), F5
-	WORD $0x4e21cf25 // fmla [5 25 1]
-	FMOVQ F5, 272(R10)
-	VMOVI $0, V25.B16
-	WORD $0x4e21db5a // scvtf [26 26]
-	WORD $0x6e24df5a // fmul [26 26 4]
-	FMOVQ 288(R10), F5
-	WORD $0x4e22cf45 // fmla [5 26 2]
-	FMOVQ F5, 288(R10)
-	VMOVI $0, V26.B16
-	WORD $0x4e21db7b // scvtf [27 27]
-	WORD $0x6e24df7b // fmul [27 27 4]
-	FMOVQ 304(R10), F5
-	WORD $0x4e23cf65 // fmla [5 27 3]
-	FMOVQ F5, 304(R10)
-	VMOVI $0, V27.B16
 	SUBS $32, R11
-	BGT block8
+	BGT block17
 	FMOVQ 0(R10), F8
 	FMOVQ 16(R10), F9
 	FMOVQ 32(R10), F10
@@ -12232,14 +12923,10 @@ line9:
 	FMOVQ 208(R10), F21
 	FMOVQ 224(R10), F22
 	FMOVQ 240(R10), F23
-	FMOVQ 256(R10), F24
-	FMOVQ 272(R10), F25
-	FMOVQ 288(R10), F26
-	FMOVQ 304(R10), F27
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip10
+	CBZ R4, skip19
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -12257,12 +12944,8 @@ line9:
 	WORD $0x6e21deb5 // fmul [21 21 1]
 	WORD $0x6e22ded6 // fmul [22 22 2]
 	WORD $0x6e23def7 // fmul [23 23 3]
-	WORD $0x6e20df18 // fmul [24 24 0]
-	WORD $0x6e21df39 // fmul [25 25 1]
-	WORD $0x6e22df5a // fmul [26 26 2]
-	WORD $0x6e23df7b // fmul [27 27 3]
-skip10:
-	CBZ R5, skip11
+skip19:
+	CBZ R5, skip20
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -12280,13 +12963,9 @@ skip10:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-	WORD $0x4e20d718 // fadd [24 24 0]
-	WORD $0x4e21d739 // fadd [25 25 1]
-	WORD $0x4e22d75a // fadd [26 26 2]
-	WORD $0x4e23d77b // fadd [27 27 3]
-skip11:
+skip20:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip12
+	CBZ R6, skip21
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -12308,24 +12987,18 @@ skip11:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d718 // fadd [24 24 0]
-	WORD $0x4e21d739 // fadd [25 25 1]
-	WORD $0x4e22d75a // fadd [26 26 2]
-	WORD $0x4e23d77b // fadd [27 27 3]
-skip12:
+skip21:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
-	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	RET
-shorter7:
+shorter15:
 	MOVD Tile_Rows(R0), R1
-	CMP $4, R1
-	BNE shorter13
-	// 4 × 16
+	CMP $3, R1
+	BNE shorter22
+	// 3 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
@@ -12342,11 +13015,13 @@ shorter7:
 	VMOVI $0, V17.B16
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
-	ADD R2, R5, R6
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
+	MOVD Tile_From(R0), R6
+	CBZ R6, skip23
+	MOVD Tile_FromStride(R0), R7
+	VLD1.P (R6)(R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R6)(R7), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R6)(R7), [V16.S4, V17.S4, V18.S4, V19.S4]
+skip23:
 	VMOVI $128, V6.B16
 	MOVD Tile_W(R0), R7
 	MOVD Tile_Totals(R0), R9
@@ -12365,15 +13040,11 @@ shorter7:
 	FMOVQ F17, 144(R9)
 	FMOVQ F18, 160(R9)
 	FMOVQ F19, 176(R9)
-	FMOVQ F20, 192(R9)
-	FMOVQ F21, 208(R9)
-	FMOVQ F22, 224(R9)
-	FMOVQ F23, 240(R9)
-block14:
+block24:
 	MOVD R7, R8
 	ADD $16, R7
 	MOVD $8, R13
-line15:
+line25:
 	VLD1.P 64(R7), [V0.S4, V1.S4, V2.S4, V3.S4]
 	VEOR V6.B16, V0.B16, V0.B16
 	VEOR V6.B16, V1.B16, V1.B16
@@ -12394,15 +13065,10 @@ line15:
 	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
 	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
 	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
-	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
-	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
-	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
 	PRFM (R11), PLDL2KEEP
 	ADD R12, R11
 	SUBS $1, R13
-	BGT line15
+	BGT line25
 	FMOVQ (R8), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
@@ -12497,34 +13163,8 @@ line15:
 	WORD $0x4e23ce65 // fmla [5 19 3]
 	FMOVQ F5, 176(R9)
 	VMOVI $0, V19.B16
-	VLD1R (R6), [V4.S4]
-	ADD $8, R6
-	WORD $0x4e21da94 // scvtf [20 20]
-	WORD $0x6e24de94 // fmul [20 20 4]
-	FMOVQ 192(R9), F5
-	WORD $0x4e20ce85 // fmla [5 20 0]
-	FMOVQ F5, 192(R9)
-	VMOVI $0, V20.B16
-	WORD $0x4e21dab5 // scvtf [21 21]
-	WORD $0x6e24deb5 // fmul [21 21 4]
-	FMOVQ 208(R9), F5
-	WORD $0x4e21cea5 // fmla [5 21 1]
-	FMOVQ F5, 208(R9)
-	VMOVI $0, V21.B16
-	WORD $0x4e21dad6 // scvtf [22 22]
-	WORD $0x6e24ded6 // fmul [22 22 4]
-	FMOVQ 224(R9), F5
-	WORD $0x4e22cec5 // fmla [5 22 2]
-	FMOVQ F5, 224(R9)
-	VMOVI $0, V22.B16
-	WORD $0x4e21daf7 // scvtf [23 23]
-	WORD $0x6e24def7 // fmul [23 23 4]
-	FMOVQ 240(R9), F5
-	WORD $0x4e23cee5 // fmla [5 23 3]
-	FMOVQ F5, 240(R9)
-	VMOVI $0, V23.B16
 	SUBS $32, R10
-	BGT block14
+	BGT block24
 	FMOVQ 0(R9), F8
 	FMOVQ 16(R9), F9
 	FMOVQ 32(R9), F10
@@ -12537,14 +13177,10 @@ line15:
 	FMOVQ 144(R9), F17
 	FMOVQ 160(R9), F18
 	FMOVQ 176(R9), F19
-	FMOVQ 192(R9), F20
-	FMOVQ 208(R9), F21
-	FMOVQ 224(R9), F22
-	FMOVQ 240(R9), F23
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip16
+	CBZ R4, skip26
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -12558,12 +13194,8 @@ line15:
 	WORD $0x6e21de31 // fmul [17 17 1]
 	WORD $0x6e22de52 // fmul [18 18 2]
 	WORD $0x6e23de73 // fmul [19 19 3]
-	WORD $0x6e20de94 // fmul [20 20 0]
-	WORD $0x6e21deb5 // fmul [21 21 1]
-	WORD $0x6e22ded6 // fmul [22 22 2]
-	WORD $0x6e23def7 // fmul [23 23 3]
-skip16:
-	CBZ R5, skip17
+skip26:
+	CBZ R5, skip27
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -12577,13 +13209,9 @@ skip16:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-	WORD $0x4e20d694 // fadd [20 20 0]
-	WORD $0x4e21d6b5 // fadd [21 21 1]
-	WORD $0x4e22d6d6 // fadd [22 22 2]
-	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip17:
+skip27:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip18
+	CBZ R6, skip28
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -12600,23 +13228,17 @@ skip17:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d694 // fadd [20 20 0]
-	WORD $0x4e21d6b5 // fadd [21 21 1]
-	WORD $0x4e22d6d6 // fadd [22 22 2]
-	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip18:
+skip28:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
-	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	RET
-shorter13:
+shorter22:
 	MOVD Tile_Rows(R0), R1
-	CMP $3, R1
-	BNE shorter19
-	// 3 × 16
+	CMP $2, R1
+	BNE shorter29
+	// 2 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
@@ -12628,11 +13250,12 @@ shorter13:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	ADD R2, R4, R5
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
+	MOVD Tile_From(R0), R5
+	CBZ R5, skip30
+	MOVD Tile_FromStride(R0), R6
+	VLD1.P (R5)(R6), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R5)(R6), [V12.S4, V13.S4, V14.S4, V15.S4]
+skip30:
 	VMOVI $128, V6.B16
 	MOVD Tile_W(R0), R6
 	MOVD Tile_Totals(R0), R8
@@ -12647,15 +13270,11 @@ shorter13:
 	FMOVQ F13, 80(R8)
 	FMOVQ F14, 96(R8)
 	FMOVQ F15, 112(R8)
-	FMOVQ F16, 128(R8)
-	FMOVQ F17, 144(R8)
-	FMOVQ F18, 160(R8)
-	FMOVQ F19, 176(R8)
-block20:
+block31:
 	MOVD R6, R7
 	ADD $16, R6
 	MOVD $8, R12
-line21:
+line32:
 	VLD1.P 64(R6), [V0.S4, V1.S4, V2.S4, V3.S4]
 	VEOR V6.B16, V0.B16, V0.B16
 	VEOR V6.B16, V1.B16, V1.B16
@@ -12671,15 +13290,10 @@ line21:
 	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
 	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
 	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
-	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
-	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
-	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
 	PRFM (R10), PLDL2KEEP
 	ADD R11, R10
 	SUBS $1, R12
-	BGT line21
+	BGT line32
 	FMOVQ (R7), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
@@ -12748,34 +13362,8 @@ line21:
 	WORD $0x4e23cde5 // fmla [5 15 3]
 	FMOVQ F5, 112(R8)
 	VMOVI $0, V15.B16
-	VLD1R (R5), [V4.S4]
-	ADD $8, R5
-	WORD $0x4e21da10 // scvtf [16 16]
-	WORD $0x6e24de10 // fmul [16 16 4]
-	FMOVQ 128(R8), F5
-	WORD $0x4e20ce05 // fmla [5 16 0]
-	FMOVQ F5, 128(R8)
-	VMOVI $0, V16.B16
-	WORD $0x4e21da31 // scvtf [17 17]
-	WORD $0x6e24de31 // fmul [17 17 4]
-	FMOVQ 144(R8), F5
-	WORD $0x4e21ce25 // fmla [5 17 1]
-	FMOVQ F5, 144(R8)
-	VMOVI $0, V17.B16
-	WORD $0x4e21da52 // scvtf [18 18]
-	WORD $0x6e24de52 // fmul [18 18 4]
-	FMOVQ 160(R8), F5
-	WORD $0x4e22ce45 // fmla [5 18 2]
-	FMOVQ F5, 160(R8)
-	VMOVI $0, V18.B16
-	WORD $0x4e21da73 // scvtf [19 19]
-	WORD $0x6e24de73 // fmul [19 19 4]
-	FMOVQ 176(R8), F5
-	WORD $0x4e23ce65 // fmla [5 19 3]
-	FMOVQ F5, 176(R8)
-	VMOVI $0, V19.B16
 	SUBS $32, R9
-	BGT block20
+	BGT block31
 	FMOVQ 0(R8), F8
 	FMOVQ 16(R8), F9
 	FMOVQ 32(R8), F10
@@ -12784,14 +13372,10 @@ line21:
 	FMOVQ 80(R8), F13
 	FMOVQ 96(R8), F14
 	FMOVQ 112(R8), F15
-	FMOVQ 128(R8), F16
-	FMOVQ 144(R8), F17
-	FMOVQ 160(R8), F18
-	FMOVQ 176(R8), F19
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip22
+	CBZ R4, skip33
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -12801,12 +13385,8 @@ line21:
 	WORD $0x6e21ddad // fmul [13 13 1]
 	WORD $0x6e22ddce // fmul [14 14 2]
 	WORD $0x6e23ddef // fmul [15 15 3]
-	WORD $0x6e20de10 // fmul [16 16 0]
-	WORD $0x6e21de31 // fmul [17 17 1]
-	WORD $0x6e22de52 // fmul [18 18 2]
-	WORD $0x6e23de73 // fmul [19 19 3]
-skip22:
-	CBZ R5, skip23
+skip33:
+	CBZ R5, skip34
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -12816,13 +13396,9 @@ skip22:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-	WORD $0x4e20d610 // fadd [16 16 0]
-	WORD $0x4e21d631 // fadd [17 17 1]
-	WORD $0x4e22d652 // fadd [18 18 2]
-	WORD $0x4e23d673 // fadd [19 19 3]
-skip23:
+skip34:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip24
+	CBZ R6, skip35
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -12834,33 +13410,27 @@ skip23:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d610 // fadd [16 16 0]
-	WORD $0x4e21d631 // fadd [17 17 1]
-	WORD $0x4e22d652 // fadd [18 18 2]
-	WORD $0x4e23d673 // fadd [19 19 3]
-skip24:
+skip35:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
-	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	RET
-shorter19:
+shorter29:
 	MOVD Tile_Rows(R0), R1
-	CMP $2, R1
-	BNE shorter25
-	// 2 × 16
+	CMP $1, R1
+	BNE shorter36
+	// 1 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	ADD R2, R3, R4
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	MOVD Tile_From(R0), R4
+	CBZ R4, skip37
+	MOVD Tile_FromStride(R0), R5
+	VLD1.P (R4)(R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+skip37:
 	VMOVI $128, V6.B16
 	MOVD Tile_W(R0), R5
 	MOVD Tile_Totals(R0), R7
@@ -12871,15 +13441,11 @@ shorter19:
 	FMOVQ F9, 16(R7)
 	FMOVQ F10, 32(R7)
 	FMOVQ F11, 48(R7)
-	FMOVQ F12, 64(R7)
-	FMOVQ F13, 80(R7)
-	FMOVQ F14, 96(R7)
-	FMOVQ F15, 112(R7)
-block26:
+block38:
 	MOVD R5, R6
 	ADD $16, R5
 	MOVD $8, R11
-line27:
+line39:
 	VLD1.P 64(R5), [V0.S4, V1.S4, V2.S4, V3.S4]
 	VEOR V6.B16, V0.B16, V0.B16
 	VEOR V6.B16, V1.B16, V1.B16
@@ -12890,15 +13456,10 @@ line27:
 	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
 	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
 	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
-	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
-	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
-	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
 	PRFM (R9), PLDL2KEEP
 	ADD R10, R9
 	SUBS $1, R11
-	BGT line27
+	BGT line39
 	FMOVQ (R6), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
@@ -12941,203 +13502,42 @@ line27:
 	WORD $0x4e23cd65 // fmla [5 11 3]
 	FMOVQ F5, 48(R7)
 	VMOVI $0, V11.B16
-	VLD1R (R4), [V4.S4]
-	ADD $8, R4
-	WORD $0x4e21d98c // scvtf [12 12]
-	WORD $0x6e24dd8c // fmul [12 12 4]
-	FMOVQ 64(R7), F5
-	WORD $0x4e20cd85 // fmla [5 12 0]
-	FMOVQ F5, 64(R7)
-	VMOVI $0, V12.B16
-	WORD $0x4e21d9ad // scvtf [13 13]
-	WORD $0x6e24ddad // fmul [13 13 4]
-	FMOVQ 80(R7), F5
-	WORD $0x4e21cda5 // fmla [5 13 1]
-	FMOVQ F5, 80(R7)
-	VMOVI $0, V13.B16
-	WORD $0x4e21d9ce // scvtf [14 14]
-	WORD $0x6e24ddce // fmul [14 14 4]
-	FMOVQ 96(R7), F5
-	WORD $0x4e22cdc5 // fmla [5 14 2]
-	FMOVQ F5, 96(R7)
-	VMOVI $0, V14.B16
-	WORD $0x4e21d9ef // scvtf [15 15]
-	WORD $0x6e24ddef // fmul [15 15 4]
-	FMOVQ 112(R7), F5
-	WORD $0x4e23cde5 // fmla [5 15 3]
-	FMOVQ F5, 112(R7)
-	VMOVI $0, V15.B16
 	SUBS $32, R8
-	BGT block26
+	BGT block38
 	FMOVQ 0(R7), F8
 	FMOVQ 16(R7), F9
 	FMOVQ 32(R7), F10
 	FMOVQ 48(R7), F11
-	FMOVQ 64(R7), F12
-	FMOVQ 80(R7), F13
-	FMOVQ 96(R7), F14
-	FMOVQ 112(R7), F15
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip28
+	CBZ R4, skip40
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
 	WORD $0x6e22dd4a // fmul [10 10 2]
 	WORD $0x6e23dd6b // fmul [11 11 3]
-	WORD $0x6e20dd8c // fmul [12 12 0]
-	WORD $0x6e21ddad // fmul [13 13 1]
-	WORD $0x6e22ddce // fmul [14 14 2]
-	WORD $0x6e23ddef // fmul [15 15 3]
-skip28:
-	CBZ R5, skip29
+skip40:
+	CBZ R5, skip41
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-	WORD $0x4e20d58c // fadd [12 12 0]
-	WORD $0x4e21d5ad // fadd [13 13 1]
-	WORD $0x4e22d5ce // fadd [14 14 2]
-	WORD $0x4e23d5ef // fadd [15 15 3]
-skip29:
+skip41:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip30
+	CBZ R6, skip42
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d58c // fadd [12 12 0]
-	WORD $0x4e21d5ad // fadd [13 13 1]
-	WORD $0x4e22d5ce // fadd [14 14 2]
-	WORD $0x4e23d5ef // fadd [15 15 3]
-skip30:
-	MOVD Tile_Out(R0), R8
-	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
-	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
-	RET
-shorter25:
-	MOVD Tile_Rows(R0), R1
-	CMP $1, R1
-	BNE shorter31
-	// 1 × 16
-	MOVD Tile_XStride(R0), R2
-	MOVD Tile_X(R0), R3
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVI $128, V6.B16
-	MOVD Tile_W(R0), R4
-	MOVD Tile_Totals(R0), R6
-	MOVD Tile_Depth(R0), R7
-	MOVD Tile_Ahead(R0), R8
-	MOVD Tile_AheadStep(R0), R9
-	FMOVQ F8, 0(R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-block32:
-	MOVD R4, R5
-	ADD $16, R4
-	MOVD $8, R10
-line33:
-	VLD1.P 64(R4), [V0.S4, V1.S4, V2.S4, V3.S4]
-	VEOR V6.B16, V0.B16, V0.B16
-	VEOR V6.B16, V1.B16, V1.B16
-	VEOR V6.B16, V2.B16, V2.B16
-	VEOR V6.B16, V3.B16, V3.B16
-	FMOVS.P 4(R3), F4
-	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
-	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
-	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
-	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
-	PRFM (R8), PLDL2KEEP
-	ADD R9, R8
-	SUBS $1, R10
-	BGT line33
-	FMOVQ (R5), F3
-	WORD $0x2e213861 // shll.8h [1 3]
-	WORD $0x6e213863 // shll.8h (upper) [3 3]
-	FMOVQ 16(R19), F4
-	WORD $0x2e613820 // shll.4s [0 1]
-	VUSHR $5, V0.S4, V0.S4
-	VADD V4.S4, V0.S4, V0.S4
-	WORD $0x6e613821 // shll.4s (upper) [1 1]
-	VUSHR $5, V1.S4, V1.S4
-	VADD V4.S4, V1.S4, V1.S4
-	WORD $0x2e613862 // shll.4s [2 3]
-	VUSHR $5, V2.S4, V2.S4
-	VADD V4.S4, V2.S4, V2.S4
-	WORD $0x6e613863 // shll.4s (upper) [3 3]
-	VUSHR $5, V3.S4, V3.S4
-	VADD V4.S4, V3.S4, V3.S4
-	VLD1R (R3), [V4.S4]
-	ADD $8, R3
-	WORD $0x4e21d908 // scvtf [8 8]
-	WORD $0x6e24dd08 // fmul [8 8 4]
-	FMOVQ 0(R6), F5
-	WORD $0x4e20cd05 // fmla [5 8 0]
-	FMOVQ F5, 0(R6)
-	VMOVI $0, V8.B16
-	WORD $0x4e21d929 // scvtf [9 9]
-	WORD $0x6e24dd29 // fmul [9 9 4]
-	FMOVQ 16(R6), F5
-	WORD $0x4e21cd25 // fmla [5 9 1]
-	FMOVQ F5, 16(R6)
-	VMOVI $0, V9.B16
-	WORD $0x4e21d94a // scvtf [10 10]
-	WORD $0x6e24dd4a // fmul [10 10 4]
-	FMOVQ 32(R6), F5
-	WORD $0x4e22cd45 // fmla [5 10 2]
-	FMOVQ F5, 32(R6)
-	VMOVI $0, V10.B16
-	WORD $0x4e21d96b // scvtf [11 11]
-	WORD $0x6e24dd6b // fmul [11 11 4]
-	FMOVQ 48(R6), F5
-	WORD $0x4e23cd65 // fmla [5 11 3]
-	FMOVQ F5, 48(R6)
-	VMOVI $0, V11.B16
-	SUBS $32, R7
-	BGT block32
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	MOVD Tile_OutStride(R0), R3
-	MOVD Tile_Scales(R0), R4
-	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip34
-	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x6e20dd08 // fmul [8 8 0]
-	WORD $0x6e21dd29 // fmul [9 9 1]
-	WORD $0x6e22dd4a // fmul [10 10 2]
-	WORD $0x6e23dd6b // fmul [11 11 3]
-skip34:
-	CBZ R5, skip35
-	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d508 // fadd [8 8 0]
-	WORD $0x4e21d529 // fadd [9 9 1]
-	WORD $0x4e22d54a // fadd [10 10 2]
-	WORD $0x4e23d56b // fadd [11 11 3]
-skip35:
-	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip36
-	MOVD Tile_Out(R0), R7
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d508 // fadd [8 8 0]
-	WORD $0x4e21d529 // fadd [9 9 1]
-	WORD $0x4e22d54a // fadd [10 10 2]
-	WORD $0x4e23d56b // fadd [11 11 3]
-skip36:
+skip42:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	RET
-shorter31:
+shorter36:
 	RET
 
 TEXT ·dotProductI4NEON(SB), NOSPLIT, $0-8
@@ -13178,6 +13578,471 @@ TEXT ·dotProductI4NEON(SB), NOSPLIT, $0-8
 	VMOVI $0, V29.B16
 	VMOVI $0, V30.B16
 	VMOVI $0, V31.B16
+	MOVD Tile_From(R0), R9
+	CBZ R9, skip2
+	MOVD Tile_FromStride(R0), R10
+	VLD1.P (R9)(R10), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R9)(R10), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R9)(R10), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R9)(R10), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R9)(R10), [V24.S4, V25.S4, V26.S4, V27.S4]
+	VLD1.P (R9)(R10), [V28.S4, V29.S4, V30.S4, V31.S4]
+skip2:
+	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
+	VMOVI $15, V7.B16
+	MOVD Tile_W(R0), R10
+	MOVD Tile_Totals(R0), R12
+	MOVD Tile_Depth(R0), R13
+	MOVD Tile_Ahead(R0), R14
+	MOVD Tile_AheadStep(R0), R15
+	FMOVQ F8, 0(R12)
+	FMOVQ F9, 16(R12)
+	FMOVQ F10, 32(R12)
+	FMOVQ F11, 48(R12)
+	FMOVQ F12, 64(R12)
+	FMOVQ F13, 80(R12)
+	FMOVQ F14, 96(R12)
+	FMOVQ F15, 112(R12)
+	FMOVQ F16, 128(R12)
+	FMOVQ F17, 144(R12)
+	FMOVQ F18, 160(R12)
+	FMOVQ F19, 176(R12)
+	FMOVQ F20, 192(R12)
+	FMOVQ F21, 208(R12)
+	FMOVQ F22, 224(R12)
+	FMOVQ F23, 240(R12)
+	FMOVQ F24, 256(R12)
+	FMOVQ F25, 272(R12)
+	FMOVQ F26, 288(R12)
+	FMOVQ F27, 304(R12)
+	FMOVQ F28, 320(R12)
+	FMOVQ F29, 336(R12)
+	FMOVQ F30, 352(R12)
+	FMOVQ F31, 368(R12)
+block3:
+	MOVD R10, R11
+	ADD $16, R10
+	MOVD $4, R16
+line4:
+	FLDPQ.P 32(R10), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
+	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
+	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
+	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85e01c // sdot by lane 0 [28 0 5]
+	WORD $0x4f85e03d // sdot by lane 0 [29 1 5]
+	WORD $0x4f85e05e // sdot by lane 0 [30 2 5]
+	WORD $0x4f85e07f // sdot by lane 0 [31 3 5]
+	FLDPQ.P 32(R10), (F2, F3)
+	VAND V7.B16, V2.B16, V0.B16
+	VUSHR $4, V2.B16, V2.B16
+	VAND V7.B16, V3.B16, V1.B16
+	VUSHR $4, V3.B16, V3.B16
+	VTBL V0.B16, [V6.B16], V0.B16
+	VTBL V1.B16, [V6.B16], V1.B16
+	VTBL V2.B16, [V6.B16], V2.B16
+	VTBL V3.B16, [V6.B16], V3.B16
+	FMOVS.P 4(R3), F4
+	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
+	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
+	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
+	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
+	FMOVS.P 4(R4), F5
+	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
+	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
+	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
+	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
+	FMOVS.P 4(R5), F4
+	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
+	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
+	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
+	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
+	FMOVS.P 4(R6), F5
+	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
+	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
+	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
+	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
+	FMOVS.P 4(R7), F4
+	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
+	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
+	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
+	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
+	FMOVS.P 4(R8), F5
+	WORD $0x4f85e01c // sdot by lane 0 [28 0 5]
+	WORD $0x4f85e03d // sdot by lane 0 [29 1 5]
+	WORD $0x4f85e05e // sdot by lane 0 [30 2 5]
+	WORD $0x4f85e07f // sdot by lane 0 [31 3 5]
+	PRFM (R14), PLDL2KEEP
+	ADD R15, R14
+	SUBS $1, R16
+	BGT line4
+	FMOVQ (R11), F3
+	WORD $0x2e213861 // shll.8h [1 3]
+	WORD $0x6e213863 // shll.8h (upper) [3 3]
+	FMOVQ 16(R19), F4
+	WORD $0x2e613820 // shll.4s [0 1]
+	VUSHR $5, V0.S4, V0.S4
+	VADD V4.S4, V0.S4, V0.S4
+	WORD $0x6e613821 // shll.4s (upper) [1 1]
+	VUSHR $5, V1.S4, V1.S4
+	VADD V4.S4, V1.S4, V1.S4
+	WORD $0x2e613862 // shll.4s [2 3]
+	VUSHR $5, V2.S4, V2.S4
+	VADD V4.S4, V2.S4, V2.S4
+	WORD $0x6e613863 // shll.4s (upper) [3 3]
+	VUSHR $5, V3.S4, V3.S4
+	VADD V4.S4, V3.S4, V3.S4
+	VLD1R (R3), [V4.S4]
+	ADD $8, R3
+	WORD $0x4e21d908 // scvtf [8 8]
+	WORD $0x6e24dd08 // fmul [8 8 4]
+	FMOVQ 0(R12), F5
+	WORD $0x4e20cd05 // fmla [5 8 0]
+	FMOVQ F5, 0(R12)
+	VMOVI $0, V8.B16
+	WORD $0x4e21d929 // scvtf [9 9]
+	WORD $0x6e24dd29 // fmul [9 9 4]
+	FMOVQ 16(R12), F5
+	WORD $0x4e21cd25 // fmla [5 9 1]
+	FMOVQ F5, 16(R12)
+	VMOVI $0, V9.B16
+	WORD $0x4e21d94a // scvtf [10 10]
+	WORD $0x6e24dd4a // fmul [10 10 4]
+	FMOVQ 32(R12), F5
+	WORD $0x4e22cd45 // fmla [5 10 2]
+	FMOVQ F5, 32(R12)
+	VMOVI $0, V10.B16
+	WORD $0x4e21d96b // scvtf [11 11]
+	WORD $0x6e24dd6b // fmul [11 11 4]
+	FMOVQ 48(R12), F5
+	WORD $0x4e23cd65 // fmla [5 11 3]
+	FMOVQ F5, 48(R12)
+	VMOVI $0, V11.B16
+	VLD1R (R4), [V4.S4]
+	ADD $8, R4
+	WORD $0x4e21d98c // scvtf [12 12]
+	WORD $0x6e24dd8c // fmul [12 12 4]
+	FMOVQ 64(R12), F5
+	WORD $0x4e20cd85 // fmla [5 12 0]
+	FMOVQ F5, 64(R12)
+	VMOVI $0, V12.B16
+	WORD $0x4e21d9ad // scvtf [13 13]
+	WORD $0x6e24ddad // fmul [13 13 4]
+	FMOVQ 80(R12), F5
+	WORD $0x4e21cda5 // fmla [5 13 1]
+	FMOVQ F5, 80(R12)
+	VMOVI $0, V13.B16
+	WORD $0x4e21d9ce // scvtf [14 14]
+	WORD $0x6e24ddce // fmul [14 14 4]
+	FMOVQ 96(R12), F5
+	WORD $0x4e22cdc5 // fmla [5 14 2]
+	FMOVQ F5, 96(R12)
+	VMOVI $0, V14.B16
+	WORD $0x4e21d9ef // scvtf [15 15]
+	WORD $0x6e24ddef // fmul [15 15 4]
+	FMOVQ 112(R12), F5
+	WORD $0x4e23cde5 // fmla [5 15 3]
+	FMOVQ F5, 112(R12)
+	VMOVI $0, V15.B16
+	VLD1R (R5), [V4.S4]
+	ADD $8, R5
+	WORD $0x4e21da10 // scvtf [16 16]
+	WORD $0x6e24de10 // fmul [16 16 4]
+	FMOVQ 128(R12), F5
+	WORD $0x4e20ce05 // fmla [5 16 0]
+	FMOVQ F5, 128(R12)
+	VMOVI $0, V16.B16
+	WORD $0x4e21da31 // scvtf [17 17]
+	WORD $0x6e24de31 // fmul [17 17 4]
+	FMOVQ 144(R12), F5
+	WORD $0x4e21ce25 // fmla [5 17 1]
+	FMOVQ F5, 144(R12)
+	VMOVI $0, V17.B16
+	WORD $0x4e21da52 // scvtf [18 18]
+	WORD $0x6e24de52 // fmul [18 18 4]
+	FMOVQ 160(R12), F5
+	WORD $0x4e22ce45 // fmla [5 18 2]
+	FMOVQ F5, 160(R12)
+	VMOVI $0, V18.B16
+	WORD $0x4e21da73 // scvtf [19 19]
+	WORD $0x6e24de73 // fmul [19 19 4]
+	FMOVQ 176(R12), F5
+	WORD $0x4e23ce65 // fmla [5 19 3]
+	FMOVQ F5, 176(R12)
+	VMOVI $0, V19.B16
+	VLD1R (R6), [V4.S4]
+	ADD $8, R6
+	WORD $0x4e21da94 // scvtf [20 20]
+	WORD $0x6e24de94 // fmul [20 20 4]
+	FMOVQ 192(R12), F5
+	WORD $0x4e20ce85 // fmla [5 20 0]
+	FMOVQ F5, 192(R12)
+	VMOVI $0, V20.B16
+	WORD $0x4e21dab5 // scvtf [21 21]
+	WORD $0x6e24deb5 // fmul [21 21 4]
+	FMOVQ 208(R12), F5
+	WORD $0x4e21cea5 // fmla [5 21 1]
+	FMOVQ F5, 208(R12)
+	VMOVI $0, V21.B16
+	WORD $0x4e21dad6 // scvtf [22 22]
+	WORD $0x6e24ded6 // fmul [22 22 4]
+	FMOVQ 224(R12), F5
+	WORD $0x4e22cec5 // fmla [5 22 2]
+	FMOVQ F5, 224(R12)
+	VMOVI $0, V22.B16
+	WORD $0x4e21daf7 // scvtf [23 23]
+	WORD $0x6e24def7 // fmul [23 23 4]
+	FMOVQ 240(R12), F5
+	WORD $0x4e23cee5 // fmla [5 23 3]
+	FMOVQ F5, 240(R12)
+	VMOVI $0, V23.B16
+	VLD1R (R7), [V4.S4]
+	ADD $8, R7
+	WORD $0x4e21db18 // scvtf [24 24]
+	WORD $0x6e24df18 // fmul [24 24 4]
+	FMOVQ 256(R12), F5
+	WORD $0x4e20cf05 // fmla [5 24 0]
+	FMOVQ F5, 256(R12)
+	VMOVI $0, V24.B16
+	WORD $0x4e21db39 // scvtf [25 25]
+	WORD $0x6e24df39 // fmul [25 25 4]
+	FMOVQ 272(R12), F5
+	WORD $0x4e21cf25 // fmla [5 25 1]
+	FMOVQ F5, 272(R12)
+	VMOVI $0, V25.B16
+	WORD $0x4e21db5a // scvtf [26 26]
+	WORD $0x6e24df5a // fmul [26 26 4]
+	FMOVQ 288(R12), F5
+	WORD $0x4e22cf45 // fmla [5 26 2]
+	FMOVQ F5, 288(R12)
+	VMOVI $0, V26.B16
+	WORD $0x4e21db7b // scvtf [27 27]
+	WORD $0x6e24df7b // fmul [27 27 4]
+	FMOVQ 304(R12), F5
+	WORD $0x4e23cf65 // fmla [5 27 3]
+	FMOVQ F5, 304(R12)
+	VMOVI $0, V27.B16
+	VLD1R (R8), [V4.S4]
+	ADD $8, R8
+	WORD $0x4e21db9c // scvtf [28 28]
+	WORD $0x6e24df9c // fmul [28 28 4]
+	FMOVQ 320(R12), F5
+	WORD $0x4e20cf85 // fmla [5 28 0]
+	FMOVQ F5, 320(R12)
+	VMOVI $0, V28.B16
+	WORD $0x4e21dbbd // scvtf [29 29]
+	WORD $0x6e24dfbd // fmul [29 29 4]
+	FMOVQ 336(R12), F5
+	WORD $0x4e21cfa5 // fmla [5 29 1]
+	FMOVQ F5, 336(R12)
+	VMOVI $0, V29.B16
+	WORD $0x4e21dbde // scvtf [30 30]
+	WORD $0x6e24dfde // fmul [30 30 4]
+	FMOVQ 352(R12), F5
+	WORD $0x4e22cfc5 // fmla [5 30 2]
+	FMOVQ F5, 352(R12)
+	VMOVI $0, V30.B16
+	WORD $0x4e21dbff // scvtf [31 31]
+	WORD $0x6e24dfff // fmul [31 31 4]
+	FMOVQ 368(R12), F5
+	WORD $0x4e23cfe5 // fmla [5 31 3]
+	FMOVQ F5, 368(R12)
+	VMOVI $0, V31.B16
+	SUBS $32, R13
+	BGT block3
+	FMOVQ 0(R12), F8
+	FMOVQ 16(R12), F9
+	FMOVQ 32(R12), F10
+	FMOVQ 48(R12), F11
+	FMOVQ 64(R12), F12
+	FMOVQ 80(R12), F13
+	FMOVQ 96(R12), F14
+	FMOVQ 112(R12), F15
+	FMOVQ 128(R12), F16
+	FMOVQ 144(R12), F17
+	FMOVQ 160(R12), F18
+	FMOVQ 176(R12), F19
+	FMOVQ 192(R12), F20
+	FMOVQ 208(R12), F21
+	FMOVQ 224(R12), F22
+	FMOVQ 240(R12), F23
+	FMOVQ 256(R12), F24
+	FMOVQ 272(R12), F25
+	FMOVQ 288(R12), F26
+	FMOVQ 304(R12), F27
+	FMOVQ 320(R12), F28
+	FMOVQ 336(R12), F29
+	FMOVQ 352(R12), F30
+	FMOVQ 368(R12), F31
+	MOVD Tile_OutStride(R0), R3
+	MOVD Tile_Scales(R0), R4
+	MOVD Tile_Bias(R0), R5
+	CBZ R4, skip5
+	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x6e20dd08 // fmul [8 8 0]
+	WORD $0x6e21dd29 // fmul [9 9 1]
+	WORD $0x6e22dd4a // fmul [10 10 2]
+	WORD $0x6e23dd6b // fmul [11 11 3]
+	WORD $0x6e20dd8c // fmul [12 12 0]
+	WORD $0x6e21ddad // fmul [13 13 1]
+	WORD $0x6e22ddce // fmul [14 14 2]
+	WORD $0x6e23ddef // fmul [15 15 3]
+	WORD $0x6e20de10 // fmul [16 16 0]
+	WORD $0x6e21de31 // fmul [17 17 1]
+	WORD $0x6e22de52 // fmul [18 18 2]
+	WORD $0x6e23de73 // fmul [19 19 3]
+	WORD $0x6e20de94 // fmul [20 20 0]
+	WORD $0x6e21deb5 // fmul [21 21 1]
+	WORD $0x6e22ded6 // fmul [22 22 2]
+	WORD $0x6e23def7 // fmul [23 23 3]
+	WORD $0x6e20df18 // fmul [24 24 0]
+	WORD $0x6e21df39 // fmul [25 25 1]
+	WORD $0x6e22df5a // fmul [26 26 2]
+	WORD $0x6e23df7b // fmul [27 27 3]
+	WORD $0x6e20df9c // fmul [28 28 0]
+	WORD $0x6e21dfbd // fmul [29 29 1]
+	WORD $0x6e22dfde // fmul [30 30 2]
+	WORD $0x6e23dfff // fmul [31 31 3]
+skip5:
+	CBZ R5, skip6
+	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip6:
+	MOVBU Tile_Accumulate(R0), R6
+	CBZ R6, skip7
+	MOVD Tile_Out(R0), R7
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d508 // fadd [8 8 0]
+	WORD $0x4e21d529 // fadd [9 9 1]
+	WORD $0x4e22d54a // fadd [10 10 2]
+	WORD $0x4e23d56b // fadd [11 11 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d58c // fadd [12 12 0]
+	WORD $0x4e21d5ad // fadd [13 13 1]
+	WORD $0x4e22d5ce // fadd [14 14 2]
+	WORD $0x4e23d5ef // fadd [15 15 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d610 // fadd [16 16 0]
+	WORD $0x4e21d631 // fadd [17 17 1]
+	WORD $0x4e22d652 // fadd [18 18 2]
+	WORD $0x4e23d673 // fadd [19 19 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d694 // fadd [20 20 0]
+	WORD $0x4e21d6b5 // fadd [21 21 1]
+	WORD $0x4e22d6d6 // fadd [22 22 2]
+	WORD $0x4e23d6f7 // fadd [23 23 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d718 // fadd [24 24 0]
+	WORD $0x4e21d739 // fadd [25 25 1]
+	WORD $0x4e22d75a // fadd [26 26 2]
+	WORD $0x4e23d77b // fadd [27 27 3]
+	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
+	WORD $0x4e20d79c // fadd [28 28 0]
+	WORD $0x4e21d7bd // fadd [29 29 1]
+	WORD $0x4e22d7de // fadd [30 30 2]
+	WORD $0x4e23d7ff // fadd [31 31 3]
+skip7:
+	MOVD Tile_Out(R0), R8
+	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
+	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
+	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
+	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
+	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
+	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
+	RET
+shorter1:
+	MOVD Tile_Rows(R0), R1
+	CMP $5, R1
+	BNE shorter8
+	// 5 × 16
+	MOVD Tile_XStride(R0), R2
+	MOVD Tile_X(R0), R3
+	VMOVI $0, V8.B16
+	VMOVI $0, V9.B16
+	VMOVI $0, V10.B16
+	VMOVI $0, V11.B16
+	ADD R2, R3, R4
+	VMOVI $0, V12.B16
+	VMOVI $0, V13.B16
+	VMOVI $0, V14.B16
+	VMOVI $0, V15.B16
+	ADD R2, R4, R5
+	VMOVI $0, V16.B16
+	VMOVI $0, V17.B16
+	VMOVI $0, V18.B16
+	VMOVI $0, V19.B16
+	ADD R2, R5, R6
+	VMOVI $0, V20.B16
+	VMOVI $0, V21.B16
+	VMOVI $0, V22.B16
+	VMOVI $0, V23.B16
+	ADD R2, R6, R7
+	VMOVI $0, V24.B16
+	VMOVI $0, V25.B16
+	VMOVI $0, V26.B16
+	VMOVI $0, V27.B16
+	MOVD Tile_From(R0), R8
+	CBZ R8, skip9
+	MOVD Tile_FromStride(R0), R9
+	VLD1.P (R8)(R9), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R8)(R9), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R8)(R9), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R8)(R9), [V20.S4, V21.S4, V22.S4, V23.S4]
+	VLD1.P (R8)(R9), [V24.S4, V25.S4, V26.S4, V27.S4]
+skip9:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
 	MOVD Tile_W(R0), R9
@@ -13205,15 +14070,11 @@ TEXT ·dotProductI4NEON(SB), NOSPLIT, $0-8
 	FMOVQ F25, 272(R11)
 	FMOVQ F26, 288(R11)
 	FMOVQ F27, 304(R11)
-	FMOVQ F28, 320(R11)
-	FMOVQ F29, 336(R11)
-	FMOVQ F30, 352(R11)
-	FMOVQ F31, 368(R11)
-block2:
+block10:
 	MOVD R9, R10
 	ADD $16, R9
 	MOVD $4, R15
-line3:
+line11:
 	FLDPQ.P 32(R9), (F2, F3)
 	VAND V7.B16, V2.B16, V0.B16
 	VUSHR $4, V2.B16, V2.B16
@@ -13248,11 +14109,6 @@ line3:
 	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
 	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
 	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
-	FMOVS.P 4(R8), F5
-	WORD $0x4f85e01c // sdot by lane 0 [28 0 5]
-	WORD $0x4f85e03d // sdot by lane 0 [29 1 5]
-	WORD $0x4f85e05e // sdot by lane 0 [30 2 5]
-	WORD $0x4f85e07f // sdot by lane 0 [31 3 5]
 	FLDPQ.P 32(R9), (F2, F3)
 	VAND V7.B16, V2.B16, V0.B16
 	VUSHR $4, V2.B16, V2.B16
@@ -13287,15 +14143,10 @@ line3:
 	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
 	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
 	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
-	FMOVS.P 4(R8), F5
-	WORD $0x4f85e01c // sdot by lane 0 [28 0 5]
-	WORD $0x4f85e03d // sdot by lane 0 [29 1 5]
-	WORD $0x4f85e05e // sdot by lane 0 [30 2 5]
-	WORD $0x4f85e07f // sdot by lane 0 [31 3 5]
 	PRFM (R13), PLDL2KEEP
 	ADD R14, R13
 	SUBS $1, R15
-	BGT line3
+	BGT line11
 	FMOVQ (R10), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
@@ -13442,34 +14293,8 @@ line3:
 	WORD $0x4e23cf65 // fmla [5 27 3]
 	FMOVQ F5, 304(R11)
 	VMOVI $0, V27.B16
-	VLD1R (R8), [V4.S4]
-	ADD $8, R8
-	WORD $0x4e21db9c // scvtf [28 28]
-	WORD $0x6e24df9c // fmul [28 28 4]
-	FMOVQ 320(R11), F5
-	WORD $0x4e20cf85 // fmla [5 28 0]
-	FMOVQ F5, 320(R11)
-	VMOVI $0, V28.B16
-	WORD $0x4e21dbbd // scvtf [29 29]
-	WORD $0x6e24dfbd // fmul [29 29 4]
-	FMOVQ 336(R11), F5
-	WORD $0x4e21cfa5 // fmla [5 29 1]
-	FMOVQ F5, 336(R11)
-	VMOVI $0, V29.B16
-	WORD $0x4e21dbde // scvtf [30 30]
-	WORD $0x6e24dfde // fmul [30 30 4]
-	FMOVQ 352(R11), F5
-	WORD $0x4e22cfc5 // fmla [5 30 2]
-	FMOVQ F5, 352(R11)
-	VMOVI $0, V30.B16
-	WORD $0x4e21dbff // scvtf [31 31]
-	WORD $0x6e24dfff // fmul [31 31 4]
-	FMOVQ 368(R11), F5
-	WORD $0x4e23cfe5 // fmla [5 31 3]
-	FMOVQ F5, 368(R11)
-	VMOVI $0, V31.B16
 	SUBS $32, R12
-	BGT block2
+	BGT block10
 	FMOVQ 0(R11), F8
 	FMOVQ 16(R11), F9
 	FMOVQ 32(R11), F10
@@ -13490,14 +14315,10 @@ line3:
 	FMOVQ 272(R11), F25
 	FMOVQ 288(R11), F26
 	FMOVQ 304(R11), F27
-	FMOVQ 320(R11), F28
-	FMOVQ 336(R11), F29
-	FMOVQ 352(R11), F30
-	FMOVQ 368(R11), F31
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip4
+	CBZ R4, skip12
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -13519,12 +14340,8 @@ line3:
 	WORD $0x6e21df39 // fmul [25 25 1]
 	WORD $0x6e22df5a // fmul [26 26 2]
 	WORD $0x6e23df7b // fmul [27 27 3]
-	WORD $0x6e20df9c // fmul [28 28 0]
-	WORD $0x6e21dfbd // fmul [29 29 1]
-	WORD $0x6e22dfde // fmul [30 30 2]
-	WORD $0x6e23dfff // fmul [31 31 3]
-skip4:
-	CBZ R5, skip5
+skip12:
+	CBZ R5, skip13
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -13546,13 +14363,9 @@ skip4:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-	WORD $0x4e20d79c // fadd [28 28 0]
-	WORD $0x4e21d7bd // fadd [29 29 1]
-	WORD $0x4e22d7de // fadd [30 30 2]
-	WORD $0x4e23d7ff // fadd [31 31 3]
-skip5:
+skip13:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip6
+	CBZ R6, skip14
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -13579,25 +14392,19 @@ skip5:
 	WORD $0x4e21d739 // fadd [25 25 1]
 	WORD $0x4e22d75a // fadd [26 26 2]
 	WORD $0x4e23d77b // fadd [27 27 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d79c // fadd [28 28 0]
-	WORD $0x4e21d7bd // fadd [29 29 1]
-	WORD $0x4e22d7de // fadd [30 30 2]
-	WORD $0x4e23d7ff // fadd [31 31 3]
-skip6:
+skip14:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
-	VST1.P [V28.S4, V29.S4, V30.S4, V31.S4], (R8)(R3)
 	RET
-shorter1:
+shorter8:
 	MOVD Tile_Rows(R0), R1
-	CMP $5, R1
-	BNE shorter7
-	// 5 × 16
+	CMP $4, R1
+	BNE shorter15
+	// 4 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
@@ -13619,11 +14426,14 @@ shorter1:
 	VMOVI $0, V21.B16
 	VMOVI $0, V22.B16
 	VMOVI $0, V23.B16
-	ADD R2, R6, R7
-	VMOVI $0, V24.B16
-	VMOVI $0, V25.B16
-	VMOVI $0, V26.B16
-	VMOVI $0, V27.B16
+	MOVD Tile_From(R0), R7
+	CBZ R7, skip16
+	MOVD Tile_FromStride(R0), R8
+	VLD1.P (R7)(R8), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R7)(R8), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R7)(R8), [V16.S4, V17.S4, V18.S4, V19.S4]
+	VLD1.P (R7)(R8), [V20.S4, V21.S4, V22.S4, V23.S4]
+skip16:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
 	MOVD Tile_W(R0), R8
@@ -13647,15 +14457,11 @@ shorter1:
 	FMOVQ F21, 208(R10)
 	FMOVQ F22, 224(R10)
 	FMOVQ F23, 240(R10)
-	FMOVQ F24, 256(R10)
-	FMOVQ F25, 272(R10)
-	FMOVQ F26, 288(R10)
-	FMOVQ F27, 304(R10)
-block8:
+block17:
 	MOVD R8, R9
 	ADD $16, R8
 	MOVD $4, R14
-line9:
+line18:
 	FLDPQ.P 32(R8), (F2, F3)
 	VAND V7.B16, V2.B16, V0.B16
 	VUSHR $4, V2.B16, V2.B16
@@ -13685,11 +14491,6 @@ line9:
 	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
 	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
 	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
-	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
-	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
-	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
 	FLDPQ.P 32(R8), (F2, F3)
 	VAND V7.B16, V2.B16, V0.B16
 	VUSHR $4, V2.B16, V2.B16
@@ -13719,15 +14520,10 @@ line9:
 	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
 	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
 	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
-	FMOVS.P 4(R7), F4
-	WORD $0x4f84e018 // sdot by lane 0 [24 0 4]
-	WORD $0x4f84e039 // sdot by lane 0 [25 1 4]
-	WORD $0x4f84e05a // sdot by lane 0 [26 2 4]
-	WORD $0x4f84e07b // sdot by lane 0 [27 3 4]
 	PRFM (R12), PLDL2KEEP
 	ADD R13, R12
 	SUBS $1, R14
-	BGT line9
+	BGT line18
 	FMOVQ (R9), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
@@ -13848,34 +14644,8 @@ line9:
 	WORD $0x4e23cee5 // fmla [5 23 3]
 	FMOVQ F5, 240(R10)
 	VMOVI $0, V23.B16
-	VLD1R (R7), [V4.S4]
-	ADD $8, R7
-	WORD $0x4e21db18 // scvtf [24 24]
-	WORD $0x6e24df18 // fmul [24 24 4]
-	FMOVQ 256(R10), F5
-	WORD $0x4e20cf05 // fmla [5 24 0]
-	FMOVQ F5, 256(R10)
-	VMOVI $0, V24.B16
-	WORD $0x4e21db39 // scvtf [25 25]
-	WORD $0x6e24df39 // fmul [25 25 4]
-	FMOVQ 272(R10), F5
-	WORD $0x4e21cf25 // fmla [5 25 1]
-	FMOVQ F5, 272(R10)
-	VMOVI $0, V25.B16
-	WORD $0x4e21db5a // scvtf [26 26]
-	WORD $0x6e24df5a // fmul [26 26 4]
-	FMOVQ 288(R10), F5
-	WORD $0x4e22cf45 // fmla [5 26 2]
-	FMOVQ F5, 288(R10)
-	VMOVI $0, V26.B16
-	WORD $0x4e21db7b // scvtf [27 27]
-	WORD $0x6e24df7b // fmul [27 27 4]
-	FMOVQ 304(R10), F5
-	WORD $0x4e23cf65 // fmla [5 27 3]
-	FMOVQ F5, 304(R10)
-	VMOVI $0, V27.B16
 	SUBS $32, R11
-	BGT block8
+	BGT block17
 	FMOVQ 0(R10), F8
 	FMOVQ 16(R10), F9
 	FMOVQ 32(R10), F10
@@ -13892,14 +14662,10 @@ line9:
 	FMOVQ 208(R10), F21
 	FMOVQ 224(R10), F22
 	FMOVQ 240(R10), F23
-	FMOVQ 256(R10), F24
-	FMOVQ 272(R10), F25
-	FMOVQ 288(R10), F26
-	FMOVQ 304(R10), F27
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip10
+	CBZ R4, skip19
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -13917,12 +14683,8 @@ line9:
 	WORD $0x6e21deb5 // fmul [21 21 1]
 	WORD $0x6e22ded6 // fmul [22 22 2]
 	WORD $0x6e23def7 // fmul [23 23 3]
-	WORD $0x6e20df18 // fmul [24 24 0]
-	WORD $0x6e21df39 // fmul [25 25 1]
-	WORD $0x6e22df5a // fmul [26 26 2]
-	WORD $0x6e23df7b // fmul [27 27 3]
-skip10:
-	CBZ R5, skip11
+skip19:
+	CBZ R5, skip20
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -13940,13 +14702,9 @@ skip10:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-	WORD $0x4e20d718 // fadd [24 24 0]
-	WORD $0x4e21d739 // fadd [25 25 1]
-	WORD $0x4e22d75a // fadd [26 26 2]
-	WORD $0x4e23d77b // fadd [27 27 3]
-skip11:
+skip20:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip12
+	CBZ R6, skip21
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -13968,24 +14726,18 @@ skip11:
 	WORD $0x4e21d6b5 // fadd [21 21 1]
 	WORD $0x4e22d6d6 // fadd [22 22 2]
 	WORD $0x4e23d6f7 // fadd [23 23 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d718 // fadd [24 24 0]
-	WORD $0x4e21d739 // fadd [25 25 1]
-	WORD $0x4e22d75a // fadd [26 26 2]
-	WORD $0x4e23d77b // fadd [27 27 3]
-skip12:
+skip21:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
-	VST1.P [V24.S4, V25.S4, V26.S4, V27.S4], (R8)(R3)
 	RET
-shorter7:
+shorter15:
 	MOVD Tile_Rows(R0), R1
-	CMP $4, R1
-	BNE shorter13
-	// 4 × 16
+	CMP $3, R1
+	BNE shorter22
+	// 3 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
@@ -14002,11 +14754,13 @@ shorter7:
 	VMOVI $0, V17.B16
 	VMOVI $0, V18.B16
 	VMOVI $0, V19.B16
-	ADD R2, R5, R6
-	VMOVI $0, V20.B16
-	VMOVI $0, V21.B16
-	VMOVI $0, V22.B16
-	VMOVI $0, V23.B16
+	MOVD Tile_From(R0), R6
+	CBZ R6, skip23
+	MOVD Tile_FromStride(R0), R7
+	VLD1.P (R6)(R7), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R6)(R7), [V12.S4, V13.S4, V14.S4, V15.S4]
+	VLD1.P (R6)(R7), [V16.S4, V17.S4, V18.S4, V19.S4]
+skip23:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
 	MOVD Tile_W(R0), R7
@@ -14026,15 +14780,11 @@ shorter7:
 	FMOVQ F17, 144(R9)
 	FMOVQ F18, 160(R9)
 	FMOVQ F19, 176(R9)
-	FMOVQ F20, 192(R9)
-	FMOVQ F21, 208(R9)
-	FMOVQ F22, 224(R9)
-	FMOVQ F23, 240(R9)
-block14:
+block24:
 	MOVD R7, R8
 	ADD $16, R7
 	MOVD $4, R13
-line15:
+line25:
 	FLDPQ.P 32(R7), (F2, F3)
 	VAND V7.B16, V2.B16, V0.B16
 	VUSHR $4, V2.B16, V2.B16
@@ -14059,11 +14809,6 @@ line15:
 	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
 	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
 	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
-	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
-	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
-	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
 	FLDPQ.P 32(R7), (F2, F3)
 	VAND V7.B16, V2.B16, V0.B16
 	VUSHR $4, V2.B16, V2.B16
@@ -14088,15 +14833,10 @@ line15:
 	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
 	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
 	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
-	FMOVS.P 4(R6), F5
-	WORD $0x4f85e014 // sdot by lane 0 [20 0 5]
-	WORD $0x4f85e035 // sdot by lane 0 [21 1 5]
-	WORD $0x4f85e056 // sdot by lane 0 [22 2 5]
-	WORD $0x4f85e077 // sdot by lane 0 [23 3 5]
 	PRFM (R11), PLDL2KEEP
 	ADD R12, R11
 	SUBS $1, R13
-	BGT line15
+	BGT line25
 	FMOVQ (R8), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
@@ -14191,34 +14931,8 @@ line15:
 	WORD $0x4e23ce65 // fmla [5 19 3]
 	FMOVQ F5, 176(R9)
 	VMOVI $0, V19.B16
-	VLD1R (R6), [V4.S4]
-	ADD $8, R6
-	WORD $0x4e21da94 // scvtf [20 20]
-	WORD $0x6e24de94 // fmul [20 20 4]
-	FMOVQ 192(R9), F5
-	WORD $0x4e20ce85 // fmla [5 20 0]
-	FMOVQ F5, 192(R9)
-	VMOVI $0, V20.B16
-	WORD $0x4e21dab5 // scvtf [21 21]
-	WORD $0x6e24deb5 // fmul [21 21 4]
-	FMOVQ 208(R9), F5
-	WORD $0x4e21cea5 // fmla [5 21 1]
-	FMOVQ F5, 208(R9)
-	VMOVI $0, V21.B16
-	WORD $0x4e21dad6 // scvtf [22 22]
-	WORD $0x6e24ded6 // fmul [22 22 4]
-	FMOVQ 224(R9), F5
-	WORD $0x4e22cec5 // fmla [5 22 2]
-	FMOVQ F5, 224(R9)
-	VMOVI $0, V22.B16
-	WORD $0x4e21daf7 // scvtf [23 23]
-	WORD $0x6e24def7 // fmul [23 23 4]
-	FMOVQ 240(R9), F5
-	WORD $0x4e23cee5 // fmla [5 23 3]
-	FMOVQ F5, 240(R9)
-	VMOVI $0, V23.B16
 	SUBS $32, R10
-	BGT block14
+	BGT block24
 	FMOVQ 0(R9), F8
 	FMOVQ 16(R9), F9
 	FMOVQ 32(R9), F10
@@ -14231,14 +14945,10 @@ line15:
 	FMOVQ 144(R9), F17
 	FMOVQ 160(R9), F18
 	FMOVQ 176(R9), F19
-	FMOVQ 192(R9), F20
-	FMOVQ 208(R9), F21
-	FMOVQ 224(R9), F22
-	FMOVQ 240(R9), F23
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip16
+	CBZ R4, skip26
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -14252,12 +14962,8 @@ line15:
 	WORD $0x6e21de31 // fmul [17 17 1]
 	WORD $0x6e22de52 // fmul [18 18 2]
 	WORD $0x6e23de73 // fmul [19 19 3]
-	WORD $0x6e20de94 // fmul [20 20 0]
-	WORD $0x6e21deb5 // fmul [21 21 1]
-	WORD $0x6e22ded6 // fmul [22 22 2]
-	WORD $0x6e23def7 // fmul [23 23 3]
-skip16:
-	CBZ R5, skip17
+skip26:
+	CBZ R5, skip27
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -14271,13 +14977,9 @@ skip16:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-	WORD $0x4e20d694 // fadd [20 20 0]
-	WORD $0x4e21d6b5 // fadd [21 21 1]
-	WORD $0x4e22d6d6 // fadd [22 22 2]
-	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip17:
+skip27:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip18
+	CBZ R6, skip28
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -14294,23 +14996,17 @@ skip17:
 	WORD $0x4e21d631 // fadd [17 17 1]
 	WORD $0x4e22d652 // fadd [18 18 2]
 	WORD $0x4e23d673 // fadd [19 19 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d694 // fadd [20 20 0]
-	WORD $0x4e21d6b5 // fadd [21 21 1]
-	WORD $0x4e22d6d6 // fadd [22 22 2]
-	WORD $0x4e23d6f7 // fadd [23 23 3]
-skip18:
+skip28:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
 	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
-	VST1.P [V20.S4, V21.S4, V22.S4, V23.S4], (R8)(R3)
 	RET
-shorter13:
+shorter22:
 	MOVD Tile_Rows(R0), R1
-	CMP $3, R1
-	BNE shorter19
-	// 3 × 16
+	CMP $2, R1
+	BNE shorter29
+	// 2 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
@@ -14322,11 +15018,12 @@ shorter13:
 	VMOVI $0, V13.B16
 	VMOVI $0, V14.B16
 	VMOVI $0, V15.B16
-	ADD R2, R4, R5
-	VMOVI $0, V16.B16
-	VMOVI $0, V17.B16
-	VMOVI $0, V18.B16
-	VMOVI $0, V19.B16
+	MOVD Tile_From(R0), R5
+	CBZ R5, skip30
+	MOVD Tile_FromStride(R0), R6
+	VLD1.P (R5)(R6), [V8.S4, V9.S4, V10.S4, V11.S4]
+	VLD1.P (R5)(R6), [V12.S4, V13.S4, V14.S4, V15.S4]
+skip30:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
 	MOVD Tile_W(R0), R6
@@ -14342,15 +15039,11 @@ shorter13:
 	FMOVQ F13, 80(R8)
 	FMOVQ F14, 96(R8)
 	FMOVQ F15, 112(R8)
-	FMOVQ F16, 128(R8)
-	FMOVQ F17, 144(R8)
-	FMOVQ F18, 160(R8)
-	FMOVQ F19, 176(R8)
-block20:
+block31:
 	MOVD R6, R7
 	ADD $16, R6
 	MOVD $4, R12
-line21:
+line32:
 	FLDPQ.P 32(R6), (F2, F3)
 	VAND V7.B16, V2.B16, V0.B16
 	VUSHR $4, V2.B16, V2.B16
@@ -14370,11 +15063,6 @@ line21:
 	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
 	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
 	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
-	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
-	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
-	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
 	FLDPQ.P 32(R6), (F2, F3)
 	VAND V7.B16, V2.B16, V0.B16
 	VUSHR $4, V2.B16, V2.B16
@@ -14394,15 +15082,10 @@ line21:
 	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
 	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
 	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
-	FMOVS.P 4(R5), F4
-	WORD $0x4f84e010 // sdot by lane 0 [16 0 4]
-	WORD $0x4f84e031 // sdot by lane 0 [17 1 4]
-	WORD $0x4f84e052 // sdot by lane 0 [18 2 4]
-	WORD $0x4f84e073 // sdot by lane 0 [19 3 4]
 	PRFM (R10), PLDL2KEEP
 	ADD R11, R10
 	SUBS $1, R12
-	BGT line21
+	BGT line32
 	FMOVQ (R7), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
@@ -14471,34 +15154,8 @@ line21:
 	WORD $0x4e23cde5 // fmla [5 15 3]
 	FMOVQ F5, 112(R8)
 	VMOVI $0, V15.B16
-	VLD1R (R5), [V4.S4]
-	ADD $8, R5
-	WORD $0x4e21da10 // scvtf [16 16]
-	WORD $0x6e24de10 // fmul [16 16 4]
-	FMOVQ 128(R8), F5
-	WORD $0x4e20ce05 // fmla [5 16 0]
-	FMOVQ F5, 128(R8)
-	VMOVI $0, V16.B16
-	WORD $0x4e21da31 // scvtf [17 17]
-	WORD $0x6e24de31 // fmul [17 17 4]
-	FMOVQ 144(R8), F5
-	WORD $0x4e21ce25 // fmla [5 17 1]
-	FMOVQ F5, 144(R8)
-	VMOVI $0, V17.B16
-	WORD $0x4e21da52 // scvtf [18 18]
-	WORD $0x6e24de52 // fmul [18 18 4]
-	FMOVQ 160(R8), F5
-	WORD $0x4e22ce45 // fmla [5 18 2]
-	FMOVQ F5, 160(R8)
-	VMOVI $0, V18.B16
-	WORD $0x4e21da73 // scvtf [19 19]
-	WORD $0x6e24de73 // fmul [19 19 4]
-	FMOVQ 176(R8), F5
-	WORD $0x4e23ce65 // fmla [5 19 3]
-	FMOVQ F5, 176(R8)
-	VMOVI $0, V19.B16
 	SUBS $32, R9
-	BGT block20
+	BGT block31
 	FMOVQ 0(R8), F8
 	FMOVQ 16(R8), F9
 	FMOVQ 32(R8), F10
@@ -14507,14 +15164,10 @@ line21:
 	FMOVQ 80(R8), F13
 	FMOVQ 96(R8), F14
 	FMOVQ 112(R8), F15
-	FMOVQ 128(R8), F16
-	FMOVQ 144(R8), F17
-	FMOVQ 160(R8), F18
-	FMOVQ 176(R8), F19
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip22
+	CBZ R4, skip33
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
@@ -14524,12 +15177,8 @@ line21:
 	WORD $0x6e21ddad // fmul [13 13 1]
 	WORD $0x6e22ddce // fmul [14 14 2]
 	WORD $0x6e23ddef // fmul [15 15 3]
-	WORD $0x6e20de10 // fmul [16 16 0]
-	WORD $0x6e21de31 // fmul [17 17 1]
-	WORD $0x6e22de52 // fmul [18 18 2]
-	WORD $0x6e23de73 // fmul [19 19 3]
-skip22:
-	CBZ R5, skip23
+skip33:
+	CBZ R5, skip34
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
@@ -14539,13 +15188,9 @@ skip22:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-	WORD $0x4e20d610 // fadd [16 16 0]
-	WORD $0x4e21d631 // fadd [17 17 1]
-	WORD $0x4e22d652 // fadd [18 18 2]
-	WORD $0x4e23d673 // fadd [19 19 3]
-skip23:
+skip34:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip24
+	CBZ R6, skip35
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
@@ -14557,33 +15202,27 @@ skip23:
 	WORD $0x4e21d5ad // fadd [13 13 1]
 	WORD $0x4e22d5ce // fadd [14 14 2]
 	WORD $0x4e23d5ef // fadd [15 15 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d610 // fadd [16 16 0]
-	WORD $0x4e21d631 // fadd [17 17 1]
-	WORD $0x4e22d652 // fadd [18 18 2]
-	WORD $0x4e23d673 // fadd [19 19 3]
-skip24:
+skip35:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
-	VST1.P [V16.S4, V17.S4, V18.S4, V19.S4], (R8)(R3)
 	RET
-shorter19:
+shorter29:
 	MOVD Tile_Rows(R0), R1
-	CMP $2, R1
-	BNE shorter25
-	// 2 × 16
+	CMP $1, R1
+	BNE shorter36
+	// 1 × 16
 	MOVD Tile_XStride(R0), R2
 	MOVD Tile_X(R0), R3
 	VMOVI $0, V8.B16
 	VMOVI $0, V9.B16
 	VMOVI $0, V10.B16
 	VMOVI $0, V11.B16
-	ADD R2, R3, R4
-	VMOVI $0, V12.B16
-	VMOVI $0, V13.B16
-	VMOVI $0, V14.B16
-	VMOVI $0, V15.B16
+	MOVD Tile_From(R0), R4
+	CBZ R4, skip37
+	MOVD Tile_FromStride(R0), R5
+	VLD1.P (R4)(R5), [V8.S4, V9.S4, V10.S4, V11.S4]
+skip37:
 	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
 	VMOVI $15, V7.B16
 	MOVD Tile_W(R0), R5
@@ -14595,15 +15234,11 @@ shorter19:
 	FMOVQ F9, 16(R7)
 	FMOVQ F10, 32(R7)
 	FMOVQ F11, 48(R7)
-	FMOVQ F12, 64(R7)
-	FMOVQ F13, 80(R7)
-	FMOVQ F14, 96(R7)
-	FMOVQ F15, 112(R7)
-block26:
+block38:
 	MOVD R5, R6
 	ADD $16, R5
 	MOVD $4, R11
-line27:
+line39:
 	FLDPQ.P 32(R5), (F2, F3)
 	VAND V7.B16, V2.B16, V0.B16
 	VUSHR $4, V2.B16, V2.B16
@@ -14618,11 +15253,6 @@ line27:
 	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
 	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
 	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
-	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
-	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
-	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
 	FLDPQ.P 32(R5), (F2, F3)
 	VAND V7.B16, V2.B16, V0.B16
 	VUSHR $4, V2.B16, V2.B16
@@ -14637,15 +15267,10 @@ line27:
 	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
 	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
 	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
-	FMOVS.P 4(R4), F5
-	WORD $0x4f85e00c // sdot by lane 0 [12 0 5]
-	WORD $0x4f85e02d // sdot by lane 0 [13 1 5]
-	WORD $0x4f85e04e // sdot by lane 0 [14 2 5]
-	WORD $0x4f85e06f // sdot by lane 0 [15 3 5]
 	PRFM (R9), PLDL2KEEP
 	ADD R10, R9
 	SUBS $1, R11
-	BGT line27
+	BGT line39
 	FMOVQ (R6), F3
 	WORD $0x2e213861 // shll.8h [1 3]
 	WORD $0x6e213863 // shll.8h (upper) [3 3]
@@ -14688,222 +15313,42 @@ line27:
 	WORD $0x4e23cd65 // fmla [5 11 3]
 	FMOVQ F5, 48(R7)
 	VMOVI $0, V11.B16
-	VLD1R (R4), [V4.S4]
-	ADD $8, R4
-	WORD $0x4e21d98c // scvtf [12 12]
-	WORD $0x6e24dd8c // fmul [12 12 4]
-	FMOVQ 64(R7), F5
-	WORD $0x4e20cd85 // fmla [5 12 0]
-	FMOVQ F5, 64(R7)
-	VMOVI $0, V12.B16
-	WORD $0x4e21d9ad // scvtf [13 13]
-	WORD $0x6e24ddad // fmul [13 13 4]
-	FMOVQ 80(R7), F5
-	WORD $0x4e21cda5 // fmla [5 13 1]
-	FMOVQ F5, 80(R7)
-	VMOVI $0, V13.B16
-	WORD $0x4e21d9ce // scvtf [14 14]
-	WORD $0x6e24ddce // fmul [14 14 4]
-	FMOVQ 96(R7), F5
-	WORD $0x4e22cdc5 // fmla [5 14 2]
-	FMOVQ F5, 96(R7)
-	VMOVI $0, V14.B16
-	WORD $0x4e21d9ef // scvtf [15 15]
-	WORD $0x6e24ddef // fmul [15 15 4]
-	FMOVQ 112(R7), F5
-	WORD $0x4e23cde5 // fmla [5 15 3]
-	FMOVQ F5, 112(R7)
-	VMOVI $0, V15.B16
 	SUBS $32, R8
-	BGT block26
+	BGT block38
 	FMOVQ 0(R7), F8
 	FMOVQ 16(R7), F9
 	FMOVQ 32(R7), F10
 	FMOVQ 48(R7), F11
-	FMOVQ 64(R7), F12
-	FMOVQ 80(R7), F13
-	FMOVQ 96(R7), F14
-	FMOVQ 112(R7), F15
 	MOVD Tile_OutStride(R0), R3
 	MOVD Tile_Scales(R0), R4
 	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip28
+	CBZ R4, skip40
 	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x6e20dd08 // fmul [8 8 0]
 	WORD $0x6e21dd29 // fmul [9 9 1]
 	WORD $0x6e22dd4a // fmul [10 10 2]
 	WORD $0x6e23dd6b // fmul [11 11 3]
-	WORD $0x6e20dd8c // fmul [12 12 0]
-	WORD $0x6e21ddad // fmul [13 13 1]
-	WORD $0x6e22ddce // fmul [14 14 2]
-	WORD $0x6e23ddef // fmul [15 15 3]
-skip28:
-	CBZ R5, skip29
+skip40:
+	CBZ R5, skip41
 	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-	WORD $0x4e20d58c // fadd [12 12 0]
-	WORD $0x4e21d5ad // fadd [13 13 1]
-	WORD $0x4e22d5ce // fadd [14 14 2]
-	WORD $0x4e23d5ef // fadd [15 15 3]
-skip29:
+skip41:
 	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip30
+	CBZ R6, skip42
 	MOVD Tile_Out(R0), R7
 	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
 	WORD $0x4e20d508 // fadd [8 8 0]
 	WORD $0x4e21d529 // fadd [9 9 1]
 	WORD $0x4e22d54a // fadd [10 10 2]
 	WORD $0x4e23d56b // fadd [11 11 3]
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d58c // fadd [12 12 0]
-	WORD $0x4e21d5ad // fadd [13 13 1]
-	WORD $0x4e22d5ce // fadd [14 14 2]
-	WORD $0x4e23d5ef // fadd [15 15 3]
-skip30:
-	MOVD Tile_Out(R0), R8
-	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
-	VST1.P [V12.S4, V13.S4, V14.S4, V15.S4], (R8)(R3)
-	RET
-shorter25:
-	MOVD Tile_Rows(R0), R1
-	CMP $1, R1
-	BNE shorter31
-	// 1 × 16
-	MOVD Tile_XStride(R0), R2
-	MOVD Tile_X(R0), R3
-	VMOVI $0, V8.B16
-	VMOVI $0, V9.B16
-	VMOVI $0, V10.B16
-	VMOVI $0, V11.B16
-	VMOVQ $0x7f66513f2f211306, $0x819aafc1d1dfedfa, V6
-	VMOVI $15, V7.B16
-	MOVD Tile_W(R0), R4
-	MOVD Tile_Totals(R0), R6
-	MOVD Tile_Depth(R0), R7
-	MOVD Tile_Ahead(R0), R8
-	MOVD Tile_AheadStep(R0), R9
-	FMOVQ F8, 0(R6)
-	FMOVQ F9, 16(R6)
-	FMOVQ F10, 32(R6)
-	FMOVQ F11, 48(R6)
-block32:
-	MOVD R4, R5
-	ADD $16, R4
-	MOVD $4, R10
-line33:
-	FLDPQ.P 32(R4), (F2, F3)
-	VAND V7.B16, V2.B16, V0.B16
-	VUSHR $4, V2.B16, V2.B16
-	VAND V7.B16, V3.B16, V1.B16
-	VUSHR $4, V3.B16, V3.B16
-	VTBL V0.B16, [V6.B16], V0.B16
-	VTBL V1.B16, [V6.B16], V1.B16
-	VTBL V2.B16, [V6.B16], V2.B16
-	VTBL V3.B16, [V6.B16], V3.B16
-	FMOVS.P 4(R3), F4
-	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
-	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
-	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
-	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
-	FLDPQ.P 32(R4), (F2, F3)
-	VAND V7.B16, V2.B16, V0.B16
-	VUSHR $4, V2.B16, V2.B16
-	VAND V7.B16, V3.B16, V1.B16
-	VUSHR $4, V3.B16, V3.B16
-	VTBL V0.B16, [V6.B16], V0.B16
-	VTBL V1.B16, [V6.B16], V1.B16
-	VTBL V2.B16, [V6.B16], V2.B16
-	VTBL V3.B16, [V6.B16], V3.B16
-	FMOVS.P 4(R3), F4
-	WORD $0x4f84e008 // sdot by lane 0 [8 0 4]
-	WORD $0x4f84e029 // sdot by lane 0 [9 1 4]
-	WORD $0x4f84e04a // sdot by lane 0 [10 2 4]
-	WORD $0x4f84e06b // sdot by lane 0 [11 3 4]
-	PRFM (R8), PLDL2KEEP
-	ADD R9, R8
-	SUBS $1, R10
-	BGT line33
-	FMOVQ (R5), F3
-	WORD $0x2e213861 // shll.8h [1 3]
-	WORD $0x6e213863 // shll.8h (upper) [3 3]
-	FMOVQ 16(R19), F4
-	WORD $0x2e613820 // shll.4s [0 1]
-	VUSHR $5, V0.S4, V0.S4
-	VADD V4.S4, V0.S4, V0.S4
-	WORD $0x6e613821 // shll.4s (upper) [1 1]
-	VUSHR $5, V1.S4, V1.S4
-	VADD V4.S4, V1.S4, V1.S4
-	WORD $0x2e613862 // shll.4s [2 3]
-	VUSHR $5, V2.S4, V2.S4
-	VADD V4.S4, V2.S4, V2.S4
-	WORD $0x6e613863 // shll.4s (upper) [3 3]
-	VUSHR $5, V3.S4, V3.S4
-	VADD V4.S4, V3.S4, V3.S4
-	VLD1R (R3), [V4.S4]
-	ADD $8, R3
-	WORD $0x4e21d908 // scvtf [8 8]
-	WORD $0x6e24dd08 // fmul [8 8 4]
-	FMOVQ 0(R6), F5
-	WORD $0x4e20cd05 // fmla [5 8 0]
-	FMOVQ F5, 0(R6)
-	VMOVI $0, V8.B16
-	WORD $0x4e21d929 // scvtf [9 9]
-	WORD $0x6e24dd29 // fmul [9 9 4]
-	FMOVQ 16(R6), F5
-	WORD $0x4e21cd25 // fmla [5 9 1]
-	FMOVQ F5, 16(R6)
-	VMOVI $0, V9.B16
-	WORD $0x4e21d94a // scvtf [10 10]
-	WORD $0x6e24dd4a // fmul [10 10 4]
-	FMOVQ 32(R6), F5
-	WORD $0x4e22cd45 // fmla [5 10 2]
-	FMOVQ F5, 32(R6)
-	VMOVI $0, V10.B16
-	WORD $0x4e21d96b // scvtf [11 11]
-	WORD $0x6e24dd6b // fmul [11 11 4]
-	FMOVQ 48(R6), F5
-	WORD $0x4e23cd65 // fmla [5 11 3]
-	FMOVQ F5, 48(R6)
-	VMOVI $0, V11.B16
-	SUBS $32, R7
-	BGT block32
-	FMOVQ 0(R6), F8
-	FMOVQ 16(R6), F9
-	FMOVQ 32(R6), F10
-	FMOVQ 48(R6), F11
-	MOVD Tile_OutStride(R0), R3
-	MOVD Tile_Scales(R0), R4
-	MOVD Tile_Bias(R0), R5
-	CBZ R4, skip34
-	VLD1.P (R4)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x6e20dd08 // fmul [8 8 0]
-	WORD $0x6e21dd29 // fmul [9 9 1]
-	WORD $0x6e22dd4a // fmul [10 10 2]
-	WORD $0x6e23dd6b // fmul [11 11 3]
-skip34:
-	CBZ R5, skip35
-	VLD1.P (R5)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d508 // fadd [8 8 0]
-	WORD $0x4e21d529 // fadd [9 9 1]
-	WORD $0x4e22d54a // fadd [10 10 2]
-	WORD $0x4e23d56b // fadd [11 11 3]
-skip35:
-	MOVBU Tile_Accumulate(R0), R6
-	CBZ R6, skip36
-	MOVD Tile_Out(R0), R7
-	VLD1.P (R7)(R3), [V0.S4, V1.S4, V2.S4, V3.S4]
-	WORD $0x4e20d508 // fadd [8 8 0]
-	WORD $0x4e21d529 // fadd [9 9 1]
-	WORD $0x4e22d54a // fadd [10 10 2]
-	WORD $0x4e23d56b // fadd [11 11 3]
-skip36:
+skip42:
 	MOVD Tile_Out(R0), R8
 	VST1.P [V8.S4, V9.S4, V10.S4, V11.S4], (R8)(R3)
 	RET
-shorter31:
+shorter36:
 	RET
 
 TEXT ·siluNEON(SB), NOSPLIT, $0-76

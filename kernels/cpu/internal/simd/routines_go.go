@@ -55,6 +55,11 @@ func scatteredProductGo(t *Tile) { productGo(t, 0) }
 // productGo multiplies by a panel of the given type, or with none, by scattered rows.
 func productGo(t *Tile, panel kernels.DType) {
 	var sums [goTileRows][goWidth]float32
+	if t.From != nil {
+		for r := range t.Rows {
+			sums[r] = *(*[goWidth]float32)(unsafe.Add(unsafe.Pointer(t.From), r*t.FromStride))
+		}
+	}
 	var block goBlock
 	for first := 0; first < t.Depth; first += len(block) {
 		w := block[:min(len(block), t.Depth-first)]

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	cacheLine = 64
-	pageSize  = 16
+	cacheLine       = 64
+	pageSize        = 16
+	scatteredUnroll = 4
 )
 
 // A source is how a product finds the two vectors of each row of w.
@@ -124,6 +125,16 @@ func (p *product) begin() {
 			asm.VXORPS(p.sum(row, half), p.sum(row, half), p.sum(row, half))
 		}
 	}
+	if from := p.field("From"); p.from < bf16Pairs {
+		when(from, func() {
+			p.eachSum(from, p.field("FromStride"), func(sum reg.Register, at op.Mem) { asm.VMOVUPS(at, sum) })
+		})
+	}
+	p.eachSum(p.field("Out"), p.field("OutStride"), func(_ reg.Register, at op.Mem) {
+		if at.Disp%cacheLine == 0 {
+			asm.PREFETCHT0(at)
+		}
+	})
 	if p.from == bf16Panel {
 		asm.VMOVUPS(splatBits(0xffff0000), p.register(3))
 	}
@@ -188,6 +199,7 @@ func (p *product) step(k int) {
 	case mxfp4Panel, int4Panel:
 		p.codes.row(at, first, second, x)
 	case scattered:
+		at.Disp = 0 // the loop moves w
 		asm.VMOVUPS(at, first)
 		asm.VMOVUPS(at.Idx(p.wSecond, 1), second)
 	}
@@ -240,9 +252,12 @@ func (p *product) panelLoop() {
 		asm.JL(end)
 		mark(loop)
 		p.steps(steps)
-		for range steps * p.rowBytes() / cacheLine {
+		for line := range steps * p.rowBytes() / cacheLine {
 			asm.PREFETCHT1(op.Mem{Base: ahead})
 			asm.ADDQ(aheadStep, ahead)
+			if p.wide() && p.rows == p.tileRows {
+				asm.PREFETCHT0(op.Mem{Base: p.w, Disp: (16 + line) * cacheLine})
+			}
 		}
 		asm.ADDQ(op.U32(steps*p.rowBytes()), p.w)
 		asm.SUBQ(op.U8(steps), left)
@@ -258,7 +273,7 @@ func (p *product) panelLoop() {
 func (p *product) scatteredLoop() {
 	p.w, p.wStride, p.wSecond = asm.GP64(), p.field("WStride"), p.field("Second")
 	runs, left := p.field("Runs"), p.field("Depth")
-	nextRun, loop := newLabel("run"), newLabel("loop")
+	nextRun := newLabel("run")
 	mark(nextRun)
 	asm.MOVQ(op.Mem{Base: runs}, p.w)
 	asm.ADDQ(p.address("W"), p.w)
@@ -269,43 +284,56 @@ func (p *product) scatteredLoop() {
 	asm.CMPQ(left, steps)
 	asm.CMOVQLT(left, steps)
 	asm.SUBQ(steps, left)
-	mark(loop)
-	p.step(0)
-	for line := range 2 * p.bytes() / cacheLine {
-		asm.PREFETCHT1(op.Mem{Base: ahead, Disp: line * cacheLine})
+	for _, count := range []int{scatteredUnroll, 1} {
+		if count > 1 && p.rows < p.tileRows {
+			continue
+		}
+		loop, end := newLabel("loop"), newLabel("end")
+		mark(loop)
+		asm.CMPQ(steps, op.U8(count))
+		asm.JL(end)
+		for k := range count {
+			p.step(k)
+			for line := range 2 * p.bytes() / cacheLine {
+				asm.PREFETCHT1(op.Mem{Base: ahead, Disp: 2*k*p.bytes() + line*cacheLine})
+			}
+			asm.ADDQ(p.wStride, p.w)
+		}
+		asm.ADDQ(op.U32(2*count*p.bytes()), ahead)
+		p.advanceX(count)
+		asm.SUBQ(op.U8(count), steps)
+		asm.JMP(loop)
+		mark(end)
 	}
-	asm.ADDQ(op.U32(2*p.bytes()), ahead)
-	p.advanceX(1)
-	asm.ADDQ(p.wStride, p.w)
-	asm.DECQ(steps)
-	asm.JG(loop)
 	asm.TESTQ(left, left)
 	asm.JG(nextRun)
 }
 
-// finish scales the sums, adds the bias and the old output, in that order, and stores them.
-func (p *product) finish() {
-	eachSum := func(at, stride reg.Register, emit func(sum reg.Register, at op.Mem)) {
-		for row := range p.rows {
-			if row > 0 && stride != nil {
-				asm.ADDQ(stride, at)
-			}
-			for half := range 2 {
-				emit(p.sum(row, half), op.Mem{Base: at, Disp: half * p.bytes()})
-			}
+// eachSum goes through the sums and their places from at on. With no stride, all rows have the same.
+func (p *product) eachSum(at, stride reg.Register, emit func(sum reg.Register, at op.Mem)) {
+	for row := range p.rows {
+		if row > 0 && stride != nil {
+			asm.ADDQ(stride, at)
+		}
+		for half := range 2 {
+			emit(p.sum(row, half), op.Mem{Base: at, Disp: half * p.bytes()})
 		}
 	}
+}
+
+// finish scales the sums, adds the bias and the old output, in that order, and stores them.
+func (p *product) finish() {
 	add := func(sum reg.Register, at op.Mem) { asm.VADDPS(at, sum, sum) }
 	stride := p.field("OutStride")
 	if p.from != scattered {
 		scales := p.field("Scales")
-		when(scales, func() { eachSum(scales, nil, func(sum reg.Register, at op.Mem) { asm.VMULPS(at, sum, sum) }) })
+		when(scales, func() { p.eachSum(scales, nil, func(sum reg.Register, at op.Mem) { asm.VMULPS(at, sum, sum) }) })
 		bias, accumulate := p.field("Bias"), asm.GP64()
-		when(bias, func() { eachSum(bias, nil, add) })
+		when(bias, func() { p.eachSum(bias, nil, add) })
 		asm.MOVBQZX(p.address("Accumulate"), accumulate)
-		when(accumulate, func() { eachSum(p.field("Out"), stride, add) })
+		when(accumulate, func() { p.eachSum(p.field("Out"), stride, add) })
 	}
-	eachSum(p.field("Out"), stride, func(sum reg.Register, at op.Mem) { asm.VMOVUPS(sum, at) })
+	p.eachSum(p.field("Out"), stride, func(sum reg.Register, at op.Mem) { asm.VMOVUPS(sum, at) })
 }
 
 // laneProducts keeps four chains for each vector, to hide the multiply-add's latency.

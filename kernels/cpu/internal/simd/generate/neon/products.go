@@ -85,6 +85,14 @@ func (p *product) emit() {
 			emit("VMOVI $0, V%d.B16", sum(row, q))
 		}
 	}
+	before, from := taken, p.field("From")
+	when(from, func() {
+		stride := p.field("FromStride")
+		for row := range p.rows {
+			emit("VLD1.P (%v)(%v), %s", from, stride, four(sum(row, 0)))
+		}
+	})
+	taken = before
 	if p.from == bf16Panel {
 		splatBits(mask, 0xffff0000)
 	}
