@@ -20,7 +20,7 @@ test:
 
 # The NEON routines, and every family on them, under qemu-user.
 test-arm64:
-	GOARCH=arm64 CGO_ENABLED=0 go test -short -exec '$(QEMU)' -run 'Conformance/neon|Height/neon|Accurate/neon|EveryLength/neon' ./kernels/cpu
+	GOARCH=arm64 CGO_ENABLED=0 go test -short -exec '$(QEMU)' -run 'Conformance/neon|Height/neon|Accurate/neon|EveryLength/neon|Damage/neon|ItsBits/neon' ./kernels/cpu
 	GOARCH=arm64 CGO_ENABLED=0 go test -exec '$(QEMU)' -run 'EveryFamilyMatchesTransformers/cpu/f32' ./verify
 
 # The cgo binding, against a stand-in for NVIDIA's driver. With CUDA_HOME, lmx's cuda.h is also compared with NVIDIA's.

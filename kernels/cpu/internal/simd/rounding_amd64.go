@@ -9,7 +9,7 @@ import (
 var (
 	avx2Int8    = int8Rounding("AVX2", 8, 6, roundI8AVX2, integerProductI8AVX2, integerProductI4AVX2)
 	avxVNNI     = int8Rounding("AVX-VNNI", 8, 6, roundI8AVX2, dotProductI8AVX2, dotProductI4AVX2)
-	avx512VNNI  = int8Rounding("AVX-512 VNNI", 16, 12, roundI8AVX2, dotProductI8AVX512, dotProductI4AVX512)
+	avx512VNNI  = int8Rounding("AVX-512 VNNI", 16, 6, roundI8AVX2, dotProductI8AVX512, dotProductI4AVX512)
 	avx512Pairs = bf16Rounding("AVX-512 BF16", 16, 12, roundBF16AVX512, pairProductAVX512)
 )
 

@@ -27,7 +27,7 @@ func (s isa) roundings() {
 		s.routine("integerProductI8", func() { s.product(int8Quads) })
 		s.routine("integerProductI4", func() { s.product(int4Quads) })
 	}
-	s.vnni = true
+	s.vnni, s.tileRows = true, 6 // which leaves AVX-512 the registers for its totals
 	s.routine("dotProductI8", func() { s.product(int8Quads) })
 	s.routine("dotProductI4", func() { s.product(int4Quads) })
 }
@@ -64,38 +64,58 @@ func vdpbf16ps(a, b, sum reg.Register) {
 		0x62, ^r&8<<4|^rm&24<<2|^r&16|0x02, ^v&15<<3|0x06, 0x40|^v&16>>1, 0x52, 0xc0|r&7<<3|rm&7)
 }
 
-// integerLoop sums a block at a time in whole numbers, and adds it to the totals, which the last block also leaves in the sums.
+// integerLoop sums a block at a time in whole numbers, and adds it to the totals.
 func (p *product) integerLoop() {
 	p.w = p.field("W")
 	totals, left, ahead, loop := p.field("Totals"), p.field("Depth"), p.field("Ahead"), newLabel("block")
-	total := func(row, half int) op.Mem { return op.Mem{Base: totals, Disp: (2*row + half) * p.bytes()} }
+	inRegisters := p.wide() || 2*p.rows <= p.tileRows
+	total := func(row, half int) op.Op {
+		if inRegisters {
+			return p.sum(p.rows+row, half)
+		}
+		return op.Mem{Base: totals, Disp: (2*row + half) * p.bytes()}
+	}
+	// A tall tile is short of loads, and shares its prefetching with others.
+	aheadStep, prefetchBytes := p.field("AheadStep"), cacheLine
+	if p.rows == p.tileRows {
+		asm.ADDQ(aheadStep, aheadStep)
+		prefetchBytes *= 2
+	}
 	prefetch := func() {
 		asm.PREFETCHT1(op.Mem{Base: ahead})
-		asm.ADDQ(p.address("AheadStep"), ahead)
+		asm.ADDQ(aheadStep, ahead)
 	}
-	for row := range p.rows {
-		for half := range 2 {
-			asm.VMOVUPS(p.sum(row, half), total(row, half))
+	each := func(emit func(sum reg.Register, total op.Op)) {
+		for i := range 2 * p.rows {
+			emit(p.sum(i/2, i%2), total(i/2, i%2))
 		}
 	}
+	each(func(sum reg.Register, total op.Op) { asm.VMOVUPS(sum, total) })
 	scaleBytes, quadBytes := 2*p.lanes, 2*p.bytes()
 	if p.from == int4Quads {
 		quadBytes = p.bytes()
+		asm.VMOVUPS(p.byteValues(), p.register(3))
+	}
+	if p.from == int4Quads && p.wide() {
+		asm.VMOVUPS(splatBits(lowNibbles), p.sum(2*p.tileRows, 0))
 	}
 	mark(loop)
 	prefetch()
 	for row := range p.rows {
 		for half := range 2 {
-			if sum := p.sum(row, half); p.vnni {
-				asm.VPBROADCASTD(p.xAt(row).Offset(correctionAt), sum)
-			} else {
+			switch sum := p.sum(row, half); {
+			case !p.vnni:
 				asm.VPXOR(sum, sum, sum)
+			case half == 0:
+				asm.VPBROADCASTD(p.xAt(row).Offset(correctionAt), sum)
+			default:
+				asm.VMOVAPS(p.sum(row, 0), sum)
 			}
 		}
 	}
 	for quad := range kernels.BlockSize / 4 {
 		p.quad(op.Mem{Base: p.w, Disp: scaleBytes + quad*quadBytes}, 4*quad)
-		for range (quad+1)*quadBytes/cacheLine - quad*quadBytes/cacheLine {
+		for range (quad+1)*quadBytes/prefetchBytes - quad*quadBytes/prefetchBytes {
 			prefetch()
 		}
 	}
@@ -108,23 +128,26 @@ func (p *product) integerLoop() {
 			sum := p.sum(row, half)
 			asm.VCVTDQ2PS(sum, sum)
 			asm.VMULPS(p.register(2), sum, sum)
-			asm.VFMADD213PS(total(row, half), p.register(half), sum)
-			asm.VMOVUPS(sum, total(row, half))
+			if inRegisters {
+				asm.VFMADD231PS(p.register(half), sum, total(row, half))
+			} else {
+				asm.VFMADD213PS(total(row, half), p.register(half), sum)
+				asm.VMOVUPS(sum, total(row, half))
+			}
 		}
 	}
 	p.advanceX(xBlockBytes / 4)
 	asm.ADDQ(op.U32(scaleBytes+kernels.BlockSize/4*quadBytes), p.w)
 	asm.SUBQ(op.U8(kernels.BlockSize), left)
 	asm.JG(loop)
+	each(func(sum reg.Register, total op.Op) { asm.VMOVUPS(total, sum) })
 }
 
 // quad emits the products with four inputs. Without VNNI, each weight's sign goes over to its input, so that no pair's sum overflows 16 bits.
 func (p *product) quad(at op.Mem, input int) {
 	x := p.register(2)
 	if p.vnni {
-		for half := range 2 {
-			p.readQuads(at, half, p.register(half))
-		}
+		p.readQuads(at)
 		for row := range p.rows {
 			asm.VPBROADCASTD(p.xAt(row).Offset(input), x)
 			for half := range 2 {
@@ -133,44 +156,66 @@ func (p *product) quad(at op.Mem, input int) {
 		}
 		return
 	}
-	w, magnitudes, ones := p.register(0), p.register(1), p.register(3)
+	w, magnitudes, spare := p.register(0), p.register(1), p.register(3)
 	for half := range 2 {
-		p.readQuads(at, half, w)
+		if p.from == int8Quads {
+			asm.VMOVUPS(at.Offset(half*p.bytes()), w)
+			asm.VPXOR(splatBits(0x80808080), w, w)
+		} else {
+			if asm.VMOVUPS(at, w); half == 1 {
+				asm.VPSRLD(op.U8(4), w, w)
+			}
+			asm.VMOVUPS(p.byteValues(), spare)
+			p.lookUp(w)
+		}
 		asm.VPABSB(w, magnitudes)
-		asm.VMOVUPS(splatBits(0x00010001), ones)
+		asm.VMOVUPS(splatBits(0x00010001), spare)
 		for row := range p.rows {
 			asm.VPBROADCASTD(p.xAt(row).Offset(input), x)
 			asm.VPSIGNB(w, x, x)
 			asm.VPMADDUBSW(x, magnitudes, x)
-			asm.VPMADDWD(ones, x, x)
+			asm.VPMADDWD(spare, x, x)
 			asm.VPADDD(x, p.sum(row, half), p.sum(row, half))
 		}
 	}
 }
 
-// readQuads gives half of the outputs' weights as bytes: plus 128 for VNNI, and otherwise signed.
-func (p *product) readQuads(at op.Mem, half int, to reg.Register) {
-	if p.from == int8Quads {
-		if asm.VMOVUPS(at.Offset(half*p.bytes()), to); !p.vnni {
-			asm.VPXOR(splatBits(0x80808080), to, to)
-		}
+// readQuads leaves the weights, plus 128, in registers 0 and 1.
+func (p *product) readQuads(at op.Mem) {
+	first, second := p.register(0), p.register(1)
+	if asm.VMOVUPS(at, first); p.from == int8Quads {
+		asm.VMOVUPS(at.Offset(p.bytes()), second)
 		return
 	}
-	values := table(fmt.Sprint("int4Bytes", map[bool]string{true: "Unsigned"}[p.vnni]), func(word int) (bytes uint32) {
+	asm.VPSRLD(op.U8(4), first, second)
+	p.lookUp(first)
+	p.lookUp(second)
+}
+
+const lowNibbles = 0x0f0f0f0f
+
+// lookUp turns the low half of each byte into its value, by the table in register 3.
+func (p *product) lookUp(codes reg.Register) {
+	var mask op.Op = splatBits(lowNibbles)
+	if p.wide() {
+		mask = p.sum(2*p.tileRows, 0)
+	}
+	asm.VANDPS(mask, codes, codes)
+	asm.VPSHUFB(codes, p.register(3), codes)
+}
+
+// byteValues has I4's, plus 128 for VNNI.
+func (p *product) byteValues() op.Mem {
+	name, offset := "int4Bytes", 0
+	if p.vnni {
+		name, offset = "int4BytesUnsigned", 128
+	}
+	return table(name, func(word int) (bytes uint32) {
 		for i, value := range kernels.I4Values[word%4*4:][:4] {
-			bytes |= uint32(uint8(int8(value))) << (8 * i)
-		}
-		if p.vnni {
-			bytes ^= 0x80808080
+			bytes |= uint32(uint8(int(value)+offset)) << (8 * i)
 		}
 		return bytes
 	})
-	if asm.VMOVUPS(at, to); half == 1 {
-		asm.VPSRLD(op.U8(4), to, to)
-	}
-	asm.VANDPS(splatBits(0x0f0f0f0f), to, to)
-	asm.VMOVUPS(values, p.register(3))
-	asm.VPSHUFB(to, p.register(3), to)
 }
 
 // spread leaves in every lane what combine makes of them all.
