@@ -6,10 +6,11 @@ include dist.mk
 PYTHON ?= .venv/bin/python
 MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 QEMU ?= qemu-aarch64
+TEXT ?= experiments/data/essays.txt
 PROBE ?= results/sep/probes/sep.safetensors
 
 .DEFAULT_GOAL := build
-.PHONY: build test test-arm64 test-driver lint bench bench-1b bench-sep bench-int8 bench-sweep bench-tensors bench-polygraph bench-probe bench-scale bench-train
+.PHONY: build test test-arm64 test-driver lint bench bench-1b bench-sep bench-precision bench-sweep bench-tensors bench-polygraph bench-probe bench-scale bench-train
 
 build:
 	go build -tags '$(GO_TAGS)' -o bin/lmx ./cmd/lmx
@@ -36,7 +37,7 @@ lint:
 	mypy verify/python
 
 bench: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
-	$(PYTHON) verify/python/time_peers.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
+	$(PYTHON) verify/python/time_peers.py --lmx bin/lmx --model '$(MODEL)' --narrow --only prefill,decode,batch,sampling,hooks,long $(BENCH_FLAGS)
 
 build/llama-1b:
 	mkdir -p build
@@ -48,9 +49,8 @@ bench-1b: build/llama-1b
 bench-sep: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_sep.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)
 
-bench-int8: build
-	for weights in '' int8; do bin/lmx bench --model '$(MODEL)' --weights "$$weights" --only prefill,decode,batch; done
-	LMX_BENCH_MODEL='$(MODEL)' go test -tags '$(GO_TAGS)' -run '^$$' -bench Int8Divergence ./verify
+bench-precision: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
+	$(PYTHON) verify/python/check_precision.py --lmx bin/lmx --model '$(MODEL)' --text '$(TEXT)' $(BENCH_FLAGS)
 
 bench-sweep: build $(if $(filter .venv/%,$(PYTHON)),.venv/installed)
 	$(PYTHON) verify/python/time_sweep.py --lmx bin/lmx --model '$(MODEL)' $(BENCH_FLAGS)

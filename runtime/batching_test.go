@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -48,10 +49,14 @@ func drawRequests(t *rapid.T) []runtime.GenerateRequest {
 
 func TestGenerationHasTheSameBitsInAnyBatch(t *testing.T) {
 	seedRapid(t, 25)
-	for _, name := range []string{"llama", "gpt2-pickle", "mistral", "phi3-longrope", "bart", "t5", "qwen3-moe"} {
-		t.Run(name, func(t *testing.T) {
+	for _, title := range []string{
+		"llama", "gpt2-pickle", "mistral", "phi3-longrope", "bart", "t5", "qwen3-moe", "llama,int4", "gpt2-pickle,int8,int8", "qwen3-moe,int4,int8",
+	} {
+		t.Run(title, func(t *testing.T) {
+			name, precision, _ := strings.Cut(title, ",")
 			var rigs []rig
 			for _, options := range []runtime.DeviceOptions{{Threads: 1, BatchTokens: 1}, {Threads: 2, BatchTokens: 7}, {Threads: 2}} {
+				options.Weights, options.Activations, _ = strings.Cut(precision, ",")
 				rigs = append(rigs, open(t, fixtures+name, options))
 			}
 			rapid.Check(t, func(rt *rapid.T) {

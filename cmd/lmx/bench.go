@@ -45,7 +45,7 @@ func newBenchCommand() *cobra.Command {
 	addCacheFlag(cmd.Flags(), new(string))
 	asJSON := cmd.Flags().Bool("json", false, "print the results as JSON")
 	rounds := cmd.Flags().Int("rounds", 3, "how many times to run each workload")
-	works := cmd.Flags().StringSlice("only", bench.Works, "time only these `workloads`, with commas between them")
+	works := cmd.Flags().StringSlice("only", bench.UsualWorks, "time only these `workloads`, with commas between them; long is a prompt of 8,000 tokens")
 	sweep := cmd.Flags().Int("sweep", 0, "instead, time a layer × strength sweep over this many prompts, sampling and steering")
 	cmd.MarkFlagsMutuallyExclusive("only", "sweep")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
@@ -115,6 +115,7 @@ func (r benchReport) print(out io.Writer) {
 	benchLines(out)("device", "%s", r.Device)
 	line("prefill", "%.0f tokens/s", r.PrefillTokensPerS)
 	line(fmt.Sprintf("prefill of %d", bench.LongPrefillTokens), "%.0f tokens/s", r.LongPrefillTokensPerS)
+	line(fmt.Sprintf("prefill of %d", bench.LongPromptTokens), "%.0f tokens/s", r.LongPromptTokensPerS)
 	line("decode, one stream", "%.1f tokens/s, reading %.1f GB/s of weights", r.DecodeTokensPerS, r.DecodeTokensPerS*float64(r.ActiveWeightBytes)/1e9)
 	line(fmt.Sprintf("decode, %d streams", bench.Streams), "%.0f tokens/s", r.BatchDecodeTokensPerS)
 	line("sampling stage", "%.3g s a question", r.SamplingSPerQuestion)

@@ -201,14 +201,27 @@ func (d *device) vouchForInt4(m kernels.Matrix) error {
 	if d.int4Test == nil {
 		defer func(launches int64) { d.launches = launches }(d.launches)
 		d.int4Test = new(error) // the test's own weights come here too
-		for _, k := range d.int4MatMuls {
-			if err := d.checkQuantizedMatMul(k, kernels.I4); err != nil {
-				*d.int4Test = fmt.Errorf("kernel %s failed its self-test, so this GPU cannot use int4 weights: %w", k.Name(), err)
-				break
-			}
+		if err := d.checkInt4(); err != nil {
+			*d.int4Test = fmt.Errorf("an int4 kernel failed its self-test, so this GPU cannot use int4 weights: %w", err)
 		}
 	}
 	return *d.int4Test
+}
+
+func (d *device) checkInt4() (err error) {
+	for _, k := range d.int4MatMuls {
+		if onTensorCores(k) { // the cases below reach the other
+			if err := d.checkQuantizedMatMul(k, kernels.I4); err != nil {
+				return fmt.Errorf("%s: %w", k.Name(), err)
+			}
+		}
+	}
+	for _, c := range conformance.FormatCases(d.compute, kernels.Format{Quantized: kernels.I4}, conformance.Tiny) {
+		if err == nil && c.Op == "MatMulInt4" {
+			err = c.Check(d)
+		}
+	}
+	return err
 }
 
 // shortenSegments lasts until restore, which also gives back the memory of the segments' sums.

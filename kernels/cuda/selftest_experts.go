@@ -43,7 +43,8 @@ func (d *device) testExperts(format kernels.DType) error {
 	defer func(launches int64) { d.launches = launches }(d.launches)
 	d.expertTests[format] = nil // the test's own ops come here too
 	err := d.checkGrouped(format)
-	for _, c := range slices.Concat(conformance.ExpertCases(d.compute, conformance.Tiny), conformance.MXFP4Cases(d.compute, conformance.Tiny)) {
+	for _, c := range slices.Concat(conformance.ExpertCases(d.compute, conformance.Tiny), conformance.MXFP4Cases(d.compute, conformance.Tiny),
+		conformance.FormatCases(d.compute, kernels.Format{Quantized: kernels.I4}, conformance.Tiny)) {
 		if err == nil && formatOfCase(c) == format {
 			err = c.Check(d)
 		}
@@ -59,6 +60,8 @@ func formatOfCase(c conformance.Case) kernels.DType {
 	switch {
 	case strings.HasSuffix(c.Op, "Int8"):
 		return kernels.I8
+	case strings.HasSuffix(c.Op, "Int4"):
+		return kernels.I4
 	case strings.HasSuffix(c.Op, "MXFP4"):
 		return kernels.MXFP4
 	}
@@ -71,7 +74,7 @@ func (d *device) checkGrouped(format kernels.DType) error {
 	all := *choices
 	defer func() { *choices = all }()
 	for _, k := range all {
-		if onHopper(k) {
+		if onHopper(k) || format == kernels.I4 && d.compute == kernels.F32 { // whose inexact sums are left to the cases
 			continue
 		}
 		*choices = []ptx.MatMul{k}

@@ -19,8 +19,8 @@ stage_models() {
 		for model in models/*/; do
 			echo "--model ${model%/} --dtype $dtype"
 		done
-		for model in int8/*.safetensors; do
-			echo "--model models/$(basename "$model" .safetensors) --dtype $dtype --weights int8 --reference $model"
+		for model in int8/*.safetensors int4/*.safetensors; do
+			echo "--model models/$(basename "$model" .safetensors) --dtype $dtype --weights ${model%/*} --reference $model"
 		done
 	done | xargs -L 1 -P "$jobs" bash -c 'verify_model "$@"' verify_model
 }
@@ -28,7 +28,7 @@ stage_models() {
 # verify_model --model FOLDER --dtype TYPE [FLAG...]
 verify_model() {
 	local output status name="${2##*/}, $4"
-	[[ $* != *'--weights int8'* ]] || name+=', int8'
+	[[ ! $* =~ --weights\ (int[48]) ]] || name+=", ${BASH_REMATCH[1]}"
 	output=$("$lmx" verify "$@" --device "$device" 2>&1)
 	status=$?
 	if [[ $device == null && $output =~ kernel\ launches:\ [1-9][0-9]* ]]; then

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 import transformers
+from narrowing import narrow
 from safetensors.torch import save_file
 
 TEXT = (
@@ -16,20 +17,6 @@ TEXT = (
     "In 1908 a storm broke the lamp, so she burned the furniture until morning. Asked why, she said"
 )
 SECOND_TEXT = "A woman kept the light burning during a storm."
-
-
-@torch.no_grad()
-def round_to_int8(model: Any, experts: bool) -> None:
-    """Round each output's weights to multiples of 1/127 of their largest, as `--weights int8` does."""
-    for module in model.modules():
-        transposed = isinstance(module, transformers.Conv1D)
-        matrices = [module.weight] if transposed or isinstance(module, torch.nn.Linear) else []
-        if experts and type(module).__name__.endswith("Experts"):
-            matrices, transposed = [module.gate_up_proj, module.down_proj], module.is_transposed
-        for matrix in matrices:
-            weight = matrix.float()
-            scale = weight.abs().amax(dim=-2 if transposed else -1, keepdim=True) / 127
-            matrix.copy_((weight / scale).nan_to_num().round() * scale)
 
 
 def is_base_decoder(config: Any, model_class: Any) -> bool:
@@ -45,7 +32,7 @@ def dequantized(config: Any) -> dict[str, Any]:
     return {"quantization_config": transformers.Mxfp4Config(dequantize=True)} if quantized else {}
 
 
-def load(source: str, dtype: torch.dtype, int8: bool = False) -> Any:
+def load(source: str, dtype: torch.dtype, precision: str = "") -> Any:
     """Load the class that the checkpoint names. Only eager attention applies every setting, such as soft caps."""
     config = transformers.AutoConfig.from_pretrained(source)
     name = (config.architectures or [""])[0]
@@ -61,8 +48,8 @@ def load(source: str, dtype: torch.dtype, int8: bool = False) -> Any:
     model = model_class.from_pretrained(source, dtype=dtype, attn_implementation="eager", **dequantized(config)).eval()
     if dequantized(config) and dtype != torch.bfloat16:
         model.to(dtype)  # the experts come in bf16, which holds them exactly
-    if int8:
-        round_to_int8(model, experts=not dequantized(config))
+    if precision:
+        narrow(model, precision, experts=not dequantized(config))
     return model
 
 
@@ -81,10 +68,10 @@ def greedy(model: Any, input_ids: torch.Tensor, count: int) -> torch.Tensor:
 
 @torch.no_grad()
 def reference(
-    source: str, inputs: dict[str, torch.Tensor], greedy_tokens: int, exact: bool = False, int8: bool = False
+    source: str, inputs: dict[str, torch.Tensor], greedy_tokens: int, exact: bool = False, precision: str = ""
 ) -> dict[str, torch.Tensor]:
     """The tensors of a reference file, for inputs that each have one row."""
-    model = load(source, torch.float64 if exact else torch.float32, int8)
+    model = load(source, torch.float64 if exact else torch.float32, precision)
     output = model(**inputs, output_hidden_states=True)
     tensors = {name: ids[0] for name, ids in inputs.items()} | {"logits": logits_of(output)}
     if "decoder_hidden_states" in output:
@@ -95,7 +82,7 @@ def reference(
     if greedy_tokens and model.can_generate():
         tensors["greedy_ids"] = greedy(model, inputs["input_ids"], greedy_tokens)
     del model, output
-    tensors["half_logits"] = logits_of(load(source, torch.bfloat16, int8)(**inputs))
+    tensors["half_logits"] = logits_of(load(source, torch.bfloat16, precision)(**inputs))
     return {name: tensor.contiguous().clone() for name, tensor in tensors.items()}
 
 
@@ -135,11 +122,18 @@ def main() -> None:
     parser.add_argument(
         "--float64", action="store_true", help="for a model that magnifies f32 rounding, as Pythia does"
     )
-    parser.add_argument("--int8", action="store_true", help="for `lmx verify --weights int8`")
+    for precision, flag in (
+        ("int8", "weights int8"),
+        ("int4", "weights int4"),
+        ("int8-activations", "activations int8"),
+    ):
+        parser.add_argument(
+            f"--{precision}", dest="precision", action="store_const", const=precision, help=f"for `lmx verify --{flag}`"
+        )
     args = parser.parse_args()
 
     inputs = {"input_ids": torch.tensor([args.ids])} if args.ids else encode(args.model, args.text, args.second_text)
-    tensors = reference(args.model, inputs, args.greedy, args.float64, args.int8)
+    tensors = reference(args.model, inputs, args.greedy, args.float64, args.precision or "")
     if args.columns:
         tensors = shrink(tensors, args.columns)
     save_file(tensors, args.output, {"lmx_reference": "1", "transformers": transformers.__version__})

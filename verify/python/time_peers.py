@@ -5,7 +5,8 @@
 The workloads are those of `lmx bench`. On the CPU, transformers runs in f32 and bf16, and llama.cpp in f16 and bf16
 with and without flash attention. A setting that takes over half as long again as its peer's best is not tried again on
 that workload. Each figure is the best of the rounds and settings. With --compiled, the peer is transformers under
-torch.compile, with a static cache and, on a GPU, CUDA graphs.
+torch.compile, with a static cache and, on a GPU, CUDA graphs. With --narrow, lmx's narrow precisions are timed too,
+each beside its own exact path and llama.cpp's nearest type.
 """
 
 import argparse
@@ -26,15 +27,25 @@ import transformers
 
 PREFILL_TOKENS, DECODE_TOKENS, STREAMS, STREAM_TOKENS = 512, 64, 32, 32
 LONG_PREFILL_TOKENS, PROMPT_TOKENS, ANSWERS, ANSWER_TOKENS = 2048, 150, 11, 8
+LONG_PROMPT_TOKENS = 8000
 
 # Each row of the table: its title, and where lmx bench reports it.
 ROWS = {
     "prefill": ("prefill, tokens/s", "prefill_tokens_per_s"),
     "long_prefill": (f"prefill of {LONG_PREFILL_TOKENS}, tokens/s", "long_prefill_tokens_per_s"),
+    "long": (f"prefill of {LONG_PROMPT_TOKENS}, tokens/s", "long_prompt_tokens_per_s"),
     "decode": ("decode, one stream, tokens/s", "decode_tokens_per_s"),
     "batch": (f"decode, {STREAMS} streams, tokens/s", "batch_decode_tokens_per_s"),
     "singly": ("sampling, questions/s (one answer at a time)", "questions_per_s"),
     "batched": ("sampling, questions/s (batched)", "questions_per_s"),
+}
+
+# lmx's flags for each narrow precision, its rows, and the peer and the start of the setting that it is set beside.
+NARROW = {
+    "--activations int8": (("prefill", "decode", "batch"), "Q8_0", ""),
+    "--weights int4": (("decode",), "Q4_K_M", ""),
+    "--weights int4 --activations int8": (("prefill", "decode", "batch"), "Q4_K_M", ""),
+    "--activations bf16": (("prefill",), "transformers", "bfloat16"),
 }
 
 
@@ -103,6 +114,8 @@ def transformers_trials(model: Any) -> list[Trial]:
     }
     if model.device.type == "cuda":
         measures["long_prefill"] = partial(prefill, LONG_PREFILL_TOKENS)
+    elif model.dtype == torch.float32:
+        measures["long"] = partial(prefill, LONG_PROMPT_TOKENS)
     return [Trial("transformers", str(model.dtype)[6:], row, measure) for row, measure in measures.items()]
 
 
@@ -136,7 +149,7 @@ def compiled_trials(model: Any, rows: list[str]) -> list[Trial]:
     return [trial(row, *size) for row, size in sizes.items() if row in rows]
 
 
-def llama_trials(model: Any, folder: Path, threads: int) -> list[Trial]:
+def llama_trials(model: Any, folder: Path, threads: int, narrow: bool) -> list[Trial]:
     import llama_peer  # a GPU host need not have llama.cpp
 
     def rate(peer: llama_peer.Peer, streams: int, length: int, new_tokens: int) -> float:
@@ -145,15 +158,19 @@ def llama_trials(model: Any, folder: Path, threads: int) -> list[Trial]:
 
     ids, trials = list(range(100, 108)), []
     expected = model(torch.tensor([ids])).logits[0, -1].float()
-    for dtype in ("f16", "bf16"):
-        llama_peer.write_gguf(model, folder / dtype, dtype)
+    for dtype in ("f16", "bf16", "Q8_0", "Q4_K_M")[: 4 if narrow else 2]:
+        name, least_likeness = (dtype, 0.8) if dtype.startswith("Q") else ("llama.cpp", 0.99)
+        if dtype.startswith("Q"):
+            llama_peer.quantize(folder / "bf16", dtype, threads)
+        else:
+            llama_peer.write_gguf(model, folder / dtype, dtype)
         for flash in (False, True):
             peer = llama_peer.Peer(folder / dtype, model.config.vocab_size, threads, flash)
-            if torch.cosine_similarity(torch.from_numpy(peer.logits(ids)), expected, dim=0) < 0.99:
+            if torch.cosine_similarity(torch.from_numpy(peer.logits(ids)[-1]), expected, dim=0) < least_likeness:
                 raise SystemExit(f"llama.cpp's logits in {dtype} are not those of transformers")
             sizes = {"prefill": (1, PREFILL_TOKENS, 1), "decode": (1, 1, DECODE_TOKENS)}
             for row, size in (sizes | {"batch": (STREAMS, 1, STREAM_TOKENS)}).items():
-                trials.append(Trial("llama.cpp", dtype + flash * ", flash", row, partial(rate, peer, *size)))
+                trials.append(Trial(name, dtype + flash * ", flash", row, partial(rate, peer, *size)))
     return trials
 
 
@@ -162,6 +179,28 @@ def time_lmx(args: argparse.Namespace) -> dict[str, Any]:
     command += ["--threads", str(args.threads), "--only", args.only]
     result: dict[str, Any] = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     return result | {"questions_per_s": 1 / result.get("sampling_s_per_question", float("inf"))}
+
+
+def time_narrow(args: argparse.Namespace, flags: str) -> dict[str, Any]:
+    """Empty if the processor lacks the precision."""
+    command = [args.lmx, "bench", "--json", "--rounds", "2", "--model", args.model, "--device", "cpu", *flags.split()]
+    command += ["--threads", str(args.threads), "--only", ",".join(NARROW[flags][0])]
+    run = subprocess.run(command, capture_output=True, text=True, check=False)
+    if run.returncode and "need a processor" not in run.stderr:
+        raise SystemExit(run.stderr)
+    return dict(json.loads(run.stdout or "{}"))
+
+
+def print_narrow(ours: list[dict[str, Any]], narrow: dict[str, list[dict[str, Any]]], trials: list[Trial]) -> None:
+    for flags, rounds in narrow.items():
+        rows, peer, setting = NARROW[flags]
+        print(flags if rounds[0] else f"{flags}: this processor lacks it")
+        for row in rows:
+            title, key = ROWS[row]
+            trial = fastest([t for t in trials if t.setting.startswith(setting)], peer, row)
+            if (mine := best(rounds, key)) and trial:
+                print(f"  {title:42}{mine:10.4g}{trial.best:10.4g}{mine / trial.best:8.2f}x  {trial.setting}", end="")
+                print(f"; {mine / best(ours, key):.2f}x exact")
 
 
 def fastest(trials: list[Trial], peer: str, row: str) -> Trial | None:
@@ -192,7 +231,10 @@ def print_shares(ours: list[dict[str, Any]], model: Any, device: str) -> None:
     active = model.num_parameters() * ours[0]["active_weight_bytes"] / ours[0]["weight_bytes"]
     if flops := best(ours, "limit_flops_per_s"):
         attention = config.num_hidden_layers * config.hidden_size * PREFILL_TOKENS
-        used = best(ours, "prefill_tokens_per_s") * 2 * (active - table - unread + attention)
+        # Past its attention, the last layer runs only on the token that is read.
+        layers = active - table - unread
+        qkv = config.hidden_size**2 * (1 + 2 * config.num_key_value_heads / config.num_attention_heads)
+        used = best(ours, "prefill_tokens_per_s") * 2 * (layers - layers / config.num_hidden_layers + qkv + attention)
         print(f"arithmetic limit: {flops / 1e9:.0f} GFLOP/s; prefill reaches {used / flops:.0%} of it")
     if bandwidth := gpu_bandwidth(device) if device != "cpu" else best(ours, "limit_bytes_per_s"):
         read = best(ours, "decode_tokens_per_s") * ours[0]["active_weight_bytes"] * (1 - unread / active)
@@ -206,6 +248,7 @@ def main() -> None:
     parser.add_argument("--model", required=True)
     parser.add_argument("--device", default="cpu", help="as for lmx; with sim or null, transformers runs on the CPU")
     parser.add_argument("--compiled", action="store_true", help="time prefill and decoding under torch.compile")
+    parser.add_argument("--narrow", action="store_true", help="time the narrow precisions too, on the CPU")
     parser.add_argument("--dtype", choices=["float32", "bfloat16"], help="transformers' only type")
     parser.add_argument("--only", default="prefill,decode,batch,sampling,hooks", help="as for lmx bench")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
@@ -219,15 +262,19 @@ def main() -> None:
         trials_of = partial(compiled_trials, rows=args.only.split(",")) if args.compiled else transformers_trials
         trials = [trial for model in models for trial in trials_of(model)]
         if args.device == "cpu" and models[0].config.model_type == "llama":
-            trials += llama_trials(models[0], Path(folder), args.threads)
+            trials += llama_trials(models[0], Path(folder), args.threads, args.narrow)
         ours = []
+        narrow: dict[str, list[dict[str, Any]]] = {flags: [] for flags in NARROW if args.narrow}
         for _ in range(args.rounds):
             ours.append(time_lmx(args))
+            for flags, rounds in narrow.items():
+                rounds.append(time_narrow(args, flags))
             trials = [trial for trial in trials if best(ours, ROWS[trial.row][1])]
             for trial in trials:
                 trial.best = max(trial.best, trial.measure())
             trials = [t for t in trials if 1.5 * t.best >= (fastest(trials, t.peer, t.row) or t).best]
     print_table(ours, trials)
+    print_narrow(ours, narrow, trials)
     print_shares(ours, models[0], device)
 
 

@@ -17,6 +17,7 @@ import (
 const (
 	prefillTokens     = 512
 	LongPrefillTokens = 2048
+	LongPromptTokens  = 8000
 	decodeTokens      = 64
 	Streams           = 32
 	streamTokens      = 32
@@ -29,13 +30,17 @@ const (
 	stageAnswerTokens = 8
 )
 
-// Works name what Run can time.
-var Works = []string{"prefill", "decode", "batch", "sampling", "hooks"}
+// Works name what Run can time. The last is slow, and so not among the UsualWorks.
+var (
+	Works      = []string{"prefill", "decode", "batch", "sampling", "hooks", "long"}
+	UsualWorks = Works[:len(Works)-1]
+)
 
 // Results are each workload's best time over the rounds, as rates. Those not asked for are left out.
 type Results struct {
 	PrefillTokensPerS     float64 `json:"prefill_tokens_per_s,omitempty"`
 	LongPrefillTokensPerS float64 `json:"long_prefill_tokens_per_s,omitempty"` // on a GPU only
+	LongPromptTokensPerS  float64 `json:"long_prompt_tokens_per_s,omitempty"`
 	DecodeTokensPerS      float64 `json:"decode_tokens_per_s,omitempty"`
 	BatchDecodeTokensPerS float64 `json:"batch_decode_tokens_per_s,omitempty"`
 	Sampling
@@ -103,6 +108,9 @@ func Run(ctx context.Context, device *runtime.Device, model *runtime.Model, roun
 		if slices.Contains(works, "batch") {
 			best.BatchDecodeTokensPerS = max(best.BatchDecodeTokensPerS, decode(Streams, streamTokens))
 		}
+	}
+	if slices.Contains(works, "long") {
+		best.LongPromptTokensPerS = prefill(LongPromptTokens)
 	}
 	if slices.Contains(works, "sampling") {
 		best.SamplingSPerQuestion = w.sampling(ctx, rounds)

@@ -10,7 +10,7 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// An isa is an instruction set, with the geometry that its level in package cpu declares.
+// An isa is an instruction set, with the geometry that its level in package simd declares.
 type isa struct {
 	name            string
 	lanes, tileRows int

@@ -1,4 +1,4 @@
-// Neon writes the arm64 routines of package cpu to standard output. They use the formulas of the amd64 ones, and
+// Neon writes the arm64 routines of package simd to standard output. They use the formulas of the amd64 ones, and
 // what each computes is defined by its twin in routines_go.go.
 //
 // It is not part of the public API.
