@@ -14,10 +14,10 @@ type packJob struct {
 }
 
 func packingOf(w *weight, source []kernels.Part) job {
-	switch {
-	case w.dtype == kernels.MXFP4 || w.dtype == kernels.I4:
+	switch w.dtype {
+	case kernels.MXFP4, kernels.I4:
 		return &codesJob{w, source}
-	case w.dtype == kernels.I8:
+	case kernels.I8:
 		return &quantizeJob{w, source}
 	}
 	return &packJob{w, source}

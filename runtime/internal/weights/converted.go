@@ -29,7 +29,8 @@ func (l *Loader) cacheOf(m kernels.Matrix) kernels.Cache {
 		name := sha256.New()
 		fmt.Fprintln(name, place, layout, m.Format, m.Experts)
 		for _, p := range m.Parts {
-			fmt.Fprintln(name, p.DType, p.Rows, p.Cols, p.RowStride, p.ColStride, p.Data[:min(len(p.Data), 64)])
+			fmt.Fprintln(name, p.DType, p.Rows, p.Cols, p.RowStride, p.ColStride)
+			name.Write(p.Data[:min(len(p.Data), 64)])
 		}
 		path := filepath.Join(l.Converted, fmt.Sprintf("%d-%x", convertedFormat, name.Sum(nil)[:16]))
 		if kept := l.mapWhole(path, size); kept != nil {
