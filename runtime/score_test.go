@@ -165,8 +165,9 @@ func TestASweepRunsOnlyTheLayersAboveEachEdit(t *testing.T) {
 		return r.device.Stats().KernelLaunches - before
 	}
 	launches(1) // grows the cache
-	if low, middle, high := launches(1), launches(3), launches(5); high >= middle || low-middle != middle-high {
-		t.Errorf("entering at layers 1, 3 and 5 took %d, %d and %d launches", low, middle, high)
+	// An edit of the last layer would also spare the copies that narrow it.
+	if low, middle, high := launches(2), launches(3), launches(4); high >= middle || low-middle != middle-high {
+		t.Errorf("entering at layers 2, 3 and 4 took %d, %d and %d launches", low, middle, high)
 	}
 }
 
