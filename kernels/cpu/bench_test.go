@@ -133,6 +133,33 @@ func BenchmarkMatMul(b *testing.B) {
 	}
 }
 
+// BenchmarkOneStream reads a 1B model's wide layers in each format.
+func BenchmarkOneStream(b *testing.B) {
+	for _, format := range append([]kernels.Format{{}, {Quantized: kernels.I8}}, narrowFormats[:3]...) {
+		b.Run(fmt.Sprint(format), func(b *testing.B) {
+			r := benchRig(b)
+			m, x, out := r.matrix(kernels.BF16, 16384, 2048), r.tensor(1, 2048), r.tensor(1, 16384)
+			m.Format = format
+			var converted []byte
+			m.Cache = func(_ string, size int, fill func([]byte)) []byte {
+				own, err := r.allocate(1, size, true)
+				if r.must(err); converted == nil {
+					converted = own.data
+					fill(converted)
+				}
+				copy(own.data, converted)
+				return own.data
+			}
+			var ops []kernels.Op
+			for range 16 {
+				ops = append(ops, &kernels.MatMul{Out: out, X: x, W: r.load(m)})
+			}
+			bytes := len(ops) * len(ops[0].(*kernels.MatMul).W.Buffer.(*weight).panels.data)
+			b.ReportMetric(float64(bytes)/r.time(b, ops...)/1e9, "GB/s")
+		})
+	}
+}
+
 // time runs the benchmark, and returns the sum of each op's best time, which other programs disturb least.
 func (r rig) time(b *testing.B, ops ...kernels.Op) (seconds float64) {
 	best := make([]float64, len(ops))
