@@ -165,7 +165,7 @@ func TestASweepRunsOnlyTheLayersAboveEachEdit(t *testing.T) {
 		return r.device.Stats().KernelLaunches - before
 	}
 	launches(1) // grows the cache
-	// An edit of the last layer would also spare the copies that narrow it.
+	// In the last layer, an edit of a token that nothing reads would not be launched at all.
 	if low, middle, high := launches(2), launches(3), launches(4); high >= middle || low-middle != middle-high {
 		t.Errorf("entering at layers 2, 3 and 4 took %d, %d and %d launches", low, middle, high)
 	}

@@ -106,20 +106,21 @@ func (t *Table) At(point Point) Entries {
 	return entries
 }
 
-// ReachesTop reports whether anything is hooked in the last layer or above it, but for edits of the logits.
-func (t *Table) ReachesTop(last int) bool {
+// AppendTopRows appends the row of each capture in the last layer or above it.
+func (t *Table) AppendTopRows(rows []int32, last int) []int32 {
 	if t == nil {
-		return false
+		return rows
 	}
 	for site, layers := range t.sites {
 		for layer, entries := range layers {
-			isHooked := len(entries.Captures) > 0 || len(entries.Edits) > 0 && site != Logits
-			if isHooked && (Point{site, layer}).Depth(last+1) == last {
-				return true
+			if (Point{site, layer}).Depth(last+1) == last {
+				for _, e := range entries.Captures {
+					rows = append(rows, int32(e.Row))
+				}
 			}
 		}
 	}
-	return false
+	return rows
 }
 
 // layers returns a site's entries by layer, with room for those wanted.

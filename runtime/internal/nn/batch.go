@@ -36,6 +36,7 @@ type Batch struct {
 	Padding int32 // the token whose embedding gets no gradient from being looked up, or −1
 
 	rotations []rotation
+	narrowed  []int32 // the rows that remain, once the last layer has dropped the others
 }
 
 // Dropout has the share of activations that training drops at each place.

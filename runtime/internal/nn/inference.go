@@ -15,7 +15,9 @@ type Inference struct {
 	vectors kernels.Tensor
 	paging
 	firstLayer int
-	read       kernels.Tensor // the rows that the last layer keeps, unless that is all
+	// The rows that the last layer keeps, unless that is all.
+	kept     []int32
+	keptRows kernels.Tensor
 }
 
 // Record returns a recorder that adds to the pass, for rows that belong to no sequence. The table may be nil.
@@ -209,30 +211,6 @@ func (r *Inference) Enter(l Layer, stream Value) {
 	l.MoveTo(r.pass, l.Index, stream.Tensor, r.Captured)
 }
 
-// Narrow moves the rows that are read to the front, since the stream must stay in its own memory.
-func (r *Inference) Narrow(l Layer, x Value) Value {
-	if !r.read.Present() || l.Index < len(l.Blocks)-1 {
-		return x
-	}
-	front := x.SliceRows(0, r.read.Rows)
-	r.move(kernels.Copy{Dst: front, Src: x.Tensor, SrcRows: r.read})
-	return Value{Tensor: front}
-}
-
-// move is a copy of the rows that are read, whose two sides may overlap.
-func (r *Inference) move(c kernels.Copy) {
-	defer r.pass.Release(r.Mark())
-	between := r.pass.Temp(c.Src.DType, r.read.Rows, c.Src.Cols)
-	Record(r.pass, kernels.Copy{Dst: between, Src: c.Src, SrcRows: c.SrcRows})
-	Record(r.pass, kernels.Copy{Dst: c.Dst, Src: between, DstRows: c.DstRows})
-}
-
-// mayNarrow reports whether the last layer can drop all but some rows, and gains by it. Hooks know rows by their numbers.
-func (r *Inference) mayNarrow(s *Stack, read int) bool {
-	last := len(s.Blocks) - 1
-	return 2*read <= r.batch.Rows() && !s.Averaged && s.Cards < 2 && (last > 0 || s.Convolution == nil) && !r.batch.Hooks.ReachesTop(last)
-}
-
 // Mark implements Recorder.
 func (r *Inference) Mark() int { return r.pass.Mark() }
 
@@ -260,10 +238,11 @@ func (r *Inference) Forward(s *Stack, entry Entry) kernels.Tensor {
 		s.layers(r, entry.Layer, entry.Exit, x)
 		return kernels.Tensor{}
 	}
-	if len(entry.Read) == 0 || !r.mayNarrow(s, len(entry.Read)) {
+	r.keep(s, entry.Read)
+	if r.kept == nil {
 		return s.from(r, entry.Layer, x).Tensor
 	}
-	r.read = r.pass.Ints(entry.Read, 1)
-	r.move(kernels.Copy{Dst: x.Tensor, Src: s.from(r, entry.Layer, x).Tensor, DstRows: r.read})
+	r.move(kernels.Copy{Dst: x.Tensor, Src: s.from(r, entry.Layer, x).Tensor, DstRows: r.keptRows})
+	r.batch.narrowed = nil
 	return x.Tensor
 }

@@ -75,12 +75,11 @@ func (m *Model) Logits(r Recorder, states Value, rows []int32) Value {
 	if h.SoftCap != 0 {
 		logits = r.Activate(logits, kernels.Tanh, h.SoftCap)
 	}
-	return r.Hook(logitHooks(r.Batch(), rows), logits)
+	return r.Hook(r.Batch().hooksOn(rows, r.Batch().Hooks.At(hooks.Point{Site: hooks.Logits})), logits)
 }
 
-// logitHooks returns the hooks on some rows' logits, with each row numbered by its place in the list.
-func logitHooks(b *Batch, rows []int32) hooks.Entries {
-	all := b.Hooks.At(hooks.Point{Site: hooks.Logits})
+// hooksOn returns those of some rows, with each row numbered by its place in the list.
+func (b *Batch) hooksOn(rows []int32, all hooks.Entries) hooks.Entries {
 	pick := func(entries []hooks.Entry) (picked []hooks.Entry) {
 		count := 0
 		for _, row := range rows {

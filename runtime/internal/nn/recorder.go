@@ -94,7 +94,12 @@ type Layer struct {
 
 // Entries returns the hooks at one of the layer's sites.
 func (l Layer) Entries(site hooks.Site) hooks.Entries {
-	return l.Batch().Hooks.At(hooks.Point{Site: site, Layer: l.Index})
+	b := l.Batch()
+	all := b.Hooks.At(hooks.Point{Site: site, Layer: l.Index})
+	if b.narrowed != nil {
+		return b.hooksOn(b.narrowed, all)
+	}
+	return all
 }
 
 // Site offers x to the hooks at a site. It takes x.
