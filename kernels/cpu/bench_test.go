@@ -252,6 +252,7 @@ func BenchmarkLoad(b *testing.B) {
 
 func BenchmarkOpen(b *testing.B) {
 	for b.Loop() {
+		passedLevels.Clear()
 		d, err := Open(Options{})
 		if err != nil {
 			b.Fatal(err)

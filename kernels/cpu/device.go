@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"lmx/kernels"
 	"lmx/kernels/conformance"
@@ -95,7 +96,13 @@ func open(options Options, levels []*simd.Level) (kernels.Device, error) {
 	return nil, fmt.Errorf("cpu: %s", strings.Join(warnings, "; "))
 }
 
+// passedLevels spares a process's later devices the self-test. Expressions open one of their own.
+var passedLevels sync.Map
+
 func selfTest(l *simd.Level) error {
+	if _, passed := passedLevels.Load(l); passed {
+		return nil
+	}
 	d := newDevice(Options{Threads: 1}, l)
 	defer d.Close()
 	for _, c := range append(conformance.Cases(kernels.F32, conformance.Tiny), conformance.MXFP4Cases(kernels.F32, conformance.Tiny)...) {
@@ -103,6 +110,7 @@ func selfTest(l *simd.Level) error {
 			return err
 		}
 	}
+	passedLevels.Store(l, true)
 	return nil
 }
 
