@@ -53,7 +53,8 @@ func (m *Model) newAttributor(requests []ScoreRequest, prepared []scheduler.Scor
 				continue
 			}
 			placed, err := m.resolveGradient(capture, requests[i].Prompt, &prepared[i])
-			if a.wanted[i] = append(a.wanted[i], placed); err != nil {
+			a.wanted[i] = append(a.wanted[i], placed)
+			if err != nil {
 				return nil, &RequestError{i, err}
 			}
 		}

@@ -101,7 +101,8 @@ func (fit *Fit) run(ctx context.Context, examples objective, trained, total int,
 	var order []int
 	for epoch := uint64(0); len(result.Losses) < fit.Steps; {
 		if len(order) == 0 {
-			if order, epoch = count(0, trained), epoch+1; fit.BatchSize > 0 && fit.BatchSize < trained {
+			order, epoch = count(0, trained), epoch+1
+			if fit.BatchSize > 0 && fit.BatchSize < trained {
 				order = rand.New(rand.NewPCG(fit.Seed, epoch)).Perm(trained)
 			}
 		}
@@ -117,7 +118,8 @@ func (fit *Fit) run(ctx context.Context, examples objective, trained, total int,
 		if err != nil {
 			return result, err
 		}
-		if result.Losses = append(result.Losses, sum/float64(len(batch))); fit.Progress != nil {
+		result.Losses = append(result.Losses, sum/float64(len(batch)))
+		if fit.Progress != nil {
 			fit.Progress()
 		}
 	}

@@ -40,7 +40,8 @@ func (c Capture) resolve(model *nn.Model, l lengths) (hooks.Capture, error) {
 	if err != nil {
 		return placed, err
 	}
-	if placed.First, placed.End, placed.FromEnd = tokens.First, tokens.End, fromEnd; fromEnd {
+	placed.First, placed.End, placed.FromEnd = tokens.First, tokens.End, fromEnd
+	if fromEnd {
 		placed.Back = -c.Offset
 	}
 	if c.Attended != nil {

@@ -11,7 +11,8 @@ import (
 func (a *Activations) width(placed hooks.Capture) (int, error) {
 	var want []int
 	if len(a.Shape) != 1 {
-		if want = []int{len(a.Tokens), len(a.Layers)}; placed.PartAxis != hooks.NoAxis {
+		want = []int{len(a.Tokens), len(a.Layers)}
+		if placed.PartAxis != hooks.NoAxis {
 			want = append(want, len(a.labels(placed.PartAxis)))
 		}
 	}
@@ -41,7 +42,8 @@ func (a *Activations) vectors(e *Edit, placed hooks.Capture, layer, part int) ([
 	}
 	if axis := placed.PartAxis; axis != hooks.NoAxis {
 		own := a.labels(axis)
-		if p, parts = slices.Index(own, part), len(own); p < 0 {
+		p, parts = slices.Index(own, part), len(own)
+		if p < 0 {
 			return nil, fmt.Errorf("%s %d is edited, but the activations have only the %ss %v", axis, part, axis, own)
 		}
 	}

@@ -37,7 +37,8 @@ func newFmtCommand() *cobra.Command {
 			original, formatted, err := dsl.Format(path)
 			if err == nil && !bytes.Equal(original, formatted) {
 				changed = true
-				if fmt.Fprintln(cmd.OutOrStdout(), progress.Printable(path)); !*check {
+				fmt.Fprintln(cmd.OutOrStdout(), progress.Printable(path))
+				if !*check {
 					err = replaceContent(path, formatted)
 				}
 			}

@@ -28,7 +28,8 @@ func (d *plainDecoder) next() (Record, error) {
 		if err != nil && (len(lines) == 0 || !errors.Is(err, io.EOF)) {
 			return Record{}, err
 		}
-		if line = strings.TrimRightFunc(line, isBlank); line != "" {
+		line = strings.TrimRightFunc(line, isBlank)
+		if line != "" {
 			lines = append(lines, line)
 		}
 		if len(lines) > 0 && (line == "" || !d.paragraphs) {

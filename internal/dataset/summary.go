@@ -77,7 +77,8 @@ func (t *totals) add(r row, values []float64) {
 		if c.hadGap = c.hadGap || r.cells[i] == ""; math.IsNaN(x) {
 			continue
 		}
-		if c.sum, c.subtotal, c.numbers = c.sum+x, c.subtotal+x, c.numbers+1; x != 0 {
+		c.sum, c.subtotal, c.numbers = c.sum+x, c.subtotal+x, c.numbers+1
+		if x != 0 {
 			c.addends++
 		}
 	}

@@ -70,7 +70,8 @@ func (d *xmlDecoder) next() (Record, error) {
 			d.open = d.open[:len(d.open)-1]
 		case xml.StartElement:
 			if d.isRow(token.Name.Local) {
-				if d.rowName = cmp.Or(d.rowName, token.Name.Local); len(d.path) == 0 && !strings.EqualFold(d.rowName, token.Name.Local) {
+				d.rowName = cmp.Or(d.rowName, token.Name.Local)
+				if len(d.path) == 0 && !strings.EqualFold(d.rowName, token.Name.Local) {
 					return Record{}, errorAt(d.rowLine, `the root holds both <%.40s> and <%.40s>: name the rows' element in "records", or write "*" there for every child`, d.rowName, token.Name.Local)
 				}
 				return d.readRow(token)

@@ -28,7 +28,8 @@ func DatasetFiles(ctx context.Context, address string, options Options) ([]strin
 	}
 	name, pattern, revision := parts[1], parts[3], "main"
 	if parts[2] != "" {
-		if revision, _ = url.PathUnescape(parts[2]); !isInside(revision) {
+		revision, _ = url.PathUnescape(parts[2])
+		if !isInside(revision) {
 			return nil, errors.New("after @ comes a branch, a tag or a commit")
 		}
 	}

@@ -15,7 +15,8 @@ const smallFile = 64 << 20
 // resolve sets the commit that a revision names. A branch or tag is checked once in a run.
 func (r *Repo) resolve(ctx context.Context, revision string) error {
 	pin := fmt.Sprintf("%s %s@%s", r.client.kind, r.client.repo, revision)
-	if r.commit = cmp.Or(commitPattern.FindString(revision), r.client.Versions[pin]); r.commit != "" {
+	r.commit = cmp.Or(commitPattern.FindString(revision), r.client.Versions[pin])
+	if r.commit != "" {
 		return nil
 	}
 	var err error

@@ -34,7 +34,8 @@ func DiffWords(before, after string) (diff []ChangedWord, err error) {
 	for i := len(a); i >= 0; i-- {
 		common[i] = make([]uint16, len(b)+1)
 		for j := len(b) - 1; j >= 0 && i < len(a); j-- {
-			if common[i][j] = max(common[i+1][j], common[i][j+1]); a[i] == b[j] {
+			common[i][j] = max(common[i+1][j], common[i][j+1])
+			if a[i] == b[j] {
 				common[i][j] = common[i+1][j+1] + 1
 			}
 		}

@@ -94,7 +94,8 @@ func (c *chart) addComplex(f *Figure) {
 	m.over = func(p pen) {
 		for i, name := range names {
 			style := textStyle(8)
-			if style.Rotation, style.YAlign = angle(i), text.YCenter; math.Cos(angle(i)) < 0 {
+			style.Rotation, style.YAlign = angle(i), text.YCenter
+			if math.Cos(angle(i)) < 0 {
 				style.Rotation, style.XAlign = angle(i)+math.Pi, text.XRight
 			}
 			p.DrawGlyph(draw.GlyphStyle{Color: ink, Radius: 1.2, Shape: draw.CircleGlyph{}}, corner(p, i, 0))

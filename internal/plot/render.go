@@ -68,7 +68,8 @@ func newSheet(f *Figure) (*sheet, error) {
 	s := &sheet{width: vg.Length(cmp.Or(f.Width, 6.5)) * vg.Inch, axesHeight: vg.Length(cmp.Or(f.Height, fittingHeight(f, c))) * vg.Inch, chart: c}
 	inner := s.width - 2*margin
 	var fits bool
-	if s.title, fits = wrap(f.Title, textStyle(titleSize), inner, 2); !fits {
+	s.title, fits = wrap(f.Title, textStyle(titleSize), inner, 2)
+	if !fits {
 		s.title = fit(f.Title, textStyle(titleSize), inner)
 	}
 	if s.title != "" {

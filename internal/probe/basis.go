@@ -37,7 +37,8 @@ func newBasis(gram *mat.SymDense, train []int) *basis {
 				continue
 			}
 			v := (gram.At(train[i], train[pivot]) - dot(row, earlier)) / length
-			if rows[i], left[i] = append(row, v), left[i]-v*v; left[i] <= floor[i] {
+			rows[i], left[i] = append(row, v), left[i]-v*v
+			if left[i] <= floor[i] {
 				left[i] = 0
 			}
 		}

@@ -103,7 +103,8 @@ func (f *Folder) Commit(owner Owner, index string) error {
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		needed := c.Arriving[name] || slices.ContainsFunc(f.replaced, func(folder string) bool { return isUnder(name, folder) })
 		r := f.inventory.Files[name]
-		if r.Lasting = r.Lasting || f.isInput(name); r.Lasting && !needed {
+		r.Lasting = r.Lasting || f.isInput(name)
+		if r.Lasting && !needed {
 			next.Files[name] = r
 			continue
 		}

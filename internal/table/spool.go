@@ -66,7 +66,8 @@ func (s *Spool) Add(part *Table) (err error) {
 			}
 		}
 	}
-	if s.rows, s.count = s.rows+part.Len(), s.count+1; s.only == nil && s.file == nil {
+	s.rows, s.count = s.rows+part.Len(), s.count+1
+	if s.only == nil && s.file == nil {
 		s.only = part
 		return nil
 	}
@@ -130,7 +131,8 @@ func (s *Spool) Part(n int) (*Table, error) {
 	part := s.Outline()
 	part.Columns[0].sources = stored.Sources
 	for _, c := range part.Columns {
-		if c.Values, c.Fitted = stored.Values[c.Name], stored.Fitted[c.Name]; c.Values == nil {
+		c.Values, c.Fitted = stored.Values[c.Name], stored.Fitted[c.Name]
+		if c.Values == nil {
 			c.Values = make([]any, len(stored.Values[IDColumn]))
 		}
 	}

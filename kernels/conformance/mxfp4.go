@@ -58,7 +58,8 @@ func (s *scene) mxfp4Weight(experts, rows, cols int) kernels.Weight {
 	}
 	largest := 126 - int(math.Log2(float64(cols))/2)
 	for i := range exponents {
-		if exponents[i] = byte(largest - s.random.IntN(4)); i%11 == 5 {
+		exponents[i] = byte(largest - s.random.IntN(4))
+		if i%11 == 5 {
 			exponents[i] = 0
 		}
 	}

@@ -134,7 +134,8 @@ func (d *device) expertMatMul(op *kernels.ExpertMatMul) error {
 	}
 	c.floats("Out", &op.Out, r.Capacity(), experts[0].rows)
 	c.optional("Bias", &op.Bias, r.Experts(), experts[0].rows)
-	if j.begin(d.opNumber, &op.Out, &op.X, false); op.ByToken {
+	j.begin(d.opNumber, &op.Out, &op.X, false)
+	if op.ByToken {
 		j.sources = &r.Tokens
 		c.floats("X", &op.X, r.Places.Rows, op.W.Cols)
 		for row := range indexAt(&r.Starts, r.Experts()) {

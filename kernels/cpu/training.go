@@ -169,7 +169,8 @@ func activateGradientRow(w *worker, o kernels.Op, row int) {
 	x, dOut, dX := floatRow(&op.X, row), floatRow(&op.DOut, row), floatRow(&op.DX, row)
 	if op.Up.Present() {
 		up, dUp := floatRow(&op.Up, row), floatRow(&op.DUp, row)
-		if w.Activate[op.Function](dUp, x, dOut, op.Limit); op.Function == kernels.ClampedSwiGLU {
+		w.Activate[op.Function](dUp, x, dOut, op.Limit)
+		if op.Function == kernels.ClampedSwiGLU {
 			w.Training.Slope[kernels.Clamp](dUp, up, dUp, op.Limit)
 		}
 		w.times(dX, dOut, w.gain(op.Function, up, op.Limit))

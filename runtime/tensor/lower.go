@@ -161,7 +161,8 @@ func (l *lowering) write(op kernels.Map, out view, in ...view) {
 			if n > 0 {
 				v = v.at(outer, n)
 			}
-			if operand.Tensor = v.rows(1, v.Cols-v.offset); i == 0 {
+			operand.Tensor = v.rows(1, v.Cols-v.offset)
+			if i == 0 {
 				part.Out = operand
 			} else {
 				part.In[i-1] = operand

@@ -133,7 +133,8 @@ func (m *Machine) weight(t *Tensor, outputs, summed Shape) (kernels.Weight, erro
 		whole := view{shape: t.shape, steps: t.shape.steps()}
 		var rowsRun, colsRun bool
 		part.RowStride, rowsRun = whole.run(outputs)
-		if part.ColStride, colsRun = whole.run(summed); !rowsRun || !colsRun {
+		part.ColStride, colsRun = whole.run(summed)
+		if !rowsRun || !colsRun {
 			order := slices.Concat(outputs, summed)
 			values, err = leaf{source: Floats(values), shape: order, steps: mapped(order.Names(), whole.step)}.values()
 			part.RowStride, part.ColStride = part.Cols, 1

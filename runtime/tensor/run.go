@@ -45,7 +45,8 @@ func (m *Machine) run(r Recorder, calls []Call, given map[string]kernels.Tensor,
 	varying := make([]byte, len(f.constants))
 	for i, c := range f.constants {
 		var differs bool
-		if inputs[c.name], differs = m.upload(r, calls, i); differs {
+		inputs[c.name], differs = m.upload(r, calls, i)
+		if differs {
 			varying[i] = 1
 		}
 	}

@@ -82,7 +82,8 @@ func (p *planner) plan(ctx context.Context, n *graph.Node) (PlannedStep, error) 
 	p.madeUp[n] = slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return p.madeUp[needed] })
 	p.stuck[n] = slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return p.stuck[needed] })
 	// What is fitted to made-up numbers would take time, and say nothing.
-	if p.stuck[n] = p.stuck[n] || onlyShows(n) || p.madeUp[n] && n.Schema.Costly && !n.Schema.ByRow; p.stuck[n] {
+	p.stuck[n] = p.stuck[n] || onlyShows(n) || p.madeUp[n] && n.Schema.Costly && !n.Schema.ByRow
+	if p.stuck[n] {
 		planned.Why = p.why(n)
 		return planned, nil
 	}

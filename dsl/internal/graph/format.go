@@ -17,7 +17,8 @@ func Format(path string) (original, formatted []byte, err error) {
 	if original, err = os.ReadFile(path); err != nil {
 		return nil, nil, err
 	}
-	if formatted = hclwrite.Format(s.Files[path].Bytes); bytes.Contains(original, []byte("\r\n")) {
+	formatted = hclwrite.Format(s.Files[path].Bytes)
+	if bytes.Contains(original, []byte("\r\n")) {
 		formatted = bytes.ReplaceAll(formatted, []byte("\n"), []byte("\r\n"))
 	}
 	return original, formatted, nil

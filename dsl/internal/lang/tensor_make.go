@@ -186,7 +186,8 @@ func totalTensors(isMean bool) tensorFunc {
 func shapeObject(c *tensorCall) cty.Value {
 	sizes := map[string]cty.Value{}
 	for _, a := range c.tensor(0).Shape() {
-		if sizes[a.Name] = cty.NumberIntVal(int64(a.Size)); a.Size == tensor.Unknown {
+		sizes[a.Name] = cty.NumberIntVal(int64(a.Size))
+		if a.Size == tensor.Unknown {
 			sizes[a.Name] = cty.UnknownVal(cty.Number)
 		}
 	}

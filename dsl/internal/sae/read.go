@@ -118,7 +118,8 @@ func (r *reader) tensor(name string, dimensions ...tensor.Shape) *tensor.Tensor 
 // readWeights reads the two matrices and the decoder's bias, and returns the latents' axis.
 func (r *reader) readWeights(encoder, decoder string, encoderIsByLatent bool) (latents tensor.Shape) {
 	latents = tensor.Shape{{Name: Latent, Size: tensor.Unknown}}
-	if r.Decoder = r.tensor(decoder, latents, r.Output.Axes); r.err == nil {
+	r.Decoder = r.tensor(decoder, latents, r.Output.Axes)
+	if r.err == nil {
 		latents = r.Decoder.Shape()[:1]
 	}
 	if r.DecoderBias = r.tensor("b_dec", r.Output.Axes); encoderIsByLatent {

@@ -20,7 +20,8 @@ func (t *Tape) Hook(entries hooks.Entries, x nn.Value) nn.Value {
 	editsBack, flows := t.edit(s, entries.Edits, x)
 	reads, gradients := partition(entries.Captures)
 	t.pass.HookRouted(reads, x.Tensor, s.captured, x.Routing)
-	if hooked.tracked = hooked.tracked || flows || len(gradients) > 0; !hooked.tracked {
+	hooked.tracked = hooked.tracked || flows || len(gradients) > 0
+	if !hooked.tracked {
 		return x
 	}
 	t.entries = append(t.entries, entry{node: hooked, adds: len(reads) > 0, back: func(d kernels.Tensor) {

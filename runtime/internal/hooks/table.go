@@ -188,7 +188,8 @@ func (t *Table) Edit(e *Edit, position, row, keys int) {
 	}
 	for _, run := range e.Columns.Runs() {
 		if entry := locate(overKeys, row, e.Part, e.Width, keys, run); entry.Width > 0 {
-			if entry.Action, entry.Scale, entry.Stage = e.Action, e.Scale, entries.nextStage(row); len(e.Vectors) > 0 {
+			entry.Action, entry.Scale, entry.Stage = e.Action, e.Scale, entries.nextStage(row)
+			if len(e.Vectors) > 0 {
 				entry.Vector, vector = vector, vector+entry.Width
 			}
 			entries.Edits = append(entries.Edits, entry)

@@ -182,7 +182,8 @@ func (b *builder) placeLayers(stack *nn.Stack, layers int) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		defer b.weights.MoveTo(0)
 		for layer := range layers {
-			if b.weights.MoveTo(stack.Card(layer, layers)); !yield(layer) {
+			b.weights.MoveTo(stack.Card(layer, layers))
+			if !yield(layer) {
 				return
 			}
 		}

@@ -63,7 +63,8 @@ func (b *builder) ropeFrom(settings *config.Config, headDim, context int, theta,
 	s := ropeSettings{Config: settings, context: context, theta: settings.Positive("rope_theta", theta)}
 	s.original = b.size("original_max_position_embeddings", s.Count("original_max_position_embeddings", context, maxSize))
 	share = s.Positive("partial_rotary_factor", b.Positive("partial_rotary_factor", share))
-	if s.dim = int(float64(headDim) * min(share, 2)); s.dim < 2 || s.dim > headDim || s.dim%2 != 0 {
+	s.dim = int(float64(headDim) * min(share, 2))
+	if s.dim < 2 || s.dim > headDim || s.dim%2 != 0 {
 		b.Fail("partial_rotary_factor", "is %g, which does not give an even part of a head of %d", share, headDim)
 		s.dim = 2
 	}
@@ -140,7 +141,8 @@ func (s ropeSettings) yarn() *nn.Rope {
 	if s.Bool("truncate", true) {
 		low, high = math.Floor(low), math.Ceil(high)
 	}
-	if low, high = max(low, 0), min(high, float64(s.dim-1)); low == high {
+	low, high = max(low, 0), min(high, float64(s.dim-1))
+	if low == high {
 		high += 0.001
 	}
 	return s.slowed(func(pair int, _ float64) float64 {

@@ -18,7 +18,8 @@ func smolLM3(b *builder) *nn.Model {
 	}
 	windows := b.slidingWindows(d.layers, b.window(0), func(layer int) bool { return b.Bool("use_sliding_window", false) && !rotates(layer) })
 	d.adjust = func(block *nn.Block, layer int, _ string) {
-		if block.Attention().Window = windows[layer]; !rotates(layer) {
+		block.Attention().Window = windows[layer]
+		if !rotates(layer) {
 			block.Attention().Rope = nil
 		}
 	}

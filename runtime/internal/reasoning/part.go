@@ -42,7 +42,8 @@ func (r *Reader) Tokens(part Part, length int) int {
 
 // Locate returns a part's tokens in the form of a hooks.Capture's. The sequence's length may be hooks.Open.
 func (r *Reader) Locate(part Part, back, length int) (first, end int, fromEnd bool) {
-	if first, end = r.thinking, min(r.answer, length); part == Answer {
+	first, end = r.thinking, min(r.answer, length)
+	if part == Answer {
 		first, end = r.answer, length
 	}
 	switch {

@@ -124,7 +124,8 @@ func (s *step) watch(captures []hooks.Capture, seen [][]hooks.Token, from int) {
 // readScratch counts what a formula's reads take for one token. The formula may be nil.
 func (s *step) readScratch(f *hooks.Formula) (bytes int64) {
 	for i := 0; f != nil && i < len(f.Reads); i++ {
-		if bytes += int64(len(f.Reads[i].EachPart())) * s.stack.HookBytes(f.Reads[i].Site); f.Reads[i].Site.OverKeys() {
+		bytes += int64(len(f.Reads[i].EachPart())) * s.stack.HookBytes(f.Reads[i].Site)
+		if f.Reads[i].Site.OverKeys() {
 			s.weightRows++
 		}
 	}

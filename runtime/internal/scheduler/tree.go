@@ -51,7 +51,8 @@ func (r *Runner) walk(ctx context.Context, scorings []*scoring, layer, exit int)
 		return slices.Equal(a.source, b.source) && slices.Equal(a.keys[:a.from], b.keys[:b.from])
 	})
 	decode := r.newStep(r.model.Decoder)
-	if decode.entry.Layer, decode.entry.Exit = layer, exit; layer > 0 {
+	decode.entry.Layer, decode.entry.Exit = layer, exit
+	if layer > 0 {
 		decode.rowBytes += inputWeight * 4 * int64(r.model.Decoder.Width()) // the states that they enter with
 	}
 	var ready []*node // the last is next

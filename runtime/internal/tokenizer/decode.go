@@ -127,7 +127,8 @@ func (s *Stream) Flush(text []byte) []byte { return s.release(text, len(s.pendin
 
 func (s *Stream) release(text []byte, n int) []byte {
 	d, start := &s.tokenizer.decoder, len(text)
-	if text = d.appendValid(text, s.pending[:n]); s.stripLeft > 0 {
+	text = d.appendValid(text, s.pending[:n])
+	if s.stripLeft > 0 {
 		var stripped string
 		stripped, s.stripLeft = d.stripStart(string(text[start:]), s.stripLeft)
 		text = append(text[:start], stripped...)

@@ -77,7 +77,8 @@ func (t *Tokenizer) addToken(token addedToken) {
 		return
 	}
 	var known bool
-	if token.id, known = t.tokenID(token.Content); !known {
+	token.id, known = t.tokenID(token.Content)
+	if !known {
 		token.id = int32(len(t.tokens))
 		t.tokens = append(t.tokens, token.Content)
 	}

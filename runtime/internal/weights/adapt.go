@@ -53,7 +53,8 @@ func (l Layout) Plain(name string) string {
 
 // NoteVocabulary names a tensor with a row for each token, and says whether it is tied to the token embedding.
 func (l *Loader) NoteVocabulary(name string, tied bool) {
-	if l.layout.Vocabulary = append(l.layout.Vocabulary, name); tied {
+	l.layout.Vocabulary = append(l.layout.Vocabulary, name)
+	if tied {
 		l.layout.Tied = append(l.layout.Tied, name)
 	}
 }

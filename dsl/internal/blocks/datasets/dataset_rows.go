@@ -184,7 +184,8 @@ func (t *tabulator) findColumns() {
 			if t.known[name] {
 				continue
 			}
-			if t.known[name], t.inFile = true, append(t.inFile, name); !t.declared {
+			t.known[name], t.inFile = true, append(t.inFile, name)
+			if !t.declared {
 				t.columns = append(t.columns, &datasetColumn{args: t.Args, name: name, from: name, optional: true})
 			}
 		}

@@ -76,7 +76,8 @@ func concatTables(a *step.Args, t *table.Table) (*table.Table, error) {
 			c.Append(&table.Column{Values: make([]any, len(ids)-len(c.Values))})
 		}
 	}
-	if t = tabular.Settled(table.New(ids).WithLineage(ids, sources)).With(columns...); a.Pending {
+	t = tabular.Settled(table.New(ids).WithLineage(ids, sources)).With(columns...)
+	if a.Pending {
 		t = t.Outline()
 	}
 	return t, nil

@@ -174,7 +174,8 @@ func (f *directionFile) place(name string) (*table.Tensor, error) {
 	if savedSite != "" && savedSite != t.Site {
 		return nil, fmt.Errorf("it was made at the site %s, not %s", savedSite, t.Site)
 	}
-	if t.Model.ID, t.Model.Source = f.metadata[name+".model"], f.metadata[name+".model_source"]; t.Model.ID != "" && !f.model.Awaited {
+	t.Model.ID, t.Model.Source = f.metadata[name+".model"], f.metadata[name+".model_source"]
+	if t.Model.ID != "" && !f.model.Awaited {
 		label, err := f.model.Label(f.Context)
 		if err != nil {
 			return nil, err

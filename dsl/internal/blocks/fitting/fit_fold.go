@@ -164,7 +164,8 @@ func (f *fitter) fitFold(fold int, trained, heldOut []int) (result fittedFold, e
 		return result, err
 	}
 	for i, t := range stored.Trained {
-		if t.IsShared, result.values[trainedParameters[i].Name] = true, t; len(t.Shape) == 0 {
+		t.IsShared, result.values[trainedParameters[i].Name] = true, t
+		if len(t.Shape) == 0 {
 			result.values[trainedParameters[i].Name] = table.Number(float64(t.Values()[0]))
 		}
 	}

@@ -221,7 +221,8 @@ func (p *prober) somePredictions(start, end int) *table.Table {
 	for _, c := range p.cohorts {
 		for n, candidate := range c.candidates {
 			first, last := max(start, 0), min(end, len(c.rows))
-			if start, end = start-len(c.rows), end-len(c.rows); first >= last {
+			start, end = start-len(c.rows), end-len(c.rows)
+			if first >= last {
 				continue
 			}
 			names := p.probeNames(c, n)

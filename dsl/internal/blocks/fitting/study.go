@@ -187,7 +187,8 @@ func (c *cohort) readClasses(values []any, least int, unsplit bool) (small []str
 		described := false
 		for fold := range c.targets {
 			t := c.newTarget(fold, labels)
-			if t.skipped = t.positives < least || t.negatives == 0; t.skipped && !described {
+			t.skipped = t.positives < least || t.negatives == 0
+			if t.skipped && !described {
 				text := fmt.Sprintf("%q has %d of the %d", class, t.positives, t.positives+t.negatives)
 				if !unsplit {
 					text += fmt.Sprintf(" that train fold %d", fold)

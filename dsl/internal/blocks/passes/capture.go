@@ -85,7 +85,8 @@ func (c *Capture) resolve(row int) (*rowCapture, *AttributeError) {
 	}
 	r := c.choices(row)
 	r.Site, r.Position, r.Offset, r.Encoder, r.Gradient = runtime.Site(c.String("site")), positions[0], c.Int("offset"), c.Bool("encoder"), c.Bool("gradient")
-	if r.Attended, m = c.attendedPositions(row); m != nil {
+	r.Attended, m = c.attendedPositions(row)
+	if m != nil {
 		return nil, m
 	}
 	if name := emptyChoice(r); name != "" {

@@ -105,7 +105,8 @@ func (c *Capture) labelled(row int, t *table.Tensor, model table.Model) any {
 }
 
 func (c *Capture) labelledValue(row int, t *table.Tensor, hasOneToken bool) any {
-	switch t.Site, t.Layers = string(c.values[row].Site), c.values[row].Layers; {
+	t.Site, t.Layers = string(c.values[row].Site), c.values[row].Layers
+	switch {
 	case !isOneToken(c.Rows[row].Position):
 	case !hasOneToken:
 		return nil // a model that does not think has no last token of its thinking
@@ -120,7 +121,8 @@ func (c *Capture) labelledValue(row int, t *table.Tensor, hasOneToken bool) any 
 // LabelAs names the site of a tensor in the layout of a capture, and with that its axes.
 func LabelAs(t *table.Tensor, site runtime.Site) {
 	_, columns := site.Axes()
-	if t.Site, t.ColumnAxis, t.Omitted = string(site), string(columns), nil; !site.Layered() {
+	t.Site, t.ColumnAxis, t.Omitted = string(site), string(columns), nil
+	if !site.Layered() {
 		t.Omitted = []string{table.LayerAxis}
 	}
 }

@@ -24,12 +24,15 @@ type edit struct {
 // resolve checks as much of a row's edit as is known.
 func (v *Intervention) resolve(row int) (e *edit, m *AttributeError) {
 	e = &edit{Edit: runtime.Edit{Action: operations[v.Operation], Offset: v.Int("offset"), Encoder: v.Bool("encoder")}}
-	if e.positions = []runtime.Position{runtime.All}; v.Tokens.isGiven() {
-		if e.positions, m = v.Tokens.positions(row); m != nil {
+	e.positions = []runtime.Position{runtime.All}
+	if v.Tokens.isGiven() {
+		e.positions, m = v.Tokens.positions(row)
+		if m != nil {
 			return nil, m
 		}
 	}
-	if e.Attended, m = v.attendedPositions(row); m != nil {
+	e.Attended, m = v.attendedPositions(row)
+	if m != nil {
 		return nil, m
 	}
 	tensor, _ := v.Operand.At(row).(*table.Tensor)

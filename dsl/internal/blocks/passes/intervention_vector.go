@@ -143,7 +143,8 @@ func (v *Intervention) addLayers(e *edit, t *table.Tensor) *AttributeError {
 			source.layer = part.layers[0]
 		}
 		if t.Shape[1] > 1 {
-			if source.slot = slices.Index(t.Layers, source.layer); part.layers == nil {
+			source.slot = slices.Index(t.Layers, source.layer)
+			if part.layers == nil {
 				return AttributeErrorf(v.Operation, "The site %q occurs once, but the vector has the layers %v.", e.Site, t.Layers)
 			} else if source.slot < 0 {
 				return AttributeErrorf(v.Operation, "Layer %d is edited, but the vector has only the layers %v.", source.layer, t.Layers)

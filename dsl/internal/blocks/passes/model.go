@@ -80,7 +80,8 @@ func ModelValues(model *step.Model, chat bool) map[string]cty.Value {
 	}
 	weights := map[string]cty.Value{}
 	for name, t := range model.Tensors().Tensors {
-		if weights[name] = (&lang.Tensor{Tensor: t, Origin: model.Origin()}).Value(); model.Awaited {
+		weights[name] = (&lang.Tensor{Tensor: t, Origin: model.Origin()}).Value()
+		if model.Awaited {
 			weights[name] = lang.Awaited(t.Shape()).Value()
 		}
 	}

@@ -156,7 +156,8 @@ func (p *place) check(whole runtime.Capture) *AttributeError {
 	}
 	part := runtime.Capture{Position: runtime.LastPrompt}
 	// In a mixture that has some dense layers, a site may be right only together with its layers.
-	if part.Site, part.Encoder, part.Layers = whole.Site, whole.Encoder, whole.Layers; p.model.CheckCapture(part) != nil {
+	part.Site, part.Encoder, part.Layers = whole.Site, whole.Encoder, whole.Layers
+	if p.model.CheckCapture(part) != nil {
 		part.Encoder, part.Layers = false, nil
 	}
 	for _, setting := range []struct {

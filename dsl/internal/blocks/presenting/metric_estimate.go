@@ -69,7 +69,8 @@ func estimateAll(a *step.Args, groups []*metricGroup) ([]map[string]any, error) 
 func (g *metricGroup) record(result *bootstrapped) map[string]any {
 	record, notes := map[string]any{}, []string{result.Undefined}
 	if e := result.Estimate; e != nil {
-		if record, notes[0] = tabular.EstimateRecord(*e), string(e.Gap); e.Gap == metric.OneCluster && g.Rows() > 1 {
+		record, notes[0] = tabular.EstimateRecord(*e), string(e.Gap)
+		if e.Gap == metric.OneCluster && g.Rows() > 1 {
 			notes = append(notes, "if they are independent, set cluster = row.row_id")
 		}
 	}

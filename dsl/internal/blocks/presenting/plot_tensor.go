@@ -47,7 +47,8 @@ func plotTensor(a *step.Args, figure *plot.Figure) (cells *table.Table, columns 
 	}
 	across, columns, ids := axes[len(axes)-1], map[string][]any{}, make([]string, len(values))
 	down, measure := "series", "y"
-	if figure.XLabel = cmp.Or(figure.XLabel, across.Name); figure.Kind == plot.Heatmap {
+	figure.XLabel = cmp.Or(figure.XLabel, across.Name)
+	if figure.Kind == plot.Heatmap {
 		down, measure, figure.YLabel = "y", "value", cmp.Or(figure.YLabel, axes[0].Name)
 	}
 	for i, value := range values {

@@ -162,7 +162,8 @@ func reportTable(b *step.Args) (*report.Table, error) {
 func shownTable(columns []*table.Column) *report.Table {
 	shown := &report.Table{}
 	for i, c := range columns {
-		if shown.Columns = append(shown.Columns, c.Name); i == 0 {
+		shown.Columns = append(shown.Columns, c.Name)
+		if i == 0 {
 			shown.Rows = make([][]any, len(c.Values))
 		}
 		for row, v := range c.Values {

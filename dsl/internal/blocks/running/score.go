@@ -179,7 +179,8 @@ func (s *scorer) readSettings() (fields []table.Field) {
 		fields = slices.Concat(fields, scoreTopFields)
 	}
 	if s.Bool("prefixes") || !s.Known("prefixes") {
-		if fields = slices.Concat(fields, scorePrefixFields); s.Bool("prefixes") && !s.Has("top") {
+		fields = slices.Concat(fields, scorePrefixFields)
+		if s.Bool("prefixes") && !s.Has("top") {
 			s.Errorf("prefixes", "Missing required argument", `"prefixes" needs "top".`)
 		}
 	}
@@ -316,7 +317,8 @@ func (s *scorer) spelling(c continuation) (string, error) {
 func (s *scorer) score(row int, stored *scored) map[string]any {
 	score := map[string]any{}
 	mean := func(sign float64, terms []float32) any { return table.Number(sign * sum(terms) / float64(len(terms))) }
-	if s.hooks.AddTo(score, row, stored.Captures); len(stored.IDs) == 0 {
+	s.hooks.AddTo(score, row, stored.Captures)
+	if len(stored.IDs) == 0 {
 		return score
 	}
 	logProbs, kl := converted[float32](stored.LogProbs), converted[float32](stored.KL)

@@ -62,7 +62,8 @@ func buildSimilarity(a *step.Args) (step.Result, error) {
 	}
 	rows := make([]comparison, over.Len())
 	for row := range rows {
-		if rows[row] = (comparison{texts[row].(string), step.Items[string](lists[row])}); rows[row].references == nil {
+		rows[row] = (comparison{texts[row].(string), step.Items[string](lists[row])})
+		if rows[row].references == nil {
 			return step.Result{}, lang.Errorf(references.Range(), "Missing value", "There is no reference for %s. Filter such rows out.", lang.DescribeRow(over, row))
 		}
 	}

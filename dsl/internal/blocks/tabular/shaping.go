@@ -36,7 +36,8 @@ func Shaped(schema *step.Schema) *step.Schema {
 		}
 		return results, err
 	}
-	if outer.Build, outer.BuildAll = nil, buildAll; inner.Build != nil {
+	outer.Build, outer.BuildAll = nil, buildAll
+	if inner.Build != nil {
 		outer.Build, outer.BuildAll = (&step.Schema{BuildAll: buildAll}).BuildOne, nil
 	}
 	return &outer
