@@ -55,9 +55,13 @@ func TestFormatConformance(t *testing.T) {
 }
 
 func TestConformance(t *testing.T) {
+	cases := slices.Concat(conformance.Cases(kernels.F32), conformance.ExpertCases(kernels.F32), conformance.MXFP4Cases(kernels.F32))
+	for i, c := range cases {
+		cases[i] = c.Remember(kernels.F32) // the plain device takes most of the time
+	}
 	eachLevel(t, func(t *testing.T, l *simd.Level) {
 		d := openLevel(t, l, Options{Threads: 3})
-		for _, c := range slices.Concat(conformance.Cases(kernels.F32), conformance.ExpertCases(kernels.F32), conformance.MXFP4Cases(kernels.F32)) {
+		for _, c := range cases {
 			if c.Class == conformance.Wide && testing.Short() {
 				continue
 			}
