@@ -53,7 +53,7 @@ func only(v, like any) any {
 func TestTheGalleryMatchesPyTorch(t *testing.T) {
 	var cases map[string]galleryCase
 	must(0, json.Unmarshal(must(os.ReadFile("testdata/gallery.json")), &cases))
-	equal(t, "specs", len(cases), 9)
+	equal(t, "specs", len(cases), 11)
 	for name, c := range cases {
 		if lines := bytes.Count(must(os.ReadFile("../experiments/"+name+".hcl")), []byte("\n")); lines >= 120 {
 			t.Errorf("%s.hcl has %d lines, and should have under 120", name, lines)

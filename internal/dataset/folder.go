@@ -52,7 +52,7 @@ func FolderFiles(folder, format string) ([]string, error) {
 		return nil, err
 	case len(found) == 0:
 		return nil, fmt.Errorf("the folder %s has no file of a format that can be read: %s", folder, strings.Join(Formats(), ", "))
-	case format == "paragraphs":
+	case format == "paragraphs" || format == "document":
 		format = "txt"
 	case format == "" && len(found) > 1:
 		return nil, fmt.Errorf("the folder %s has %s files: choose one format, or name the files", folder, strings.Join(found, " and "))

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"strings"
@@ -13,9 +14,9 @@ type plainDecoder struct {
 	columns    []string
 }
 
-func newPlainDecoder(source io.Reader, options Options, paragraphs bool) (decoder, error) {
+func newPlainDecoder(source io.Reader, options Options, paragraphs bool) *plainDecoder {
 	columns := []string{newSpellings(options.Columns).respell("text")}
-	return &plainDecoder{newCursor(newTextReader(source)), paragraphs, columns}, nil
+	return &plainDecoder{newCursor(newTextReader(source)), paragraphs, columns}
 }
 
 func (d *plainDecoder) next() (Record, error) {
@@ -37,4 +38,22 @@ func (d *plainDecoder) next() (Record, error) {
 			return Record{Line: d.rowLine, Columns: d.columns, Values: []any{text}}, nil
 		}
 	}
+}
+
+// A documentDecoder makes one row of a whole file, with its white space as it is.
+type documentDecoder struct{ *plainDecoder }
+
+func newDocumentDecoder(source io.Reader, options Options) (decoder, error) {
+	return &documentDecoder{newPlainDecoder(source, options, false)}, nil
+}
+
+func (d *documentDecoder) next() (Record, error) {
+	var text strings.Builder
+	for d.startRow(); d.char != endOfText; d.advance() {
+		text.WriteRune(d.char)
+	}
+	if d.fault != nil || strings.TrimFunc(text.String(), isBlank) == "" {
+		return Record{}, cmp.Or(d.fault, io.EOF)
+	}
+	return Record{Line: d.rowLine, Columns: d.columns, Values: []any{text.String()}}, nil
 }

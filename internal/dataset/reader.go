@@ -89,8 +89,9 @@ var formats = map[string]format{
 	"parquet":    {newDecoder: newParquetDecoder},
 	"csv":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newCSVDecoder(r, o, ',') }, header: true},
 	"tsv":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newCSVDecoder(r, o, '\t') }, header: true},
-	"txt":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newPlainDecoder(r, o, false) }},
-	"paragraphs": {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newPlainDecoder(r, o, true) }},
+	"txt":        {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newPlainDecoder(r, o, false), nil }},
+	"paragraphs": {newDecoder: func(r io.Reader, o Options) (decoder, error) { return newPlainDecoder(r, o, true), nil }},
+	"document":   {newDecoder: newDocumentDecoder},
 }
 
 // decompress undoes the compression that a file's last extension names, and returns the extension under it.

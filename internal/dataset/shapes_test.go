@@ -88,6 +88,7 @@ func TestGivenHeader(t *testing.T) {
 func TestPlainText(t *testing.T) {
 	const text = "\uFEFF \r\n one \r\n  two\n \n\n[\"three\"]"
 	expectWith(t, "a.txt", text, Options{}, object{"text": "one"}, object{"text": "two"}, object{"text": `["three"]`})
+	expectWith(t, "a.raw", text, Options{Format: "document"}, object{"text": " \n one \n  two\n \n\n[\"three\"]"})
 	records := expectWith(t, "a.md", text, Options{Format: "paragraphs"}, object{"text": "one\n  two"}, object{"text": `["three"]`})
 	if records[0].Line != 2 || records[1].Line != 6 {
 		t.Errorf("lines %d and %d", records[0].Line, records[1].Line)

@@ -4,7 +4,7 @@
     python verify/python/check_gallery.py --fixture
 
 This runs each spec, works its outputs out again, and prints the greatest difference. It exits 1 if a text differs, or
-a number by more than 0.001, or by that share of a number above 1. With --fixture it runs them all on the tiny models,
+a number by more than 0.001, or by that share of a number above 1. With --fixture it runs them on the tiny models,
 and writes what the references gave to dsl/testdata/gallery.json for the Go tests. Run it from the repository's root.
 """
 
@@ -15,13 +15,16 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from gallery_benchmarks import lambada, perplexity
 from gallery_circuits import induction, ioi, laser
 from gallery_decoding import context_decoding, dola
 from gallery_fitting import ccs, das, sae, tuned_lens
 from gallery_run import Run
 
 TOLERANCE = 1e-3
-REFERENCES = {f.__name__: f for f in (ioi, sae, ccs, dola, tuned_lens, das, context_decoding, induction, laser)}
+SPECS = (ioi, sae, ccs, dola, tuned_lens, das, context_decoding, induction, laser, lambada, perplexity)
+REFERENCES = {f.__name__: f for f in SPECS}
+FIXTURE = Path("dsl/testdata/gallery.json")
 GPT2, LLAMA = "verify/testdata/models/gpt2", "verify/testdata/models/llama"
 TINY = {
     "ioi": {"model": GPT2, "dataset": "dsl/testdata/ioi.jsonl"},
@@ -33,6 +36,14 @@ TINY = {
     "context_decoding": {"model": LLAMA, "limit": "2", "alphas": "[0, 4]"},
     "induction": {"model": GPT2, "limit": "2", "length": "6", "heads": "2"},
     "laser": {"model": GPT2, "limit": "2", "layer": "0", "shares": "[0.25, 1]", "template": "%s is in"},
+    "lambada": {"model": GPT2, "limit": "3"},
+    "perplexity": {
+        "model": GPT2,
+        "dataset": "dsl/testdata/lines.txt",
+        "window": "16",
+        "stride": "12",
+        "line_separator": "\n\n",
+    },
 }
 
 
@@ -55,7 +66,7 @@ def main() -> None:
     parser.add_argument("--lmx", default="bin/lmx")
     parser.add_argument("--fixture", action="store_true")
     args = parser.parse_args()
-    cases, worst = {}, 0.0
+    cases, worst = json.loads(FIXTURE.read_text()), 0.0
     for name in args.specs:
         run = Run(args.lmx, name, dict(TINY[name]) if args.fixture else dict(v.split("=", 1) for v in args.var))
         want = REFERENCES[name](run)
@@ -65,7 +76,7 @@ def main() -> None:
             print(f"{name}: {output} differs by at most {gap:.1e}")
         cases[name] = {"variables": run.variables, "replaced": run.replaced, "added": run.added, "outputs": want}
     if args.fixture:
-        Path("dsl/testdata/gallery.json").write_text(json.dumps(cases, separators=(",", ":")) + "\n")
+        FIXTURE.write_text(json.dumps(cases, separators=(",", ":")) + "\n")
     sys.exit(worst > TOLERANCE)
 
 
