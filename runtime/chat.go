@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"unicode"
+	"unicode/utf8"
 
 	"lmx/runtime/internal/chat"
 	"lmx/runtime/internal/tokenizer"
@@ -59,6 +61,15 @@ func lazyChatFormat(source string, t *tokenizer.Tokenizer, load func() (*chat.Te
 type chatSource struct {
 	literals tokenizer.Literals // where the messages spell control tokens
 	controls tokenizer.Controls // those that stay text in what follows
+	gap      func() string      // the template's white space before a new reply; nil if a message is continued
+}
+
+// asReply starts a new reply as the template would, and so as the model learnt to. One that has its own white space is left alone.
+func (c *chatSource) asReply(text string) string {
+	if first, _ := utf8.DecodeRuneInString(text); c == nil || c.gap == nil || unicode.IsSpace(first) {
+		return text
+	}
+	return c.gap() + text
 }
 
 // EncodeChat renders messages with the model's chat template, up to where the assistant writes: the start of its
@@ -101,15 +112,17 @@ func (t *Tokenizer) EncodeChatWith(messages []Message, options ChatOptions) (Inp
 
 	var text string
 	last := len(messages) - 1
+	source := &chatSource{controls: controls(last)}
 	if messages[last].Role == "assistant" && !messages[last].Closed {
 		text, err = format.Continue(conversation)
 	} else {
 		text, err = format.Render(conversation, true)
+		marked := text
+		source.gap = sync.OnceValue(func() string { return format.Gap(conversation, marked) })
 	}
 	if err != nil {
 		return Input{}, err
 	}
-	source := &chatSource{controls: controls(last)}
 	text, source.literals = marker.Unmark(text)
 	input := t.input(text, t.inner.EncodeChat(text, source.literals))
 	input.chat = source

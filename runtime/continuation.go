@@ -67,7 +67,7 @@ func (m *Model) follow(prompt, continuation []int32) scheduler.ScoreRequest {
 
 // join tokenizes a decoder's prompt and its continuation as one text.
 func (m *Model) join(prompt Input, continuation string) (scheduler.ScoreRequest, error) {
-	whole := m.encodeTogether(prompt, continuation)
+	whole := m.encodeTogether(prompt, prompt.chat.asReply(continuation))
 	boundary, end := utf8.RuneCountInString(prompt.Text), endOfText(whole.Offsets)
 	first := slices.IndexFunc(whole.Offsets, func(offsets [2]int) bool { return offsets[1] > boundary })
 	switch {

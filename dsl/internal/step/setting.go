@@ -85,6 +85,14 @@ func usesRow(expr hcl.Expression) bool {
 	return slices.ContainsFunc(expr.Variables(), func(t hcl.Traversal) bool { return t.RootName() == lang.RowVariable })
 }
 
+// NullForAnyRow reports whether a per-row attribute is null whatever the row, as model.lm.chat ? null : row.text may be.
+func (a *Args) NullForAnyRow(name string) bool {
+	scope := a.Scope.NewChild()
+	scope.Variables = map[string]cty.Value{lang.RowVariable: cty.DynamicVal}
+	v, diags := a.Expr(name).Value(scope)
+	return !diags.HasErrors() && v.IsNull()
+}
+
 // Settled reports whether an attribute refers to no result that is still to come.
 func (a *Args) Settled(name string) bool {
 	if !a.Pending || a.Expr(name) == nil {

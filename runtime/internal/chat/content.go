@@ -47,6 +47,19 @@ func (t *Template) Continue(c *Conversation) (string, error) {
 	return strings.TrimRight(prompt[:at], pythonSpace), nil
 }
 
+// Gap returns the white space that the template writes between a prompt and the assistant's reply, such as the space after
+// Llama 2's [/INST]. The prompt is the conversation as Render wrote it, with the generation prompt.
+func (t *Template) Gap(c *Conversation, prompt string) string {
+	reply, _ := NewConversation([]Message{{Role: "assistant", Content: continueTag}}, nil, nil) // only fields, tools and variables can be refused
+	replied, err := t.Render(&Conversation{slices.Concat(c.messages, reply.messages), c.variables}, false)
+	rest, follows := strings.CutPrefix(replied, prompt)
+	gap, _, found := strings.Cut(rest, strings.TrimSpace(continueTag))
+	if err != nil || !follows || !found || strings.Trim(gap, pythonSpace) != "" {
+		return ""
+	}
+	return gap
+}
+
 // Samples returns some short chats as the template sets them out. They show how it marks the turns of each role that it takes.
 func (t *Template) Samples() (chats []string) {
 	for _, roles := range []string{"user", "system user", "user assistant user", "user assistant tool"} {

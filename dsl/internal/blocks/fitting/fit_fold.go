@@ -85,7 +85,7 @@ func (f *fitter) passVariables() map[string]cty.Value {
 func (l *fitLoss) key(row int) store.Key {
 	settings := l.rows[row].AppendSettings(nil, row)
 	if l.prompts != nil {
-		settings = append(settings, l.prompts.Keys[row], l.continuations[row], l.hooks.RowSettings(row))
+		settings = append(settings, l.prompts.ContinuedKey(row), l.continuations[row], l.hooks.RowSettings(row))
 	}
 	return store.KeyOf(settings)
 }

@@ -163,7 +163,11 @@ func (l *lessons) holdOutCopies() error {
 // key covers the rows, once examples has evaluated them.
 func (l *lessons) key() store.Key {
 	if l.prompts != nil {
-		return store.KeyOf(l.values, l.prompts.Keys)
+		keys := make([]store.Key, l.over.Len())
+		for row := range keys {
+			keys[row] = l.prompts.ContinuedKey(row)
+		}
+		return store.KeyOf(l.values, keys)
 	} else if start := passes.ReadStart(l.Args); start != nil {
 		return store.KeyOf(l.values, *start)
 	}

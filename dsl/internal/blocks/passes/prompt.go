@@ -17,6 +17,8 @@ import (
 // PromptVersion is in the keys of the prompts that lmx adds tokens to: chats, and empty text.
 const PromptVersion = "prompt 1"
 
+const replyVersion = "reply 1"
+
 var (
 	TextOrIDs = lang.Either(lang.String, lang.TokenIDs)
 
@@ -57,9 +59,13 @@ func ReadPrompts(a *step.Args, over *table.Table) *Prompts {
 		Attribute: "prompt", Chat: a.Bool("chat"), closed: !a.Bool(ContinueAttribute.Name), ParsesControls: a.Bool(ControlAttribute.Name),
 		start: ReadStart(a), tools: a.Row("tools", over), Variables: a.Row(VariablesAttribute.Name, over), Over: over,
 	}
-	if a.Has("prompt") == a.Has("messages") {
+	hasPrompt, hasMessages := a.Has("prompt"), a.Has("messages")
+	if hasPrompt && hasMessages { // one spec may serve both chat models and others
+		hasPrompt, hasMessages = !a.NullForAnyRow("prompt"), !a.NullForAnyRow("messages")
+	}
+	if hasPrompt == hasMessages {
 		a.Errorf("", "Invalid prompt", "Give exactly one of \"prompt\" and \"messages\".")
-	} else if a.Has("messages") {
+	} else if hasMessages {
 		p.Attribute, p.Chat = "messages", true
 	}
 	if p.Chat && p.start != nil {
@@ -111,6 +117,14 @@ func (p *Prompts) Evaluate() error {
 		}
 	}
 	return nil
+}
+
+// ContinuedKey is a row's key for the steps that put a continuation after it. A new reply starts as the template starts one.
+func (p *Prompts) ContinuedKey(row int) store.Key {
+	if m := p.rows[row].messages; len(m) > 0 && (m[len(m)-1].Role != "assistant" || p.closed) {
+		return store.KeyOf(replyVersion, p.Keys[row])
+	}
+	return p.Keys[row]
 }
 
 func (r prompt) hasOptions() bool { return len(r.options.Tools)+len(r.options.Variables) > 0 }

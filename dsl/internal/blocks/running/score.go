@@ -61,7 +61,7 @@ var ScoreBlock = &step.Schema{
 		tabular.OverAttribute, passes.SweepAttribute,
 		{Name: "model", Type: passes.ModelType, Required: true, Doc: "A model that generates."},
 		passes.PromptAttribute, passes.StartAttribute, passes.ChatAttribute, passes.MessagesAttribute, passes.ToolsAttribute, passes.VariablesAttribute, passes.ContinueAttribute, passes.ControlAttribute,
-		{Name: "continuation", Type: passes.TextOrIDs, PerRow: true, Doc: "Tokenized together with the prompt, so it usually starts with a space. To score a whole text, give it here after an empty prompt: its first token then follows the model's start token. Token ids are used as they are."},
+		{Name: "continuation", Type: passes.TextOrIDs, PerRow: true, Doc: "Tokenized together with the prompt, so after plain text it usually starts with a space. A reply to a chat needs none: it gets any that the template writes. To score a whole text, give it here after an empty prompt: its first token then follows the model's start token. Token ids are used as they are."},
 		{Name: "choices", Type: lang.ListOf(passes.TextOrIDs), PerRow: true, Doc: "Several continuations. The column is then a list, in the same order."},
 		{Name: "max_tokens", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Scores only the first tokens of a continuation."},
 		{Name: "window", Type: lang.Whole, Bound: step.AtLeast(2), Doc: "Scores a long text in pieces of this many tokens. Each scores those past the end of the one before, but never its own first. It takes no captures, and only edits of all tokens."},
@@ -240,7 +240,7 @@ func (s *scorer) job(columnType table.Type) (*passes.Job[runtime.ScoreRequest, r
 		if c.ids != nil {
 			written = c.ids
 		}
-		j.Keys = append(j.Keys, store.KeyOf(s.prompts.Keys[c.row], written, s.hooks.RowSettings(c.row)))
+		j.Keys = append(j.Keys, store.KeyOf(s.prompts.ContinuedKey(c.row), written, s.hooks.RowSettings(c.row)))
 		j.PromptKeys = append(j.PromptKeys, s.prompts.Keys[c.row])
 	}
 	j.Request = func(item int, shared *passes.Window) (r runtime.ScoreRequest, err error) {
