@@ -98,4 +98,14 @@ func TestFamiliarityFollowsFromItsTables(t *testing.T) {
 		equal(t, "strength 0 flips", row["alpha"] == 0.0 && row["flipped"] == true, false)
 	}
 	equal(t, "empty groups", r.outputs["empty_groups"], []any{"Known facts, greedy rule", "Unknown facts, greedy rule"})
+	equal(t, "the figure of flips against consistency", strings.Contains(string(r.file("report.html")), "Target object"), true)
+
+	// A random model never begins with Yes or No, so the paper's rule leaves nothing to edit.
+	greedy := l.apply(familiaritySpec, append(vars, "rule=Greedy")...)
+	equal(t, "by the greedy rule", []any{greedy.outputs["judgement_accuracy"], greedy.outputs["flip_rate_target"]}, []any{0.0, nil})
+	equal(t, "the layers that are edited", slices.Compact(l.apply(familiaritySpec, append(vars, "layers=[1]")...).column("score.strength", "layer")), []any{1.0})
+
+	// Nor does it recall an object at the subject, so the control must fail.
+	_, err := l.try("../experiments/controls/familiarity.hcl", vars[:len(vars)-1]...)
+	mentions(t, err, "20 times less likely")
 }

@@ -34,6 +34,7 @@ func TestTheLastReleasesSpecsStillRun(t *testing.T) {
 	extract := exec.CommandContext(t.Context(), "tar", "-x", "-C", l.dir)
 	extract.Stdin = bytes.NewReader(archive)
 	must(0, extract.Run())
+	corrected := []string{"narrativity"} // their methods have changed, and so have their figures
 	llama, judge := "model="+modelsDir+"/llama", "judge="+modelsDir+"/deberta-v3"
 	for name, vars := range map[string][]string{
 		"sep": {llama, judge, "limit=12", "samples=2", "max_tokens=2"}, "sep_transfer": {llama, judge, "limit=12", "samples=2", "max_tokens=1", "shots=1"},
@@ -45,7 +46,12 @@ func TestTheLastReleasesSpecsStillRun(t *testing.T) {
 		"iti_judged": {llama, "judge_model=" + modelsDir + "/bart-classifier", "limit=2", "fit_questions=8", "judge_rows=16", "preface=", "shots=1", "max_tokens=2"},
 	} {
 		released, current := l.apply(filepath.Join(l.dir, "experiments", name+".hcl"), vars...), l.apply("../experiments/"+name+".hcl", vars...)
-		equal(t, "the outputs of "+name, current.outputs, released.outputs, cmpopts.EquateApprox(0, 1e-12))
+		for output, want := range released.outputs {
+			got, kept := current.outputs[output]
+			if equal(t, name+" keeps the output "+output, kept, true); !slices.Contains(corrected, name) {
+				equal(t, name+"'s "+output, got, want, cmpopts.EquateApprox(0, 1e-12))
+			}
+		}
 	}
 }
 

@@ -4,6 +4,7 @@
 #   lmx apply experiments/familiarity.hcl --var-file experiments/paper/familiarity.vars.hcl
 
 model = "meta-llama/Llama-3.1-8B"
+rule  = "Greedy" # the judgement is the likeliest first token
 
 dataset        = "https://raw.githubusercontent.com/prust/wikipedia-movie-data/91ae721d3672/movies-2000s.json"
 subject_column = "cast"

@@ -1,40 +1,19 @@
-# The settings, data and figures of familiarity.hcl.
-variable "model" { default = "HuggingFaceTB/SmolLM2-135M-Instruct" }
+# The settings and figures of familiarity.hcl. Those of the facts are in recalled_facts.hcl.
 variable "dataset" { default = "data/cities.csv" }
-variable "records" { default = null }             # where the facts are in nested JSON
-variable "subject_column" { default = "subject" } # may hold a list, such as a film's cast
-variable "object_column" { default = "object" }
-variable "relation" { default = "is located in the country of" }
-variable "quote" { default = "" } # around the object
-variable "question" { default = "Question: Are you familiar with this statement? Answer with Yes or No.\nStatement:" }
-variable "limit" { default = 1000 }      # subjects
-variable "min_subjects" { default = 12 } # known, for each object
+variable "rule" { # for the edits and the headlines
+  default = "Margin"
+  one_of  = ["Margin", "Greedy"]
+}
+variable "layers" { # to edit; by default, all
+  type    = list(number)
+  default = null
+}
 variable "group_limit" { default = 100 } # edited facts, of each of the known and the unknown
-variable "alpha" { default = 1 }
 variable "strengths" { default = [0, 0.25, 0.5, 0.75, 1] }
-variable "max_tokens" { default = 8 }
-variable "seed" { default = 0 }
-experiment { seed = var.seed }
-model "lm" { source = var.model }
 locals {
-  open   = var.quote == "" ? "" : " ${var.quote}"
-  space  = var.quote == "" ? " " : ""
-  ending = var.quote == "" ? "^($|[^\\pL\\pN])" : "^[.,]?$"
-}
-dataset "facts" {
-  source  = var.dataset
-  records = var.records
-  column  = { subjects = { from = var.subject_column, type = list(string) }, object = { from = var.object_column, type = string } }
-}
-table "subjects" {
-  over      = dataset.facts
-  cross     = { subject = row.subjects }
-  group_by  = { subject = row.subject }
-  aggregate = { truths = distinct(row.object) }
-}
-table "asked" {
-  over  = table.subjects
-  limit = var.limit
+  layers = var.layers == null ? range(model.lm.layers) : var.layers
+  groups = ["Known", "Unknown"]
+  edited = [for group in local.groups : group if length(rows(table.trials, { group = group, tested = true })) > 0]
 }
 
 plot "consistency" {
@@ -54,41 +33,63 @@ metric "objects" {
 }
 plot "objects" { over = metric.objects }
 metric "layers" {
-  over   = score.layers
-  filter = row.tested
-  score  = { flip_rate = row.flipped }
-  by     = { rule = row.rule, group = row.group, edited = row.edited, layer = row.layer }
+  over    = score.layers
+  filter  = row.tested
+  score   = { flip_rate = row.flipped }
+  by      = { group = row.group, edited = row.edited, layer = row.layer }
+  cluster = row.subject
 }
 plot "layers" {
-  for_each = local.panels
+  for_each = local.groups
   over     = metric.layers
-  filter   = [row.rule, row.group] == each.value
-  title    = each.key
+  filter   = row.group == each.key
+  title    = "${each.key} facts"
 }
 plot "strength" {
   for_each = ["Flip rate", "Consistency"]
   over     = metric.strength
-  filter   = row.name == each.key && row.rule == "Margin" && row.group != "Both"
+  filter   = row.name == each.key && row.group != "Both"
+}
+plot "flips_by_consistency" {
+  for_each = local.groups
+  over     = metric.strength
+  filter   = row.name == "Flip rate" && row.group == each.key
+  kind     = "scatter"
+  x        = lookup(metric.strength, { name = "Consistency", group = row.group, edited = row.edited, alpha = row.alpha }).value
+  y        = row
+  series   = "${row.edited} object"
+  title    = "${each.key} facts"
+  x_label  = "Mean log-probability of the object"
+  y_label  = "Flip rate"
 }
 report {
   title = "Judging familiarity"
   description = (length(table.facts) > 0
-    ? "${length(table.facts)} facts and false pairs, of ${length(table.objects)} objects. Headlines use the margin rule."
+    ? "${length(table.facts)} facts and false pairs, of ${length(table.objects)} objects. Headlines use the ${lower(var.rule)} rule."
     : join(" ", ["There is nothing to judge: that needs two objects which the model gives for ${var.min_subjects} subjects each,",
   "and there are ${length(table.objects)}. Try another relation, more subjects or a lower min_subjects."]))
   headline "Judgement accuracy" { value = local.accuracy }
-  headline "Majority baseline" { value = local.baseline }
+  headline "Its null: each object's majority" { value = local.baseline }
+  headline "Consistency as a sign of Yes" {
+    value = metric.consistency.estimate
+    note  = "An AUROC, whose null is 0.5."
+  }
   headline "Flip rate, target object" { value = local.flips.Target }
-  headline "Flip rate, random object" { value = local.flips.Random }
+  headline "Its null: another object" { value = local.flips.Random }
+  headline "Target minus another" { value = local.flips.Target.difference }
   section "Judgements" { metrics = { Accuracy = metric.accuracy } }
   section "Consistency, by what the model said" { plot = values(plot.consistency) }
   section "Reading the object at the subject's last token" { plot = plot.objects }
   section "Flips by layer" {
     text = join("\n\n", [for name in local.empty : "${name}: this group is empty, since none was judged correctly."])
-    plot = [for name, figure in plot.layers : figure if !contains(local.empty, name)]
+    plot = [for group in local.edited : plot.layers[group]]
   }
   section "Flips by strength" {
     text = "Each fold edits the layer that its validation rows chose: ${join(", ", distinct(rows(score.strength)[*].layer))}."
     plot = [plot.strength["Flip rate"], plot.strength["Consistency"]]
+  }
+  section "Flips against consistency" {
+    text = "Each point is one strength. If consistency alone decides the judgement, the points of both edits lie on one curve."
+    plot = [for group in local.edited : plot.flips_by_consistency[group]]
   }
 }

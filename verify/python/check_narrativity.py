@@ -61,8 +61,8 @@ def main() -> None:
         text = "\n\n".join(filter(None, [row["passage"], row["noise"]]))
         prompt = manifest["variables"]["template"] % (text, row["question"]["statement"])
         if chat := tokenizer.chat_template is not None:
-            messages = [{"role": "user", "content": prompt}]
-            prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
+            messages = [{"role": "user", "content": prompt}, {"role": "assistant", "content": "Answer:"}]
+            prompt = tokenizer.apply_chat_template(messages, continue_final_message=True, tokenize=False)
         else:
             prompt += "\nAnswer:"
         labels = {e: occurrences(prompt, [event[e] for event in row["events"]], row["passage"]) for e in ELEMENTS}
@@ -73,7 +73,11 @@ def main() -> None:
         ours = true["attention"]["shares"]
         worst_share = max(worst_share, *(abs(ours[label] - share) for label, share in shares.items()))
         worst_sum = max(worst_sum, abs(sum(ours.values()) - 1))
-        margin = float(logits[true["ids"][0]] - logits[false["ids"][0]])
+        first_true, first_false = (
+            tokenizer(f"{prompt} {answer}", add_special_tokens=not chat).input_ids[len(encoding.input_ids)]
+            for answer in ("True", "False")
+        )
+        margin = float(logits[first_true] - logits[first_false])
         worst_margin = max(worst_margin, abs(margin - true["log_probs"][0] + false["log_probs"][0]))
 
     print(f"{len(rows)} questions. Largest differences: {worst_share:.2g} in a share, {worst_margin:.2g} in a margin.")
