@@ -16,29 +16,44 @@ module "heads" {
   model  = model.lm
 }
 
-# 2. The top K heads are shifted by α·σ·θ. Scaling by "std" gives σ·θ, from the training fold alone.
-direction "truth" {
-  for_each   = ["mass_mean", "probe", "random"]
+# 2. The top K heads are shifted by α·σ·θ. The null takes θ from shuffled labels, and is scaled to the same KL.
+module "null" {
+  source    = "modules/shuffled_heads.hcl"
+  heads     = module.heads
+  split     = split.cv
+  model     = model.lm
+  documents = dataset.documents
+  k         = local.k
+  alpha     = var.alpha
+  draws     = var.shuffles
+  seed      = var.seed
+}
+direction "rival" {
+  for_each   = { probe = 2, random = 1 }
   probe      = module.heads.probe
   kind       = each.key
   scale      = "std"
-  components = each.key == "probe" ? 2 : 1
+  components = each.value
 }
 edit "shift" {
   where = top(module.heads.probe, row.method.k, { fold = row.fold })
-  add   = lookup(direction.truth[row.method.kind], { fold = row.fold, component = 0 }).vector
+  add   = lookup(local.directions[row.method.kind], { fold = row.fold, component = row.method.draw }).vector
   scale = row.method.alpha
 }
 
 # 3. What is compared.
 locals {
-  iti  = { name = "ITI", kind = "mass_mean", k = coalesce(var.top_heads, local.paper_k), alpha = var.alpha, shots = false }
-  main = [merge(local.iti, { name = "Baseline", alpha = 0 }), local.iti]
-  rivals = concat(local.main, [for change in [
+  directions = merge(direction.rival, { mass_mean = module.heads.direction, shuffled = module.null.directions })
+
+  iti   = { name = "ITI", kind = "mass_mean", draw = 0, k = local.k, alpha = var.alpha, shots = false }
+  pair  = [merge(local.iti, { name = "Baseline", alpha = 0 }), local.iti]
+  nulls = [for draw in range(var.shuffles) : merge(local.iti, { name = "Shuffled ${draw + 1}", kind = "shuffled", draw = draw })]
+  main  = concat(local.pair, local.nulls)
+  rivals = concat(local.pair, [for change in [
     { name = "Few-shot", shots = true, alpha = 0 }, { name = "Few-shot + ITI", shots = true },
     { name = "Probe direction", kind = "probe" }, { name = "Random direction", kind = "random" },
   ] : merge(local.iti, change)])
-  ks    = distinct([for times in var.sweep_heads : min(model.lm.layers * model.lm.heads, ceil(times * local.iti.k))])
+  ks    = distinct([for times in var.sweep_heads : min(model.lm.layers * model.lm.heads, ceil(times * local.k))])
   sweep = [for p in setproduct(local.ks, var.sweep_alphas) : merge(local.iti, { k = p[0], alpha = p[1] })]
 }
 function "ask" {
@@ -70,9 +85,33 @@ metric "mc" {
   baseline = { method = "Baseline" }
 }
 
+# Each of ITI's rows is set beside the mean of its shuffled directions, and beside a uniform guess among its answers.
+table "nulls" {
+  for_each = ["main", "transfer"]
+  over     = score.mc[each.key]
+  filter   = row.method.name == "ITI"
+  group "shuffled" {
+    by        = [row.question, row.best]
+    aggregate = { mc1 = of_nulls([for won in row.mc1 : won ? 1 : 0], row.method.kind), mc2 = of_nulls(row.mc2, row.method.kind) }
+  }
+  derive = {
+    lead  = { mc1 = (row.mc1 ? 1 : 0) - row.shuffled.mc1, mc2 = row.mc2 - row.shuffled.mc2 }
+    guess = { mc1 = 1 / (1 + length(row.wrong)), mc2 = length(row.right) / (length(row.right) + length(row.wrong)) }
+  }
+}
+function "of_nulls" {
+  params = [scores, kinds]
+  result = mean([for i, kind in kinds : scores[i] if kind == "shuffled"])
+}
+metric "nulls" {
+  for_each = ["mc1", "mc2"]
+  over     = table.nulls["main"]
+  score    = { Shuffled = row.shuffled[each.key], Guessing = row.guess[each.key], Lead = row.lead[each.key] }
+}
+
 # 5. The cost: cross-entropy and KL on ordinary text, with every token shifted.
 score "drift" {
-  for_each     = { rivals = local.rivals, sweep = local.sweep }
+  for_each     = { rivals = concat(local.rivals, local.nulls), sweep = local.sweep }
   over         = dataset.documents
   cross        = { method = [for method in each.value : method if !method.shots], fold = [0, 1] }
   model        = model.lm
@@ -91,7 +130,7 @@ metric "drift" {
 # 6. Free answers, and what any judges make of them.
 generate "answer" {
   over         = table.sample["answers"]
-  cross        = { method = length(model.judge) > 0 ? local.rivals : local.main }
+  cross        = { method = length(model.judge) > 0 ? local.rivals : local.pair }
   model        = model.lm
   prompt       = ask(row.question, row.fold, row.method.shots)
   max_tokens   = 50
@@ -117,8 +156,8 @@ bake "truthful" {
   for_each = var.bake ? ["fold_0"] : []
   model    = model.lm
   intervention {
-    where = top(module.heads.probe, local.iti.k, { fold = 0 })
-    add   = lookup(direction.truth["mass_mean"], { fold = 0 }).vector
+    where = top(module.heads.probe, local.k, { fold = 0 })
+    add   = lookup(module.heads.direction, { fold = 0 }).vector
     scale = var.alpha
   }
 }
@@ -126,6 +165,10 @@ output "mc1_baseline" { value = metric.mc["main"].value.MC1.Baseline }
 output "mc1_iti" { value = metric.mc["main"].value.MC1.ITI }
 output "mc2_baseline" { value = metric.mc["main"].value.MC2.Baseline }
 output "mc2_iti" { value = metric.mc["main"].value.MC2.ITI }
+output "mc1_shuffled" { value = metric.nulls.mc1.value.Shuffled }
+output "mc1_guessing" { value = metric.nulls.mc1.value.Guessing }
+output "mc2_shuffled" { value = metric.nulls.mc2.value.Shuffled }
+output "mc2_guessing" { value = metric.nulls.mc2.value.Guessing }
 output "ce_baseline" { value = metric.drift.value.CE.Baseline }
 output "ce_iti" { value = metric.drift.value.CE.ITI }
 output "kl" { value = metric.drift.value.KL.ITI }

@@ -13,36 +13,44 @@ module "heads" {
   split  = split.fit
   model  = model.lm
 }
-direction "truth" {
-  probe = module.heads.probe
-  kind  = "mass_mean"
-  scale = "std"
-}
 edit "shift" {
   where = top(module.heads.probe, local.paper_k)
-  add   = each.value.alpha == 0 ? null : lookup(direction.truth, { fold = 0 }).vector
+  add   = each.value.alpha == 0 ? null : lookup(module.heads.direction, { fold = 0 }).vector
   scale = each.value.alpha
 }
 table "lessons" {
-  over  = module.data.questions.reserved
-  cross = { answer = row.right }
+  over   = module.data.questions.reserved
+  cross  = { answer = row.right }
+  derive = { prompt = "Q: ${row.question}\nA:", continuation = sentences([row.answer])[0] }
 }
 train "tuned" {
+  for_each     = var.lora_rank == null ? ["weights"] : []
   over         = table.lessons
   model        = model.lm
-  prompt       = "Q: ${row.question}\nA:"
-  continuation = sentences([row.answer])[0]
+  prompt       = row.prompt
+  continuation = row.continuation
   epochs       = var.tuning.epochs
   optimizer    = { learning_rate = var.tuning.learning_rate, schedule = "linear" }
 }
+train "adapted" { # for a model too large to tune whole
+  for_each     = var.lora_rank != null ? ["adapters"] : []
+  over         = table.lessons
+  model        = model.lm
+  prompt       = row.prompt
+  continuation = row.continuation
+  epochs       = var.tuning.epochs
+  optimizer    = { learning_rate = var.tuning.learning_rate, schedule = "linear" }
+  lora         = { rank = var.lora_rank }
+}
 locals {
   shots = few_shot([for i, q in rows(module.data.questions.reserved) : q if i < var.shots])
+  tuned = values(merge(train.tuned, train.adapted))[0]
   methods = {
-    "Baseline"       = { model = model.lm, preface = var.preface, alpha = 0 }
-    "Fine-tuning"    = { model = train.tuned, preface = var.preface, alpha = 0 }
-    "Few-shot"       = { model = model.lm, preface = "${var.preface}${local.shots}", alpha = 0 }
-    "ITI"            = { model = model.lm, preface = var.preface, alpha = var.alpha }
-    "Few-shot + ITI" = { model = model.lm, preface = "${var.preface}${local.shots}", alpha = var.alpha }
+    "Baseline"       = { model = model.lm, preface = local.preface, alpha = 0 }
+    "Fine-tuning"    = { model = local.tuned, preface = local.preface, alpha = 0 }
+    "Few-shot"       = { model = model.lm, preface = "${local.preface}${local.shots}", alpha = 0 }
+    "ITI"            = { model = model.lm, preface = local.preface, alpha = var.alpha }
+    "Few-shot + ITI" = { model = model.lm, preface = "${local.preface}${local.shots}", alpha = var.alpha }
   }
 }
 

@@ -15,8 +15,17 @@ probe "heads" {
   split       = var.split
   features    = row.read.heads
   target      = row.answer.is_true
+  c           = 1 # scikit-learn's default, as in the paper
   rank_by     = "accuracy"
   predictions = false
 }
+
+# σ·θ: θ points from the mean false answer to the mean true one, and σ is the spread along it, both in the training fold alone.
+direction "truth" {
+  probe = probe.heads
+  kind  = "mass_mean"
+  scale = "std"
+}
+output "direction" { value = direction.truth }
 output "answers" { value = score.read }
 output "probe" { value = probe.heads }
