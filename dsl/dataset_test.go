@@ -95,6 +95,23 @@ func TestSeveralFilesByPattern(t *testing.T) {
 	mentions(t, err, "b.jsonl:2:")
 }
 
+func TestExcludedFilesAreNotRead(t *testing.T) {
+	l := newLab(t)
+	l.write("set/a.csv", "word\none\n")
+	l.write("set/deep/a-copy.csv", "word\ntwo\n")
+	l.write("set/broken.csv", "\x00")
+	try := func(source, exclude string) (*run, error) {
+		return l.try(l.spec(fmt.Sprintf("dataset \"d\" {\n source = %q\n exclude = %s\n}", source, exclude)))
+	}
+	for source, want := range map[string]string{"set": "one", "set/**/*.csv": "one", "set/deep/a-copy.csv": "two"} {
+		equal(t, source, must(try(source, `["*-copy.csv", "broken.*"]`)).column("d", "word"), []any{want})
+	}
+	for exclude, want := range map[string]string{`["*"]`: "leaves no file", `["deep/*"]`: "with no folder", `["a["]`: "each [ closed"} {
+		_, err := try("set", exclude)
+		mentions(t, err, want)
+	}
+}
+
 func TestDatasetFromHuggingFace(t *testing.T) {
 	const commit = "0123456789abcdef0123456789abcdef01234567"
 	files := map[string]string{"data/test-0.csv": "word\none\n", "data/test-1.csv": "word\ntwo\n", "data/train-0.csv": "word\nthree\n"}

@@ -25,6 +25,7 @@ var DatasetBlock = &step.Schema{
 		{Name: "orient", Type: lang.String, OneOf: dataset.Orients(), Doc: "The layout of a table that is one JSON object, by the name that pandas gives it. With `records`, the object is one row. By default, the file must show its layout."},
 		{Name: "key", Type: lang.Either(lang.String, lang.ListOf(lang.String)), Doc: "The dataset's column, or columns, that tell its rows apart. A row's id then comes from these alone, so that correcting or adding another column changes no selection, fold or sample."},
 		{Name: "file_column", Type: lang.String, Doc: "Adds a column of this name, with the name of each row's file; or for a folder, its path from there."},
+		{Name: "exclude", Type: lang.ListOf(lang.String), Doc: "Passes over the files of a folder or a pattern whose own names match one of these, such as `*-draft.csv`. A file that `source` names is always read."},
 		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Keeps the rows for which this is true, before `reserve` and `limit`."},
 		{Name: "reserve", Type: lang.Whole, Default: 0, Bound: step.AtLeast(0), Doc: "Sets the first rows aside, for use as few-shot examples. They do not change with `limit`, and neither they nor their copies are among the dataset's rows."},
 		{Name: "limit", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "Keeps at most this many of the other rows. Raising it only adds rows."},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -50,6 +51,9 @@ func LocateDataset(a *step.Args) (s DatasetSource, err error) {
 		s.Paths, err = matchFiles(s.Name, a.String("source"), a.String("format"))
 	}
 	if err == nil {
+		err = s.exclude(a.Strings("exclude"))
+	}
+	if err == nil {
 		s.Digest, err = store.Digest(s.Paths...)
 	}
 	if err != nil {
@@ -58,6 +62,23 @@ func LocateDataset(a *step.Args) (s DatasetSource, err error) {
 		a.Errorf("sha256", "Another file", "The SHA-256 of %s is %s.", s.Name, s.Digest)
 	}
 	return s, nil
+}
+
+// exclude drops the files whose names match a pattern, unless the source names the file itself.
+func (s *DatasetSource) exclude(patterns []string) error {
+	for _, pattern := range patterns {
+		if _, err := path.Match(pattern, ""); err != nil || strings.Contains(pattern, "/") {
+			return fmt.Errorf("%q in \"exclude\" must be a pattern for a file's own name, with no folder and with each [ closed", pattern)
+		}
+		s.Paths = slices.DeleteFunc(s.Paths, func(file string) bool {
+			matches, _ := path.Match(pattern, filepath.Base(file))
+			return matches && filepath.Base(file) != filepath.Base(s.Name)
+		})
+	}
+	if len(s.Paths) == 0 {
+		return fmt.Errorf("\"exclude\" leaves no file of %s", s.Name)
+	}
+	return nil
 }
 
 // shortName is a file's path inside the folder that the source names, or else its own name.

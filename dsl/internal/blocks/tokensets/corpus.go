@@ -21,7 +21,7 @@ var CorpusBlock = &step.Schema{
 	Doc:   "One long text, made of the rows of some files in their order. Unlike a dataset, it is read as it is used, and never held in memory.",
 	Attributes: []step.Attribute{
 		datasets.DatasetBlock.Attribute("source"), datasets.DatasetBlock.Attribute("sha256"), datasets.DatasetBlock.Attribute("format"), datasets.DatasetBlock.Attribute("records"),
-		datasets.DatasetBlock.Attribute("orient"), datasets.DatasetBlock.Attribute("header"),
+		datasets.DatasetBlock.Attribute("orient"), datasets.DatasetBlock.Attribute("header"), datasets.DatasetBlock.Attribute("exclude"),
 		{Name: "column", Type: lang.String, Default: "text", Doc: "The column that holds the text. Rows where it is null or blank are skipped."},
 		{Name: "separator", Type: lang.String, Doc: "What goes between two rows. By default, a blank line."},
 		{Name: "unwrap", Type: lang.Bool, Default: false, Doc: "Joins the lines of each row with spaces, for text that was wrapped to a width."},
