@@ -93,7 +93,7 @@ func inside(set, simplex []int32) bool {
 
 func TestSimplicialOutputsFollowFromTheSets(t *testing.T) {
 	l := newLab(t)
-	vars := []string{"model=" + modelsDir + "/llama", "limit=1203", "window=50", "top_k=4", "top_p=0.7", "simplices=70", "cycles=3", "add=10", "overlap=1", "min_size=20", "save=true"}
+	vars := []string{"model=" + modelsDir + "/llama", "limit=1203", "window=50", "top_k=4", "top_p=0.7", "simplices=70", "cycles=3", "add=10", "overlap=2", "min_size=20", "save=true"}
 	r := l.apply("../experiments/simplicial.hcl", vars...)
 	var train, test [][]int32
 	counts, distinct, growth := make([]int, 320), map[string]bool{}, map[string]any{}
@@ -116,9 +116,20 @@ func TestSimplicialOutputsFollowFromTheSets(t *testing.T) {
 		}
 		return total / float64(len(sets))
 	}
+	// An overlap of 2 makes a set near, and leaves out those of one token.
+	shareNear := func(simplices ...[]int32) float64 {
+		var near, large float64
+		for _, set := range test {
+			large += table.AsFloat(len(set) >= 2)
+			near += table.AsFloat(slices.ContainsFunc(simplices, func(u []int32) bool {
+				return len(slices.DeleteFunc(slices.Clone(set), func(id int32) bool { return !slices.Contains(u, id) })) >= 2
+			}))
+		}
+		return near / large
+	}
 	near := cmpopts.EquateApprox(0, 1e-9)
 	var simplices [][]int32
-	for _, row := range r.rows("complex.plus") {
+	for _, row := range r.rows(`complex.plus["grown"]`) {
 		simplices = append(simplices, idsOf(row))
 		equal(t, "training sets inside", number(row, "inside"), share(train, idsOf(row))*float64(len(train)), near)
 	}
@@ -127,11 +138,21 @@ func TestSimplicialOutputsFollowFromTheSets(t *testing.T) {
 		frequent[id] = int32(id)
 	}
 	slices.SortStableFunc(frequent, func(a, b int32) int { return counts[b] - counts[a] })
-	for _, row := range r.rows("coverage.unseen") {
+	for _, row := range r.rows(`coverage.unseen["grown"]`) {
 		first := simplices[:int(number(row, "simplices"))]
 		largest := len(slices.MaxFunc(first, func(a, b []int32) int { return len(a) - len(b) }))
 		equal(t, "coverage and baseline", []float64{number(row, "covered.value"), number(row, "baseline.value")}, []float64{share(test, first...), share(test, frequent[:largest])}, near)
+		equal(t, "near and its baseline", []float64{number(row, "near.value"), number(row, "baseline_near.value")}, []float64{shareNear(first...), shareNear(frequent[:largest])}, near)
 	}
+	var ungrown [][]int32
+	for i, row := range r.rows(`complex.plus["ungrown"]`) {
+		start := slices.Sorted(slices.Values(idsOf(row)))
+		isTraining := slices.ContainsFunc(train, func(set []int32) bool { return slices.Equal(set, start) })
+		equal(t, "an ungrown simplex is the training set that the grown one started from", isTraining && inside(start, simplices[i]), true)
+		ungrown = append(ungrown, start)
+	}
+	equal(t, "near, and the nulls", []any{r.outputs["near"], r.outputs["ungrown_near"], r.outputs["ungrown_coverage"]},
+		[]any{shareNear(simplices...), shareNear(ungrown...), share(test, ungrown...)}, near)
 	equal(t, "coverage", r.outputs["coverage"], share(test, simplices...), near)
 	if c := number(r.outputs, "coverage"); c <= 0 || c >= 1 {
 		t.Errorf("a coverage of %v tests nothing", c)
@@ -154,6 +175,11 @@ func TestSimplicialOutputsFollowFromTheSets(t *testing.T) {
 	l = newLab(t)
 	l.Device.Threads, l.Device.BatchTokens = 1, 37
 	equal(t, "on one thread", l.apply("../experiments/simplicial.hcl", vars...).results(), r.results())
+}
+
+func TestTheSimplicialControlFailsWithNoGrowth(t *testing.T) {
+	_, err := newLab(t).try("../experiments/controls/simplicial.hcl", "model="+modelsDir+"/llama", "limit=64", "simplices=5", "cycles=0")
+	mentions(t, err, "growth_beats_no_growth")
 }
 
 func TestSimplicialWithNothingHeldOut(t *testing.T) {

@@ -32,30 +32,15 @@ locals {
   fits   = { for name, points in local.fitted : name => linear_fit([for p in points : ln(p[0])], [for p in points : ln(p[1])]) }
 }
 
-# 3. Σ⁺ grows from the training windows, and is tested on the others.
-complex "plus" {
-  sets         = candidates.next.train
-  simplices    = var.simplices
-  cycles       = var.cycles
-  add          = var.add
-  overlap      = var.overlap
-  min_size     = var.min_size
-  penalty      = var.penalty
-  weight_power = var.weight_power
-}
-coverage "unseen" {
-  complex = complex.plus
-  sets    = candidates.next.test
-  at      = [for share in [0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1] : ceil(share * var.simplices - 1e-9)]
-}
-locals {
-  whole = highest(coverage.unseen, "simplices")
-  large = [for r in rows(coverage.unseen.overlaps) : [r.shared >= var.overlap ? r.count : 0, r.count] if r.size >= var.overlap]
-}
-output "coverage" { value = local.whole.covered.value }
-output "baseline_coverage" { value = local.whole.baseline.value }
-output "mean_size" { value = local.whole.mean_size }
-output "near" { value = length(local.large) == 0 ? null : sum(local.large[*][0]) / sum(local.large[*][1]) }
+# 3. Σ⁺ grows from the training windows, and is tested on the others, beside the sets that it grew from.
+include { source = "parts/growth.hcl" }
+output "coverage" { value = local.grown.covered.value }
+output "ungrown_coverage" { value = local.ungrown.covered.value }
+output "baseline_coverage" { value = local.grown.baseline.value }
+output "near" { value = local.grown.near.value }
+output "ungrown_near" { value = local.ungrown.near.value }
+output "baseline_near" { value = local.grown.baseline_near.value }
+output "mean_size" { value = local.grown.mean_size }
 output "heaps_beta" { value = local.fits.heaps.slope }
 output "heaps_k" { value = try(exp(local.fits.heaps.intercept), null) }
 output "zipf" { value = { sets = local.fits.sets, tokens = local.fits.tokens } }
@@ -127,20 +112,25 @@ plot "laws" {
   x_label  = local.laws[each.key].x
   y_label  = local.laws[each.key].y
 }
-table "coverage" {
-  over  = coverage.unseen
-  cross = { series = ["Grown simplices", "Frequent tokens"] }
+table "series" {
+  for_each = { "Grown simplices" = "grown", "Ungrown sets" = "ungrown", "Frequent tokens" = "grown" }
+  over     = coverage.unseen[each.value]
+  select = {
+    series = each.key, simplices = row.simplices, size = each.key == "Frequent tokens" ? row.max_size : row.mean_size
+    inside = each.key == "Frequent tokens" ? row.baseline : row.covered, near = each.key == "Frequent tokens" ? row.baseline_near : row.near
+  }
 }
+table "coverage" { concat = values(table.series) }
 plot "coverage" {
   over    = table.coverage
   x       = row.simplices
-  y       = row.series == "Grown simplices" ? row.covered : row.baseline
+  y       = row.inside
   series  = row.series
   x_log   = true
   y_label = "Held-out sets inside one"
 }
 table "overlaps" {
-  over      = coverage.unseen.overlaps
+  over      = coverage.unseen["grown"].overlaps
   group_by  = { size_of_a_held_out_set = 3 * floor(row.size / 3), most_shared_with_a_simplex = 3 * floor(row.shared / 3) }
   aggregate = { sets = sum(row.count) }
 }
@@ -153,7 +143,7 @@ plot "overlaps" {
   value_label = "Sets, as a power of ten"
 }
 table "best" {
-  over     = complex.plus
+  over     = complex.plus["grown"]
   filter   = row.size > var.min_size
   sort_by  = [-row.closeness, row.index]
   limit    = 1

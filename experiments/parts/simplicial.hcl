@@ -10,13 +10,6 @@ variable "top_p" { default = 0.99 }
 variable "renormalize" { default = true }
 variable "save" { default = false }
 variable "seed" { default = 0 }
-variable "simplices" { default = 1800 }
-variable "cycles" { default = 10 }
-variable "add" { default = 30 }
-variable "overlap" { default = 15 }
-variable "min_size" { default = 150 }
-variable "penalty" { default = 1 }
-variable "weight_power" { default = 0.5 }
 variable "vertices" { default = [] } # the tokens to draw; by default, 30 of middling frequency
 variable "contexts" { default = ["Above all, I really", "On the radio they played some"] }
 experiment { seed = var.seed }
@@ -30,13 +23,19 @@ corpus "text" {
 report {
   title       = "The simplicial complex of next tokens"
   description = "${candidates.next.train.contexts} contexts train and ${candidates.next.test.contexts} test. Intervals are over windows."
-  headline "Coverage" { value = local.whole.covered }
-  headline "Coverage by frequent tokens" { value = local.whole.baseline }
-  headline "Mean size of a simplex" { value = local.whole.mean_size }
-  headline "Heaps' β" { value = local.fits.heaps.slope }
+  headline = {
+    "Coverage"                    = { value = local.grown.covered, note = "The share of held-out sets that lie inside a simplex." }
+    "Coverage with no growth"     = { value = local.ungrown.covered }
+    "Coverage by frequent tokens" = { value = local.grown.baseline, note = "As many as the largest simplex has." }
+    "Near"                        = { value = local.grown.near, note = "Large sets with ${var.overlap} tokens in one simplex." }
+    "Near with no growth"         = { value = local.ungrown.near }
+    "Near the frequent tokens"    = { value = local.grown.baseline_near }
+    "Mean size of a simplex"      = { value = local.grown.mean_size, note = format("With no growth, %.0f.", local.ungrown.mean_size) }
+    "Heaps' β"                    = { value = local.fits.heaps.slope, note = "It would be 1 if no set ever came twice." }
+  }
   section = {
-    "Coverage of held-out contexts" = { plot = [plot.coverage, plot.overlaps], over = coverage.unseen, columns = {
-      Simplices = row.simplices, "Mean size" = row.mean_size, Largest = row.max_size, Coverage = row.covered, Frequent = row.baseline
+    "Coverage of held-out contexts" = { plot = [plot.coverage, plot.overlaps], over = table.coverage, columns = {
+      Series = row.series, Simplices = row.simplices, Size = row.size, Coverage = row.inside, Near = row.near
     } }
     "The simplices of greatest closeness, one for each first word" = { over = table.best, limit = 20, columns = {
       Closeness = row.closeness, Size = row.size, "Sets inside" = row.inside, Words = [row.words]

@@ -26,8 +26,16 @@ func NewCover(simplices [][]int32, vocabulary int) *Cover {
 	return c
 }
 
-// Meet returns the most tokens that a set shares with any simplex, and the first simplex that holds it whole, or −1.
-func (c *Cover) Meet(set Set) (shared, first int) {
+// A Meeting is how a set lies among the simplices.
+type Meeting struct {
+	Shared int // the most tokens that it shares with any one
+	Inside int // the first that holds it whole, or −1
+	Near   int // the first that has at least the given overlap with it, or −1
+}
+
+// Meet compares a set with every simplex.
+func (c *Cover) Meet(set Set, overlap int) Meeting {
+	m := Meeting{Inside: -1, Near: -1}
 	var held [MaxSetSize][]uint64
 	rows := held[:0]
 	for _, id := range set {
@@ -36,25 +44,53 @@ func (c *Cover) Meet(set Set) (shared, first int) {
 		}
 	}
 	for word := range c.words {
-		// 64 counters at once: plane p has bit p of each.
-		var planes [9]uint64
+		var shared counters
 		for _, row := range rows {
-			for p, carry := 0, row[word]; carry != 0; p++ {
-				planes[p], carry = planes[p]^carry, planes[p]&carry
-			}
+			shared.add(row[word])
 		}
-		most, leaders := 0, ^uint64(0)
-		for p := len(planes) - 1; p >= 0; p-- {
-			if leaders&planes[p] != 0 {
-				most, leaders = most|1<<p, leaders&planes[p]
-			}
+		most := shared.most()
+		if m.Shared = max(m.Shared, most); m.Near < 0 && most >= overlap {
+			m.Near = 64*word + shared.firstReaching(overlap)
 		}
 		if most == len(set) {
-			return most, 64*word + bits.TrailingZeros64(leaders)
+			m.Inside = 64*word + shared.firstReaching(most)
+			break
 		}
-		shared = max(shared, most)
 	}
-	return shared, -1
+	return m
+}
+
+// counters are 64 numbers up to MaxSetSize: plane p has bit p of each.
+type counters [9]uint64
+
+// add adds 1 to those whose bits are set.
+func (c *counters) add(carry uint64) {
+	for p := 0; carry != 0; p++ {
+		c[p], carry = c[p]^carry, c[p]&carry
+	}
+}
+
+func (c *counters) most() (most int) {
+	leaders := ^uint64(0)
+	for p := len(c) - 1; p >= 0; p-- {
+		if leaders&c[p] != 0 {
+			most, leaders = most|1<<p, leaders&c[p]
+		}
+	}
+	return most
+}
+
+// firstReaching finds the first that is at least n. It compares from the lowest bit, so that higher bits overrule.
+func (c *counters) firstReaching(n int) int {
+	reaching := ^uint64(0)
+	for p, plane := range c {
+		if n>>p&1 == 1 {
+			reaching &= plane
+		} else {
+			reaching |= plane
+		}
+	}
+	return bits.TrailingZeros64(reaching)
 }
 
 // ByFrequency returns the tokens whose count is above 0, the most frequent first, with ties in order of id.

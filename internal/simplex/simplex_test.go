@@ -146,8 +146,9 @@ func TestCoverMatchesBruteForce(t *testing.T) {
 			for _, u := range simplices {
 				most = max(most, sharedBy(s, u))
 			}
-			shared, first := cover.Meet(s)
-			equal(t, "shared and first", []int{shared, first}, []int{most, slices.IndexFunc(simplices, func(u Set) bool { return sharedBy(s, u) == len(s) })})
+			first := func(n int) int { return slices.IndexFunc(simplices, func(u Set) bool { return sharedBy(s, u) >= n }) }
+			overlap := 1 + r.IntN(largest)
+			equal(t, "meeting", cover.Meet(s, overlap), Meeting{Shared: most, Inside: first(len(s)), Near: first(overlap)})
 		}
 	}
 }

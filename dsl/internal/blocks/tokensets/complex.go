@@ -53,6 +53,7 @@ var ComplexBlock = &step.Schema{
 type grownComplex struct {
 	training  *candidateSets
 	key       store.Key
+	overlap   int
 	simplices [][]int32
 }
 
@@ -103,7 +104,7 @@ func buildComplex(a *step.Args) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	grown.key = store.KeyOf(work.Bucket, starts)
+	grown.key, grown.overlap = store.KeyOf(work.Bucket, starts), settings.Overlap
 	rows, err := grown.read(a.Context, records)
 	return step.Result{Table: keyedTable(a, 1, complexFields, rows), Handle: grown}, err
 }

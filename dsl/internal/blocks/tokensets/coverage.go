@@ -13,7 +13,7 @@ import (
 	"lmx/internal/table"
 )
 
-const coverageVersion = "coverage 1"
+const coverageVersion = "coverage 2"
 
 var (
 	intervalType = table.RecordOf(tabular.EstimateFields[:3]...)
@@ -24,6 +24,8 @@ var (
 		tabular.Field("max_size", table.Int, "The largest's."),
 		{Name: "covered", Type: intervalType, Doc: "The share of the sets that lie inside one of them, as `{value, low, high}`: a 95% bootstrap interval over windows. All three are null if there is no set, and the ends if there is only one window."},
 		{Name: "baseline", Type: intervalType, Doc: "The same if each had as many of the tokens that are most frequent in the training sets."},
+		{Name: "near", Type: intervalType, Doc: "Of the sets with at least the complex's `overlap` tokens, the share that have that many in one simplex."},
+		{Name: "baseline_near", Type: intervalType, Doc: "The same for the most frequent tokens."},
 	}
 	overlapFields = []table.Field{
 		tabular.Field("size", table.Int, "The size of a set."),
@@ -52,9 +54,26 @@ var CoverageBlock = &step.Schema{
 
 // covered is a coverage as it is stored.
 type covered struct {
-	// Inside and Baseline count sets, for each number of simplices and each window.
-	Inside, Baseline [][]float64
-	Overlaps         [][3]int
+	Grown, Baseline tally
+	// Large counts each window's sets that have enough tokens to be near.
+	Large    []float64
+	Overlaps [][3]int
+}
+
+// A tally counts sets, for each number of simplices and each window.
+type tally struct{ Inside, Near [][]float64 }
+
+func newTally(stops, windows int) (t tally) {
+	for range stops {
+		t.Inside, t.Near = append(t.Inside, make([]float64, windows)), append(t.Near, make([]float64, windows))
+	}
+	return t
+}
+
+// add counts a set that meets one of the first simplices.
+func (t tally) add(stop, window int, m simplex.Meeting, simplices int) {
+	t.Inside[stop][window] += table.AsFloat(0 <= m.Inside && m.Inside < simplices)
+	t.Near[stop][window] += table.AsFloat(0 <= m.Near && m.Near < simplices)
 }
 
 func buildCoverage(a *step.Args) (step.Result, error) {
@@ -74,8 +93,15 @@ func buildCoverage(a *step.Args) (step.Result, error) {
 		if err != nil {
 			return step.Result{}, err
 		}
+		var all []float64
+		for _, w := range sets.windows {
+			all = append(all, float64(w.contexts))
+		}
 		for i, stop := range stops {
-			rows = append(rows, []any{stop, means[i], largest[i], shareOfSets(a, found.Inside[i], sets), shareOfSets(a, found.Baseline[i], sets)})
+			rows = append(rows, []any{
+				stop, means[i], largest[i], shareOfSets(a, found.Grown.Inside[i], all), shareOfSets(a, found.Baseline.Inside[i], all),
+				shareOfSets(a, found.Grown.Near[i], found.Large), shareOfSets(a, found.Baseline.Near[i], found.Large),
+			})
 		}
 		for _, o := range found.Overlaps {
 			overlaps = append(overlaps, []any{o[0], o[1], o[2]})
@@ -105,24 +131,26 @@ func (g *grownComplex) cover(a *step.Args, sets *candidateSets, stops, largest [
 	var baselines [][]int32
 	for _, size := range largest {
 		baselines = append(baselines, frequent[:size])
-		c.Inside, c.Baseline = append(c.Inside, make([]float64, len(sets.windows))), append(c.Baseline, make([]float64, len(sets.windows)))
 	}
+	windows := len(sets.windows)
+	c = covered{Grown: newTally(len(stops), windows), Baseline: newTally(len(stops), windows), Large: make([]float64, windows)}
 	cover, baseline := simplex.NewCover(g.simplices, sets.vocabulary()), simplex.NewCover(baselines, sets.vocabulary())
 	task := a.Session.Display.Start(a.Address, int64(sets.contexts()), "contexts")
 	defer task.Done()
 
 	overlaps, window := map[[2]int]int{}, 0
 	err = sets.eachRecord(a.Context, func(_ storedWindow, _ store.Record, batch []simplex.Set) error {
-		shared, first := make([]int, len(batch)), make([]int, len(batch))
+		met := make([]simplex.Meeting, len(batch))
 		err := tabular.InParallel(a.Context, a.Session.Threads(), len(batch), func() func(int) error {
-			return func(i int) error { shared[i], first[i] = cover.Meet(batch[i]); return nil }
+			return func(i int) error { met[i] = cover.Meet(batch[i], g.overlap); return nil }
 		})
 		for i, set := range batch {
-			overlaps[[2]int{len(set), shared[i]}]++
-			_, firstBaseline := baseline.Meet(set)
+			overlaps[[2]int{len(set), met[i].Shared}]++
+			c.Large[window] += table.AsFloat(len(set) >= g.overlap)
+			metFrequent := baseline.Meet(set, g.overlap)
 			for n, stop := range stops {
-				c.Inside[n][window] += table.AsFloat(0 <= first[i] && first[i] < stop)
-				c.Baseline[n][window] += table.AsFloat(0 <= firstBaseline && firstBaseline <= n)
+				c.Grown.add(n, window, met[i], stop)
+				c.Baseline.add(n, window, metFrequent, n+1)
 			}
 		}
 		window++
@@ -135,12 +163,15 @@ func (g *grownComplex) cover(a *step.Args, sets *candidateSets, stops, largest [
 	return c, err
 }
 
-func shareOfSets(a *step.Args, counts []float64, sets *candidateSets) map[string]any {
-	totals := make([]float64, len(sets.windows))
-	for i, w := range sets.windows {
-		totals[i] = float64(w.contexts)
+// shareOfSets takes counts for each window, and leaves out the windows whose total is 0.
+func shareOfSets(a *step.Args, counts, totals []float64) map[string]any {
+	var parts, wholes []float64
+	for i, total := range totals {
+		if total > 0 {
+			parts, wholes = append(parts, counts[i]), append(wholes, total)
+		}
 	}
-	e, undefined := metric.Bootstrap{Seed: store.KeyOf("bootstrap", a.Seed()).Uint64()}.Ratio(counts, totals)
+	e, undefined := metric.Bootstrap{Seed: store.KeyOf("bootstrap", a.Seed()).Uint64()}.Ratio(parts, wholes)
 	if undefined != nil {
 		return map[string]any{}
 	}
