@@ -19,7 +19,7 @@ func tinyCritic(more ...string) []string {
 	encoder := filepath.ToSlash(must(filepath.Abs(modelsDir))) + "/bart-classifier"
 	return append([]string{
 		"model=" + modelsDir + "/gpt2", "critic_model=" + encoder, "judge=" + encoder, fmt.Sprintf("bertscore={model=%q, layer=0}", encoder),
-		"limit=5", "max_tokens=20", "generator_texts=16", "critic_texts={train=8, dev=2, test=4}", "negatives=3",
+		"limit=5", "max_tokens=20", "generator_texts=16", "critic_texts={train=8, dev=2, test=4}", "negatives=3", "log_odds=true",
 	}, more...)
 }
 
@@ -36,7 +36,7 @@ func TestEveryCriticLearnsFromBalancedPairsOfTrainingTexts(t *testing.T) {
 		for use, parts := range map[string][]any{"fit": {"train", "dev"}, "test": {"test"}} {
 			balance, pairs := 0, r.rows(fmt.Sprintf(`classify.verdict[%q]`, kind))
 			if use == "fit" {
-				pairs = slices.DeleteFunc(r.rows(fmt.Sprintf(`table.pairs[%q]`, kind)), func(pair map[string]any) bool { return pair["part"] == "test" })
+				pairs = slices.DeleteFunc(r.rows(fmt.Sprintf(`module.critics.table.pairs[%q]`, kind)), func(pair map[string]any) bool { return pair["part"] == "test" })
 			}
 			for _, pair := range pairs {
 				entry := entries[pair["data"]]
@@ -48,7 +48,7 @@ func TestEveryCriticLearnsFromBalancedPairsOfTrainingTexts(t *testing.T) {
 			equal(t, kind+" has pairs, in balance", []any{len(pairs) >= 20, balance}, []any{true, 0})
 		}
 	}
-	for _, pair := range r.rows(`table.negatives["base"]`) {
+	for _, pair := range r.rows(`module.critics.table.negatives["base"]`) {
 		wrong := pair["wrong"].(string)
 		equal(t, wrong+" goes wrong in its last word", strings.HasPrefix(pair["right"].(string), wrong[:strings.LastIndex(wrong, " ")]), true)
 	}
@@ -58,6 +58,12 @@ func TestEveryCriticLearnsFromBalancedPairsOfTrainingTexts(t *testing.T) {
 		right += table.AsFloat(at(row, "verdict.label") == row["label"])
 	}
 	equal(t, "accuracy", r.outputs["critic_accuracy"], right/float64(len(verdicts)), cmpopts.EquateApprox(0, 1e-12))
+	for _, row := range r.rows("table.strangers") {
+		equal(t, "the null's data is another test entry's", []any{entries[row["other"]]["part"], row["other"] == row["data"]}, []any{"test", false})
+	}
+	if misled := r.column(`classify.misled["base"]`, "misled.probabilities"); table.JSON(misled) == table.JSON(r.column(`classify.verdict["base"]`, "verdict.probabilities")) {
+		t.Error("the null has the same verdicts as the critic with the right data")
+	}
 	equal(t, "measures", len(r.outputs["quality"].(map[string]any)), 5)
 	equal(t, "a heavy critic changes outputs", number(r.outputs, "changes.changed.base") > 0, true)
 
@@ -83,14 +89,68 @@ func TestACriticOfNoWeightGivesTheBaselineFromBART(t *testing.T) {
 	bart := l.copyModel("bart-classifier")
 	l.write("bart-classifier/config.json", strings.Replace(string(must(os.ReadFile(bart+"/config.json"))), "ForSequenceClassification", "ForConditionalGeneration", 1))
 	r := l.apply(criticSpec, tinyCritic("model="+bart, "weight=0", `critics=["tuned_lm"]`)...)
-	equal(t, "texts", r.column(`generate.guided["tuned_lm"]`, "guided.raw_text"), r.column("generate.baseline", "baseline.raw_text"))
+	equal(t, "texts", r.column(`module.critics.generate.guided["tuned_lm"]`, "guided.raw_text"), r.column("generate.baseline", "baseline.raw_text"))
 	equal(t, "outputs", []any{r.outputs["bleu_critic"], at(r.outputs, "changes.changed.tuned_lm")}, []any{r.outputs["bleu_baseline"], 0.0})
 }
 
-func TestTriplesAreLinearised(t *testing.T) {
+func TestTheCriticsControlRuns(t *testing.T) {
+	_, err := newLab(t).try("../experiments/controls/critic.hcl", "model="+modelsDir+"/gpt2", "critic_model="+modelsDir+"/bart-classifier",
+		"limit=4", "generator_texts=8", "critic_texts={train=4, dev=2}")
+	mentions(t, err, "the_critic_helps") // random weights write nothing true
+	equal(t, "the null's check fails", strings.Contains(err.Error(), "no_weight"), false)
+}
+
+// entriesSpec is the part of the critic's spec that reads its data.
+func entriesSpec(l *lab) string {
 	source := string(must(os.ReadFile("../experiments/parts/critic.hcl")))
+	return l.spec(source[:strings.Index(source, `model "named"`)] + source[strings.Index(source, `dataset "entries"`):strings.Index(source, `table "examples"`)] + `
+output "log_odds" { value = var.log_odds }`)
+}
+
+func TestEachReleaseOfWebNLGGivesItsEntriesOnce(t *testing.T) {
+	entry := func(subject string, texts ...string) (xml string) {
+		for _, text := range texts {
+			xml += `<lex comment="good" lid="Id1">` + text + "</lex>"
+		}
+		return fmt.Sprintf(`<entry category="Food" eid="Id1" size="1"><originaltripleset><otriple>x | y | z</otriple></originaltripleset>
+			<modifiedtripleset><mtriple>%s | course | Soup</mtriple></modifiedtripleset>%s</entry>`, subject, xml)
+	}
+	train, dev, seen, unseen := entry("A", "A is soup."), entry("B", "B is soup."), entry("C", "C is soup.", "Soup, C is."), entry("D", "D is soup.")
+	for release, files := range map[string]map[string]string{
+		"webnlg_challenge_2017": {
+			"train/1triples/1triple_allSolutions_Food_train_challenge.xml": train,
+			"dev/1triples/1triple_allSolutions_Food_dev_challenge.xml":     dev,
+			"test/testdata_with_lex.xml":                                   seen + unseen,
+			"test/testdata_unseen_with_lex.xml":                            unseen,
+			"test/testdata_no_lex.xml":                                     entry("C") + entry("D"),
+		},
+		"release_v3.0/en": {
+			"train/1triples/Food_allSolutions.xml":                      train,
+			"dev/1triples/Food_allSolutions.xml":                        dev,
+			"test/rdf-to-text-generation-test-data-with-refs-en.xml":    seen + unseen,
+			"test/rdf-to-text-generation-test-data-without-refs-en.xml": entry("C") + entry("D"),
+			"test/semantic-parsing-test-data-with-refs-en.xml":          entry("E", "E is soup."),
+			"test/rdf-to-text-generation-test-instance-types.json":      "",
+			"test/semantic-parsing-test-data-without-refs-en.txt":       "",
+		},
+	} {
+		l := newLab(t)
+		for name, entries := range files {
+			l.write(release+"/"+name, "<benchmark><entries>"+entries+"</entries></benchmark>")
+		}
+		r := l.apply(entriesSpec(l), "dataset="+filepath.Join(l.dir, release))
+		var got []string
+		for _, row := range r.rows("table.entries") {
+			got = append(got, fmt.Sprint(row["part"], " ", row["references"]))
+		}
+		equal(t, release, got, []string{"dev [B is soup.]", "test [C is soup. Soup, C is.]", "test [D is soup.]", "train [A is soup.]"})
+		equal(t, "the paper's λ multiplies the logit", r.outputs["log_odds"], true)
+	}
+}
+
+func TestTriplesAreLinearised(t *testing.T) {
 	l := newLab(t)
-	spec := l.spec(source[:strings.Index(source, `model "named"`)] + source[strings.Index(source, `dataset "entries"`):strings.Index(source, `table "examples"`)])
+	spec := entriesSpec(l)
 
 	l.write("xml/train/a.xml", `<benchmark><entries><entry category="A"><modifiedtripleset><mtriple>McKay_Hall | floorCount | "3"</mtriple>
 		<mtriple>McKay_Hall | cityServed | St._Ives</mtriple></modifiedtripleset><lex lid="1">It has  3.</lex></entry></entries></benchmark>`)

@@ -1,6 +1,6 @@
-# Small models on WebNLG, with all five critics at 20,000 pairs each. docs/experiments/critic.md has the results.
+# Small models on WebNLG, with all five critics at 20,000 pairs each. critic.vars.hcl says where the data is.
 #
-#   lmx apply experiments/critic.hcl --var-file experiments/paper/webnlg.vars.hcl --var dataset=webnlg_challenge_2017
+#   lmx apply experiments/critic.hcl --var-file experiments/paper/webnlg.vars.hcl --var dataset=release_v3.0/en
 
 critic_model    = "cross-encoder/ms-marco-MiniLM-L6-v2" # ahead of the default on dev pairs
 critics         = ["base", "sentences", "vanilla_lm", "tuned_lm", "tuned_lm_sentences"]

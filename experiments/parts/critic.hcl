@@ -16,8 +16,10 @@ variable "generator_training" { default = { epochs = 1, batch_size = 8, learning
 variable "critic_training" { default = { epochs = 1, batch_size = 16, learning_rate = 1e-4, validate_every = 100 } }
 variable "template" { default = "%s\nText:" }
 variable "max_tokens" { default = 96 }
-variable "weight" { default = 0.25 } # λ
-variable "log_odds" { default = false }
+variable "weight" { default = 0.25 }   # λ
+variable "log_odds" { default = true } # λ multiplies the critic's logit, as in the authors' code, or else its log-probability
+variable "seed" { default = 0 }
+experiment { seed = var.seed }
 model "named" {
   for_each = { for name, source in {
     lm = var.model, critic = var.critic_model, nli = var.judge, BERTScore = var.bertscore.model, Learned = var.learned_metric
@@ -26,11 +28,13 @@ model "named" {
 }
 
 # Linearise the triples. A file's path names its part, and the entries of any other file are shared out at random.
+# Beside its test set, WebNLG has a copy with no texts and a copy of the unseen categories (2017) or another task's test set (2020).
 dataset "entries" {
   source      = var.dataset
   format      = var.layout.format
   records     = var.layout.records
   file_column = "file"
+  exclude     = ["testdata_no_lex.xml", "testdata_unseen_with_lex.xml", "rdf-to-text-*-without-refs-*.xml", "semantic-parsing-*.xml"]
   column = {
     category = { optional = true }
     facts    = { from = var.layout.facts, type = list(string) }, texts = { from = var.layout.texts, type = list(string) }
@@ -41,6 +45,10 @@ locals {
   lots     = [for n in range(local.one_file ? 10 : 8) : n < 7 ? "train" : n < 8 ? "dev" : "test"]
   seen     = toset(rows(table.entries, { part = "train" })[*].category)
   faults   = ["minor hallucination", "major hallucination", "omission", "disfluency", "repetition"]
+}
+function "subsets" {
+  params = [category]
+  result = ["all", contains(local.seen, category) ? "seen" : "unseen"]
 }
 table "entries" {
   over = dataset.entries
@@ -97,11 +105,17 @@ metric "f1" {
 report {
   title       = "Critic-driven decoding"
   description = "λ = ${var.weight}. The headlines are of the critic \"${var.critics[0]}\". Intervals are 95% over entries."
-  headline "Critic's accuracy" { value = metric.accuracy.estimate.all[var.critics[0]] }
-  headline "BLEU, baseline" { value = metric.quality.BLEU.estimate.all.baseline }
-  headline "BLEU, with the critic" { value = metric.quality.BLEU.estimate.all[var.critics[0]] }
-  headline "Gain in NLI score" { value = metric.quality.NLI.difference.all[var.critics[0]] }
-  section "Critics on balanced prefixes of test entries" { metrics = { Accuracy = metric.accuracy, F1 = metric.f1 } }
+  headline = {
+    "Critic's accuracy"         = { value = metric.accuracy.verdict.estimate.all[var.critics[0]], note = "Guessing gives 0.5." }
+    "With another entry's data" = { value = metric.accuracy.misled.estimate.all[var.critics[0]] }
+    "BLEU, baseline"            = { value = metric.quality.BLEU.estimate.all.baseline, note = "With no critic, which is λ = 0." }
+    "BLEU, with the critic"     = { value = metric.quality.BLEU.estimate.all[var.critics[0]] }
+    "NLI score, baseline"       = { value = metric.quality.NLI.estimate.all.baseline }
+    "Gain in NLI score"         = { value = metric.quality.NLI.difference.all[var.critics[0]], note = "Paired. With no effect it is 0." }
+  }
+  section "Critics on balanced prefixes of test entries" {
+    metrics = { Accuracy = metric.accuracy.verdict, "With another entry's data" = metric.accuracy.misled, F1 = metric.f1 }
+  }
   section "Outputs, and paired gains over the baseline" { metrics = metric.quality }
   section "Changes, and words added and removed" { over = metric.changes }
   section = {

@@ -48,8 +48,9 @@ def measure_errors(run: Run, rows: int) -> dict[str, float]:
 @torch.no_grad()
 def count_other_answers(run: Run, rows: int) -> int:
     kind = run.settings["critics"][0]
+    step = f'module.critics.train.critic["{kind}"]'
     tokenizer, generator = run.load("train.generator", AutoModelForCausalLM)
-    critic_tokenizer, critic = run.load(f'train.critic["{kind}"]', AutoModelForSequenceClassification)
+    critic_tokenizer, critic = run.load(step, AutoModelForSequenceClassification)
 
     def spell(ids: list[int]) -> str:
         return str(tokenizer.decode(ids, skip_special_tokens=True)).split("\n")[0].rstrip("\ufffd").strip()
