@@ -64,6 +64,7 @@ var layers = []layer{
 var homes = map[string][]string{
 	"github.com/hashicorp/hcl/...": {"dsl/...", "cmd/..."},
 	"github.com/zclconf/...":       {"dsl/...", "cmd/..."},
+	"github.com/sashabaranov/...":  {"internal/hosted"},
 	"github.com/mumax/...":         {"kernels/cuda/driver"},
 	"C":                            {"kernels/cuda/driver"},
 }

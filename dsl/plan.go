@@ -24,6 +24,8 @@ type PlannedStep struct {
 	// ResultBytes is about what the step writes to the folder of results, with the tables of the steps before it that
 	// are not listed. It leaves out a table that is not Estimated.
 	ResultBytes int64
+	// Requests is the most that the step sends to hosted models, if it is Estimated.
+	Requests int
 }
 
 // Plan returns what Apply would do for each step that computes. It reads the cache, and adds no result to it.

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"text/tabwriter"
 	"time"
 
@@ -19,7 +21,7 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan FILE",
 		Short: "Show what apply would do, and what it would cost",
 		Long: "Show each step as cached, partly done or to run, and why. The estimates come from a rehearsal on made-up\n" +
-			"results, with no weights. They suppose that every answer runs to its longest, so they err high.",
+			"results, with no weights and no requests. They suppose that every answer runs to its longest, so they err high.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeSpec,
 	}
@@ -45,12 +47,25 @@ func printPlan(w io.Writer, steps []dsl.PlannedStep) error {
 		}
 		return progress.Bytes.Amount(float64(n))
 	}
+	asksHosted := slices.ContainsFunc(steps, func(s dsl.PlannedStep) bool { return s.Requests > 0 })
+	requests := func(cell string) string { // the column is there only if it has something to say
+		if !asksHosted {
+			return ""
+		}
+		return cell + "\t"
+	}
 	line := func(s dsl.PlannedStep) {
-		costs := "?\t?\t?\t?"
-		if s.Estimated && s.Tokens == 0 {
-			costs = "-\t-\t-\t-"
+		costs := requests("?") + "?\t?\t?\t?"
+		sent := requests("-")
+		if s.Requests > 0 {
+			sent = requests(strconv.Itoa(s.Requests))
+		}
+		if s.Estimated && s.Tokens == 0 && s.Requests > 0 {
+			costs = sent + "-\t-\t-\t" + bytes(s.DiskBytes)
+		} else if s.Estimated && s.Tokens == 0 {
+			costs = sent + "-\t-\t-\t-"
 		} else if s.Estimated {
-			costs = fmt.Sprintf("%d\t%v\t%s\t%s", s.Tokens, max(s.Time.Round(time.Second), time.Second), bytes(s.MemoryBytes), bytes(s.DiskBytes))
+			costs = sent + fmt.Sprintf("%d\t%v\t%s\t%s", s.Tokens, max(s.Time.Round(time.Second), time.Second), bytes(s.MemoryBytes), bytes(s.DiskBytes))
 		}
 		results := bytes(s.ResultBytes)
 		if !s.Estimated && s.ResultBytes == 0 {
@@ -58,13 +73,13 @@ func printPlan(w io.Writer, steps []dsl.PlannedStep) error {
 		}
 		fmt.Fprintf(out, "%s\t%s\t%s\t%s\t%s\t%s\n", progress.Printable(s.Step), s.State, costs, results, bytes(s.DownloadBytes), progress.Printable(s.Why))
 	}
-	fmt.Fprintln(out, "STEP\tSTATE\tTOKENS\tTIME\tMEMORY\tCACHE\tRESULTS\tDOWNLOAD\tWHY")
+	fmt.Fprintln(out, "STEP\tSTATE\t"+requests("REQUESTS")+"TOKENS\tTIME\tMEMORY\tCACHE\tRESULTS\tDOWNLOAD\tWHY")
 	total := dsl.PlannedStep{Step: "total", Estimated: true}
 	for _, s := range steps {
 		line(s)
 		total.Tokens, total.Time, total.MemoryBytes = total.Tokens+s.Tokens, total.Time+s.Time, max(total.MemoryBytes, s.MemoryBytes)
 		total.DiskBytes, total.DownloadBytes = total.DiskBytes+s.DiskBytes, total.DownloadBytes+s.DownloadBytes
-		total.ResultBytes += s.ResultBytes
+		total.ResultBytes, total.Requests = total.ResultBytes+s.ResultBytes, total.Requests+s.Requests
 		if !s.Estimated {
 			total.Why = "without the steps marked ?"
 		}
@@ -73,7 +88,7 @@ func printPlan(w io.Writer, steps []dsl.PlannedStep) error {
 	if disk := total.DiskBytes + total.ResultBytes + total.DownloadBytes; disk > 0 {
 		fmt.Fprintf(out, "\nThe run needs about %s of free disk.\n", bytes(disk))
 	}
-	if total.Tokens > 0 {
+	if total.Tokens > 0 || asksHosted {
 		fmt.Fprintln(out, "The estimates suppose that every answer runs to its longest, and that no two are alike.")
 	}
 	return out.Flush()

@@ -79,7 +79,7 @@ func (c *Client) Send(ctx context.Context, method, address string, header http.H
 	reply.Body = &watchedBody{reply.Body, ctx, cancel, watchdog, c.Silence}
 	if status := reply.StatusCode; status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
 		reply.Body.Close()
-		return nil, &Transient{Cause: StatusError(reply), answered: true, wait: requestedWait(reply)}
+		return nil, &Transient{Cause: StatusError(reply), answered: true, wait: RequestedWait(reply)}
 	}
 	return reply, nil
 }

@@ -80,7 +80,7 @@ func (c *Client) retry(ctx context.Context, again func(failures int, last *Trans
 			failures = 1
 		}
 		failure, isTransient := errors.AsType[*Transient](err)
-		if !isTransient || !again(failures, failure) || isUnknownHost(failure.Cause) {
+		if !isTransient || !again(failures, failure) || IsUnknownHost(failure.Cause) {
 			return err
 		}
 		if failure.wait > longestWait {
@@ -97,13 +97,14 @@ func (c *Client) retry(ctx context.Context, again func(failures int, last *Trans
 	}
 }
 
-func isUnknownHost(err error) bool {
+// IsUnknownHost reports whether a request failed because its host has no address.
+func IsUnknownHost(err error) bool {
 	lookup, ok := errors.AsType[*net.DNSError](err)
 	return ok && lookup.IsNotFound
 }
 
-// requestedWait reads RateLimit, as the Hugging Face Hub sends it, or else Retry-After.
-func requestedWait(reply *http.Response) time.Duration {
+// RequestedWait reads RateLimit, as the Hugging Face Hub sends it, or else Retry-After.
+func RequestedWait(reply *http.Response) time.Duration {
 	after := reply.Header.Get("Retry-After")
 	if quota := spentQuota.FindStringSubmatch(reply.Header.Get("RateLimit")); quota != nil && reply.StatusCode == http.StatusTooManyRequests {
 		after = quota[1]

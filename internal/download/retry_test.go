@@ -25,7 +25,7 @@ func TestRequestedWait(t *testing.T) {
 		{503, "", "-1", 0},
 	} {
 		reply := &http.Response{StatusCode: c.status, Header: http.Header{"Ratelimit": {c.rateLimit}, "Retry-After": {c.after}}}
-		got := requestedWait(reply)
+		got := RequestedWait(reply)
 		if got.Round(time.Minute) == time.Hour { // the date is a little nearer by now
 			got = time.Hour
 		}

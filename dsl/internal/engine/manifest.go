@@ -52,6 +52,7 @@ type modelEntry struct {
 	Revision  string            `json:"revision,omitempty"`
 	Files     map[string]string `json:"sha256,omitempty"`
 	Precision string            `json:"precision,omitempty"` // if the model has its own
+	Hosted    *step.Usage       `json:"hosted,omitempty"`
 }
 
 // stepEntry is a step, or a further table of one. Its paths are relative to the
@@ -99,6 +100,9 @@ func (w *walk) manifest(started time.Time) *manifest {
 			entry.Precision = model.Own.String()
 		}
 		m.Models = append(m.Models, entry)
+	}
+	for _, model := range w.session.HostedModels() {
+		m.Models = append(m.Models, modelEntry{Source: model.Source, Hosted: &model.Usage})
 	}
 	for _, dataset := range m.Datasets {
 		m.DatasetRows += dataset.Rows

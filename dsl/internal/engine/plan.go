@@ -32,6 +32,7 @@ type PlannedStep struct {
 	DiskBytes        int64
 	DownloadBytes    int64
 	ResultBytes      int64
+	Requests         int
 }
 
 // A planner rehearses the run. Models give made-up results, so that the steps after them can be sized too.
@@ -108,6 +109,7 @@ func (p *planner) plan(ctx context.Context, n *graph.Node) (PlannedStep, error) 
 	if p.madeUp[n] = true; err == nil {
 		planned.Estimated, planned.Tokens, planned.Time = true, spent.Tokens, spent.Time
 		planned.MemoryBytes, planned.DiskBytes = spent.MemoryBytes, spent.DiskBytes
+		planned.Requests = spent.Requests
 	}
 	for _, needed := range n.StepsNeeded() {
 		for _, one := range p.states[needed].instances {

@@ -31,6 +31,8 @@ type Autoencoder interface {
 func handleArgument[T any](c *tensorCall, example string) (handle T, ok bool) {
 	if handle, ok = AsHandle[T](c.args[0]); !c.args[0].IsKnown() {
 		c.fail(ErrUnknownShape)
+	} else if hosted, isHosted := AsHandle[interface{ Lacks() string }](c.args[0]); isHosted {
+		c.failf("%s", hosted.Lacks())
 	} else if !ok {
 		c.failf("the first argument must be a block such as %s, not %s", example, describe(c.args[0]))
 	}

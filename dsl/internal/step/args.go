@@ -72,8 +72,11 @@ func (a *Args) decode(attribute Attribute) cty.Value {
 		return cty.NullVal(cty.DynamicPseudoType)
 	}
 	a.Report(diags)
+	model, isHosted := lang.AsHandle[*Hosted](v)
 	v, err := attribute.Type.Convert(v)
 	switch {
+	case err != nil && isHosted && attribute.Type.Name == "model":
+		a.Errorf(name, "Not for a hosted model", "A %s block cannot use this model: %s. It can serve generate, and be a cluster's judge.", a.Type(), model.Lacks())
 	case err != nil:
 		a.Errorf(name, "Wrong type", "%q must be %s.", name, err)
 	case !v.IsKnown():

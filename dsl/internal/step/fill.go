@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"lmx/internal/mapped"
 	"lmx/internal/progress"
@@ -29,6 +31,8 @@ type Work struct {
 	Quiet bool
 	// OnDevice work needs a model. Work that only Prepares for that is done even in a rehearsal.
 	OnDevice, Prepares bool
+	// Paid work is done by a server, for money. Its records are committed promptly, and kept wherever their rows move.
+	Paid bool
 	// Compute calls put once for each of items, in any order but not concurrently.
 	Compute func(items []int, put func(item int, record store.Record) error) error
 }
@@ -41,7 +45,10 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	bucket, err := cache.Bucket(c.Part.bucket(work.Bucket))
+	if !work.Paid {
+		work.Bucket = c.Part.bucket(work.Bucket)
+	}
+	bucket, err := cache.Bucket(work.Bucket)
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +65,7 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 	if spent := c.Session.spending; rehearsed {
 		spent.Missing, spent.Total, spent.Unit = spent.Missing+len(missing), spent.Total+len(wanted), work.Unit
 	}
-	if len(missing) > 0 && (work.OnDevice && c.Session.CacheOnly || rehearsed && !work.OnDevice) {
+	if len(missing) > 0 && !c.Session.mayCompute(work) {
 		return nil, &Uncached{len(missing), len(wanted), work.Unit}
 	}
 
@@ -73,11 +80,15 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 	}
 	task.Reuse(int64(len(wanted) - len(missing)))
 	for items := range slices.Chunk(missing, window) {
+		put, commit := bucket.Put, bucket.Commit
+		if work.Paid {
+			put, commit = commitPromptly(bucket)
+		}
 		err := work.Compute(items, func(item int, record store.Record) error {
 			task.Add(1)
-			return bucket.Put(work.Keys[item], record)
+			return put(work.Keys[item], record)
 		})
-		if err := errors.Join(err, bucket.Commit()); err != nil {
+		if err := errors.Join(err, commit()); err != nil {
 			return nil, err
 		}
 	}
@@ -87,6 +98,43 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 		records[item], _ = bucket.Get(key)
 	}
 	return records, nil
+}
+
+func (s *Session) mayCompute(work Work) bool {
+	switch {
+	case work.OnDevice:
+		return !s.CacheOnly
+	case work.Paid:
+		return !s.CacheOnly || s.Elsewhere != nil // it needs no device, and compute nodes often have no network
+	}
+	return !s.Rehearsing() || work.Prepares
+}
+
+// commitPromptly returns a bucket's Put and last Commit. No record then waits more than a second for the disk, however late the next one comes.
+func commitPromptly(bucket *store.Bucket) (put func(store.Key, store.Record) error, finish func() error) {
+	var (
+		mu     sync.Mutex
+		timer  *time.Timer // nil if nothing is pending
+		failed error
+	)
+	finish = func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer != nil {
+			timer.Stop()
+			timer, failed = nil, errors.Join(failed, bucket.Commit())
+		}
+		return failed
+	}
+	put = func(key store.Key, record store.Record) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if timer == nil {
+			timer = time.AfterFunc(time.Second, func() { _ = finish() }) // the next call reports a failure
+		}
+		return cmp.Or(bucket.Put(key, record), failed)
+	}
+	return put, finish
 }
 
 // Pack makes a record of a JSON document and the data of the tensors in it.

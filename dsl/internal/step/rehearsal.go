@@ -11,6 +11,7 @@ import (
 type Spending struct {
 	Missing, Total         int // of the items that they keep in the cache
 	Unit                   progress.Unit
+	Requests               int // to hosted models
 	Tokens                 int64
 	Time                   time.Duration
 	MemoryBytes, DiskBytes int64

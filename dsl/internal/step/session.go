@@ -55,6 +55,7 @@ type Session struct {
 	store  *store.Store
 	device *runtime.Device
 	models []*Model
+	hosted []*Hosted
 	spools []*table.Spool
 	step   int
 	user   store.User

@@ -1,11 +1,14 @@
 package passes
 
 import (
+	"slices"
+
 	"github.com/zclconf/go-cty/cty"
 
 	"lmx/dsl/internal/blocks/tabular"
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
+	"lmx/internal/hosted"
 	"lmx/internal/table"
 	"lmx/runtime"
 )
@@ -13,7 +16,8 @@ import (
 var ModelType = lang.Handle[*step.Model]("model")
 
 var modelFields = []table.Field{
-	tabular.Field("source", table.String, "The folder or name."),
+	tabular.Field("source", table.String, "The folder, name or URL."),
+	tabular.Field("hosted", table.Bool, "Whether it is [hosted](../guides/hosted.md). Then it has only `source`, `generates` and `chat` besides."),
 	tabular.Field("family", table.String, "The `model_type` of its config."),
 	tabular.Field("layers", table.Int, "The number of layers."),
 	tabular.Field("heads", table.Int, "Attention heads in each layer."),
@@ -29,23 +33,30 @@ var modelFields = []table.Field{
 var ModelBlock = &step.Schema{
 	Type:  "model",
 	Named: true,
-	Doc:   "A checkpoint. Only its config is read before the run, and its weights only if a row is not cached.",
+	Doc:   "A checkpoint, or a [hosted model](../guides/hosted.md). Only a checkpoint's config is read before the run, and its weights only if a row is not cached.",
 	Attributes: []step.Attribute{
-		{Name: "source", Type: lang.String, Required: true, Doc: "A folder, or a Hugging Face name with an optional `@revision`."},
+		{Name: "source", Type: lang.String, Required: true, Doc: "A folder, a Hugging Face name with an optional `@revision`, or an OpenAI-compatible endpoint as `URL#NAME`."},
 		{Name: "weights", Type: lang.String, OneOf: []string{"exact", "int8", "int4"}, Doc: "Its own [precision](../guides/precision.md). With this or `activations`, the command line's has no effect on the model."},
 		{Name: "activations", Type: lang.String, OneOf: []string{"f32", "int8", "bf16"}, Doc: "What the CPU rounds the inputs of its products to."},
+		{Name: "concurrency", Type: lang.Whole, Default: hosted.DefaultConcurrency, Bound: step.From(1, 1024), Doc: "For a hosted model: the most requests that are under way at once."},
+		{Name: "requests_per_minute", Type: lang.Number, Bound: step.AtLeast(0.01), Doc: "For a hosted model: spaces its requests out. The server's own limits are respected in any case."},
+		{Name: "parameters", Type: lang.Data, Doc: "For a hosted model: further fields of every request, such as `{ reasoning_effort = \"low\" }`. One that is null is left out."},
 	},
 	Yields: []step.Yield{{Doc: "`model.NAME` has:", Fields: modelFields}},
 	Build:  buildModel,
 }
 
 func buildModel(a *step.Args) (step.Result, error) {
-	for _, name := range []string{"source", "weights", "activations"} {
+	for _, name := range slices.Concat([]string{"source"}, localSettings, hostedSettings) {
 		if !a.Known(name) {
 			a.Errorf(name, "Unknown before the run", "A model's %s must not depend on the results of the run.", name)
 			return step.Result{}, nil
 		}
 	}
+	if hosted.IsSource(a.String("source")) {
+		return buildHostedModel(a), nil
+	}
+	tabular.RefuseAttributes(a, "a model that is not hosted", hostedSettings)
 	var own *runtime.Precision
 	if a.Has("weights") || a.Has("activations") {
 		own = &runtime.Precision{Weights: a.String("weights"), Activations: a.String("activations")}
@@ -69,7 +80,7 @@ func buildModel(a *step.Args) (step.Result, error) {
 func ModelValues(model *step.Model, chat bool) map[string]cty.Value {
 	info := model.Info()
 	record := map[string]any{
-		"source": model.Source, "family": info.Family, "generates": info.Generates, "chat": chat,
+		"source": model.Source, "hosted": false, "family": info.Family, "generates": info.Generates, "chat": chat,
 		"layers": int64(info.Layers), "heads": int64(info.Heads), "width": int64(info.Width),
 		"vocabulary": int64(info.Vocabulary), "context": int64(info.Context),
 		"labels": table.Map(info.Labels, func(label string) string { return label }),

@@ -24,7 +24,7 @@ var (
 
 	PromptAttribute   = step.Attribute{Name: "prompt", Type: TextOrIDs, PerRow: true, Doc: "Plain text, or token ids, which are used as they are."}
 	StartAttribute    = step.Attribute{Name: "start_token", Type: lang.Bool, Doc: "Whether plain text begins with the model's start token. By default it does if the tokenizer adds one, or if the prompt is empty."}
-	ChatAttribute     = step.Attribute{Name: "chat", Type: lang.Bool, Default: false, Doc: "Sends `prompt` as a user's message, through the model's chat template. `model.NAME.chat` says whether it has one."}
+	ChatAttribute     = step.Attribute{Name: "chat", Type: lang.Bool, Default: false, Doc: "Sends `prompt` as a user's message, through the model's chat template. `model.NAME.chat` says whether it has one. For a hosted model the default is true."}
 	MessagesAttribute = step.Attribute{Name: "messages", Type: lang.ListOf(lang.Message), PerRow: true, Doc: "A chat, set out by the model's template. As in transformers, a message may have `reasoning_content`, `tool_calls` or `tool_call_id`."}
 
 	ToolsAttribute     = step.Attribute{Name: "tools", Type: lang.Either(lang.String, lang.ListOf(lang.Either(lang.String, lang.Data))), PerRow: true, Doc: "The JSON schemas of the functions that a chat offers, as objects or as JSON text."}
@@ -56,18 +56,10 @@ type prompt struct {
 
 func ReadPrompts(a *step.Args, over *table.Table) *Prompts {
 	p := &Prompts{
-		Attribute: "prompt", Chat: a.Bool("chat"), closed: !a.Bool(ContinueAttribute.Name), ParsesControls: a.Bool(ControlAttribute.Name),
+		Attribute: PromptSource(a), closed: !a.Bool(ContinueAttribute.Name), ParsesControls: a.Bool(ControlAttribute.Name),
 		start: ReadStart(a), tools: a.Row("tools", over), Variables: a.Row(VariablesAttribute.Name, over), Over: over,
 	}
-	hasPrompt, hasMessages := a.Has("prompt"), a.Has("messages")
-	if hasPrompt && hasMessages { // one spec may serve both chat models and others
-		hasPrompt, hasMessages = !a.NullForAnyRow("prompt"), !a.NullForAnyRow("messages")
-	}
-	if hasPrompt == hasMessages {
-		a.Errorf("", "Invalid prompt", "Give exactly one of \"prompt\" and \"messages\".")
-	} else if hasMessages {
-		p.Attribute, p.Chat = "messages", true
-	}
+	p.Chat = a.Bool("chat") || p.Attribute == "messages"
 	if p.Chat && p.start != nil {
 		a.Errorf("start_token", "Invalid prompt", `In a chat, the template writes the start token. To leave it out, set template_variables = { bos_token = "" }.`)
 	} else if !p.Chat && a.Known("chat") {
@@ -75,6 +67,20 @@ func ReadPrompts(a *step.Args, over *table.Table) *Prompts {
 	}
 	p.Expr = a.Row(p.Attribute, over)
 	return p
+}
+
+// PromptSource names the attribute that holds a step's prompts.
+func PromptSource(a *step.Args) string {
+	hasPrompt, hasMessages := a.Has("prompt"), a.Has("messages")
+	if hasPrompt && hasMessages { // one spec may serve both chat models and others
+		hasPrompt, hasMessages = !a.NullForAnyRow("prompt"), !a.NullForAnyRow("messages")
+	}
+	if hasPrompt == hasMessages {
+		a.Errorf("", "Invalid prompt", "Give exactly one of \"prompt\" and \"messages\".")
+	} else if hasMessages {
+		return "messages"
+	}
+	return "prompt"
 }
 
 func ReadStart(a *step.Args) *bool {

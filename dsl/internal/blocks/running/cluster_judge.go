@@ -18,6 +18,7 @@ type opinion struct {
 	label    string
 	verdict  entropy.Verdict
 	unparsed bool
+	madeUp   bool // by a rehearsal, for a hosted judge
 }
 
 // An entailmentJudge gives an opinion of each pair of texts, under a progress bar with the given title.
@@ -27,6 +28,9 @@ var verdictsByName = map[string]entropy.Verdict{"entailment": entropy.Entailment
 
 // readJudge returns nil if it reports a mistake.
 func readJudge(a *step.Args, over *table.Table) entailmentJudge {
+	if model, isHosted := passes.HostedModel(a, "judge"); isHosted {
+		return hostedJudge(a, model, over)
+	}
 	model, ok := step.Handle[*step.Model](a, "judge")
 	switch {
 	case !ok:
@@ -83,13 +87,6 @@ func promptedJudge(a *step.Args, model *step.Model, over *table.Table) entailmen
 		a.Errorf("judge", "Missing required argument", "%s cannot classify, so as a judge it needs a \"prompt\" that holds row.premise and row.hypothesis.", model.Source)
 		return nil
 	}
-	// The pair's columns hide any of the table's own.
-	withPairs := func(t *table.Table, pairs []passage) *table.Table {
-		t.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c *table.Column) bool { return c.Name == "premise" || c.Name == "hypothesis" })
-		return t.With(
-			&table.Column{Name: "premise", Type: table.String.Type(), Values: table.Map(pairs, func(p passage) any { return p.text })},
-			&table.Column{Name: "hypothesis", Type: table.String.Type(), Values: table.Map(pairs, func(p passage) any { return p.pair })})
-	}
 	read := func(asked *table.Table) *passes.Prompts {
 		return &passes.Prompts{
 			Attribute: "prompt", Chat: a.Bool("chat"), ParsesControls: a.Bool(passes.ControlAttribute.Name),
@@ -100,7 +97,7 @@ func promptedJudge(a *step.Args, model *step.Model, over *table.Table) entailmen
 		passes.RefuseChatOptions(a, passes.VariablesAttribute.Name)
 	}
 	return func(title string, pairs []passage) ([]opinion, error) {
-		asked := withPairs(over.Select(step.Items[int](table.Map(pairs, func(p passage) int { return p.row }))), pairs)
+		asked := pairTable(over, pairs)
 		g := &generator{
 			Args: a, over: asked, model: model, samples: 1, request: runtime.GenerateRequest{MaxTokens: a.Int("max_tokens")},
 			prompts: read(asked),
@@ -112,6 +109,19 @@ func promptedJudge(a *step.Args, model *step.Model, over *table.Table) entailmen
 		}
 		return opinions, err
 	}
+}
+
+// pairTable has each pair's row, for a prompt to read.
+func pairTable(over *table.Table, pairs []passage) *table.Table {
+	return withPairs(over.Select(step.Items[int](table.Map(pairs, func(p passage) int { return p.row }))), pairs)
+}
+
+// withPairs adds the pairs' columns, which hide any of the table's own.
+func withPairs(t *table.Table, pairs []passage) *table.Table {
+	t.Columns = slices.DeleteFunc(slices.Clone(t.Columns), func(c *table.Column) bool { return c.Name == "premise" || c.Name == "hypothesis" })
+	return t.With(
+		&table.Column{Name: "premise", Type: table.String.Type(), Values: table.Map(pairs, func(p passage) any { return p.text })},
+		&table.Column{Name: "hypothesis", Type: table.String.Type(), Values: table.Map(pairs, func(p passage) any { return p.pair })})
 }
 
 var verdictWord = regexp.MustCompile(`entailment|neutral|contradiction`)

@@ -7,7 +7,11 @@ import (
 )
 
 func TestAReplyMustNameOneVerdict(t *testing.T) {
-	for _, want := range []opinion{
+	for _, want := range []struct {
+		reply    string
+		verdict  entropy.Verdict
+		unparsed bool
+	}{
 		{"Entailment.", entropy.Entailment, false},
 		{"**CONTRADICTION**: a contradiction", entropy.Contradiction, false},
 		{"It is neutral", entropy.Neutral, false},
@@ -15,7 +19,7 @@ func TestAReplyMustNameOneVerdict(t *testing.T) {
 		{"yes", entropy.Neutral, true},
 		{"", entropy.Neutral, true},
 	} {
-		if got := parseOpinion(want.label); got != want {
+		if got := parseOpinion(want.reply); got != (opinion{label: want.reply, verdict: want.verdict, unparsed: want.unparsed}) {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

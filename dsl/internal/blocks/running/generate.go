@@ -59,19 +59,21 @@ var GenerateBlock = &step.Schema{
 	Doc:   "Continues a prompt for each row. Give `prompt` or `messages`.",
 	Attributes: []step.Attribute{
 		tabular.OverAttribute, passes.SweepAttribute,
-		{Name: "model", Type: passes.ModelType, Required: true, Doc: "A model that generates."},
+		{Name: "model", Type: passes.AnyModelType, Required: true, Doc: "A model that generates, which may be [hosted](../guides/hosted.md)."},
 		passes.PromptAttribute, passes.StartAttribute, passes.ChatAttribute, passes.MessagesAttribute, passes.ToolsAttribute, passes.VariablesAttribute, passes.ContinueAttribute, passes.ControlAttribute,
 		{Name: "max_tokens", Type: lang.Whole, Default: 64, Bound: step.AtLeast(1), Doc: "The most tokens in an answer."},
 		{Name: "stop", Type: lang.ListOf(lang.String), Doc: "Ends an answer where any of these first appears in its text, even inside a token."},
 		{Name: "split_thinking", Type: lang.Bool, Default: false, Doc: "Tells a reasoning model's thinking from its answer, for the fields and the positions of those names. A `stop` is then sought only in the answer."},
 		{Name: "ignore_eos", Type: lang.Bool, Default: false, Doc: "Treats end tokens as any others."},
 		{Name: "entropy", Type: lang.Bool, Default: false, Doc: "Also works out `mean_entropy`, which is otherwise null."},
-		tabular.SeedAttribute,
+		verdictsAttribute, tabular.SeedAttribute,
 	},
 	Blocks: []*step.Schema{samplingBlock, guideBlock, passes.CompanionBlock, passes.CaptureBlock, passes.InterventionBlock},
 	Yields: []step.Yield{
 		{Doc: "Adds a column that holds an answer, or a list of `n`. An answer has its captures, and:", Fields: generateFields},
 		{Doc: "With `split_thinking`:", Fields: reasoningFields},
+		{Doc: "A hosted model's answer has instead:", Fields: hostedFields},
+		{Doc: "With `verdicts`, either has:", Fields: []table.Field{verdictField}},
 	},
 	Costly:   true,
 	ByRow:    true,
@@ -88,6 +90,7 @@ type generator struct {
 	guide      *guidance // nil if there is none
 	companions []*passes.Companion
 	request    runtime.GenerateRequest // the settings that all rows share
+	verdicts   []string
 	samples    int
 	isList     bool
 	sources    []any // the id that each row had before the cross
@@ -130,6 +133,10 @@ func (g *generated) tensors() (tensors []*table.Tensor) {
 }
 
 func planGenerate(a *step.Args) (_ *passes.Job[runtime.GenerateRequest, []runtime.Generation], outline step.Result, err error) {
+	if model, isHosted := passes.HostedModel(a, "model"); isHosted {
+		result, err := generateHosted(a, model)
+		return nil, result, err
+	}
 	model, ok := passes.GenerativeModel(a, "generate")
 	if !ok {
 		return nil, outline, nil
@@ -138,16 +145,13 @@ func planGenerate(a *step.Args) (_ *passes.Job[runtime.GenerateRequest, []runtim
 	if g.over, g.sources, err = passes.SweptInput(a); g.over == nil {
 		return nil, outline, err
 	}
-	fields := g.readSettings()
+	fields := slices.Concat(g.readSettings(), verdictFields(a))
 	g.prompts, g.guide = passes.ReadPrompts(a, g.over), readGuidance(a, g.over)
 	g.companions = passes.ReadCompanions(a, model, g.over)
 	if g.hooks, err = passes.ReadHooks(a, model, g.over, fields, "prompt", g.companions...); err != nil {
 		return nil, outline, err
 	}
-	columnType := table.RecordOf(slices.Concat(fields, g.hooks.Fields())...)
-	if g.isList {
-		columnType = table.ListOf(columnType)
-	}
+	columnType := g.columnType(slices.Concat(fields, g.hooks.Fields()))
 	if !a.Ready() {
 		return nil, tabular.Extended(a, g.over, columnType, nil), nil
 	}
@@ -164,9 +168,16 @@ func planGenerate(a *step.Args) (_ *passes.Job[runtime.GenerateRequest, []runtim
 	return j, outline, err
 }
 
-// readSettings returns the fields of an answer.
-func (g *generator) readSettings() []table.Field {
+func (g *generator) columnType(fields []table.Field) table.Type {
+	if g.isList {
+		return table.ListOf(table.RecordOf(fields...))
+	}
+	return table.RecordOf(fields...)
+}
+
+func (g *generator) readSampling() {
 	g.request = runtime.GenerateRequest{MaxTokens: g.Int("max_tokens"), Stop: g.Strings("stop"), IgnoreEOS: g.Bool("ignore_eos"), Entropies: g.Bool("entropy")}
+	g.verdicts = g.Strings("verdicts")
 	if g.Known("stop") && slices.Contains(g.request.Stop, "") {
 		g.Errorf("stop", "Invalid value", "A stop must not be empty.")
 	}
@@ -174,6 +185,11 @@ func (g *generator) readSettings() []table.Field {
 		g.request.Temperature, g.request.TopK, g.request.TopP = s.Float("temperature"), s.Int("top_k"), s.Float("top_p")
 		g.isList, g.samples = s.Has("n"), max(s.Int("n"), 1)
 	}
+}
+
+// readSettings returns the fields of an answer.
+func (g *generator) readSettings() []table.Field {
+	g.readSampling()
 	if g.request.SplitThinking = g.Bool("split_thinking"); g.request.SplitThinking || !g.Known("split_thinking") {
 		return slices.Concat(generateFields, reasoningFields)
 	}
@@ -291,9 +307,13 @@ func (g *generator) answer(row int, prompt *storedPrompt, s sample) map[string]a
 	if g.request.Entropies {
 		record["mean_entropy"], record["entropies"] = sum(s.Entropies)/count, s.Entropies
 	}
+	said := s.Text
 	if r := s.Reasoning; r != nil {
-		record["thinking"], record["answer"] = r.Thinking, r.Answer
+		record["thinking"], record["answer"], said = r.Thinking, r.Answer, r.Answer
 		record["thinking_tokens"], record["answer_tokens"] = int64(r.ThinkingTokens), int64(r.AnswerTokens)
+	}
+	if g.verdicts != nil && s.Finish != "length" {
+		record["verdict"] = nullIfZero(readVerdict(said, g.verdicts))
 	}
 	g.hooks.AddTo(record, row, s.Captures)
 	for i, t := range s.Captures {
