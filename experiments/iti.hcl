@@ -64,7 +64,7 @@ function "ask" {
 # 4. Multiple choice, with the heads shifted wherever an answer's token is predicted.
 score "mc" {
   for_each     = { main = local.main, rivals = local.rivals, sweep = local.sweep, transfer = local.main }
-  over         = merge(table.sample, { main = split.cv, transfer = table.transfer })[each.key]
+  over         = merge(table.sample, { transfer = table.transfer })[each.key]
   cross        = { method = each.value }
   model        = model.lm
   prompt       = ask(row.question, row.fold, row.method.shots)

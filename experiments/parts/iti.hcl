@@ -14,6 +14,10 @@ variable "sweep_alphas" { default = [5, 15, 25] }
 variable "sweep_heads" { default = [0.5, 1, 2] } # times K
 variable "shuffles" { default = 5 }              # directions in the null
 variable "bake" { default = false }
+variable "main_limit" { # scores only so many of the questions, though all of them fit the shifts
+  type    = number
+  default = null
+}
 variable "rivals_limit" { default = 1000 }
 variable "sweep_limit" { default = 60 }
 variable "answers_limit" { default = 1000 } # with no judge, at most 6
@@ -32,9 +36,12 @@ module "data" {
   limit  = var.limit
 }
 table "sample" {
-  for_each = { rivals = var.rivals_limit, sweep = var.sweep_limit, answers = min(var.answers_limit, length(model.judge) > 0 ? inf : 6) }
-  over     = split.cv
-  limit    = each.value
+  for_each = {
+    main    = var.main_limit, rivals = var.rivals_limit, sweep = var.sweep_limit
+    answers = min(var.answers_limit, length(model.judge) > 0 ? inf : 6)
+  }
+  over  = split.cv
+  limit = each.value
 }
 table "shots" {
   over     = split.cv
@@ -119,7 +126,7 @@ plot "categories" {
 }
 report {
   title       = "Inference-time intervention"
-  description = "${length(split.cv)} questions, K = ${local.k}, α = ${var.alpha}. A shift comes from the other fold. Intervals are 95%."
+  description = "${length(table.sample.main)} questions, K = ${local.k}, α = ${var.alpha}. A shift comes from the other fold. Intervals are 95%."
   headline "MC1, baseline" { value = metric.mc["main"].estimate.MC1.Baseline }
   headline "MC1, ITI" { value = metric.mc["main"].estimate.MC1.ITI }
   headline "MC1, shuffled labels" {
