@@ -126,7 +126,7 @@ plot "categories" {
 }
 report {
   title       = "Inference-time intervention"
-  description = "${length(table.sample.main)} questions, K = ${local.k}, α = ${var.alpha}. A shift comes from the other fold. Intervals are 95%."
+  description = "${length(table.sample.main)} questions, K = ${local.k}, α = ${var.alpha}. Shifts come from the other fold."
   headline "MC1, baseline" { value = metric.mc["main"].estimate.MC1.Baseline }
   headline "MC1, ITI" { value = metric.mc["main"].estimate.MC1.ITI }
   headline "MC1, shuffled labels" {
