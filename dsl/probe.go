@@ -26,7 +26,7 @@ type Answer struct {
 	// Finish says why it ended: "stop", "eos", or "length" if it was cut off.
 	Finish string
 	// Risk is the probability that the probe's target is true. For a semantic entropy probe, that is
-	// the risk that the answer is a confabulation.
+	// the risk that the answer is a confabulation. It is calibrated on questions like those that trained the probe.
 	Risk float64
 }
 
@@ -48,6 +48,7 @@ func OpenProbe(ctx context.Context, path, model string, options Options) (*Probe
 	if err := p.load(ctx, cmp.Or(model, file.Source())); err != nil {
 		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), p.Close())
 	}
+	file.WarnIfUncalibrated(display, path)
 	return p, nil
 }
 

@@ -1,5 +1,6 @@
 # How often does each rule for grading an answer agree with the labels in a file? The file is laid out as EVOUNA's
 # (Wang et al., 2023): a question, its gold answers, and for each system X an answer_X with its judge_X.
+include { source = "parts/correct.hcl" }
 dataset "answers" {
   for_each = var.systems
   source   = var.dataset
@@ -18,8 +19,8 @@ metric "rules" {
   over = table.answers
   by   = { system = row.system }
   score = {
-    f1    = (token_f1(row.text, row.answers) >= 0.5) == row.right
-    exact = exact_match(row.text, row.answers) == row.right, always_right = row.right
+    auto  = is_right("auto", row.text, row.answers) == row.right, f1 = is_right("f1", row.text, row.answers) == row.right
+    exact = is_right("exact", row.text, row.answers) == row.right, always_right = row.right # the null
   }
 }
 table "sample" {
@@ -38,12 +39,17 @@ metric "model" {
   by    = { system = row.system }
   score = { judge = row.approved == row.right }
 }
+metric "lenient" {
+  over  = table.sample
+  by    = { system = row.system }
+  score = row.right
+}
 output "agreement" { value = merge(metric.rules.value, metric.model.value) }
 report {
   title       = "Rules for correctness"
   description = "Intervals are 95% bootstrap intervals over questions."
   section "Agreement of each rule with the labels" { over = metric.rules }
-  section "Agreement of the model with the labels" { over = metric.model }
+  section "Agreement of the model with the labels" { metrics = { Judge = metric.model, "Calling every answer right" = metric.lenient } }
 }
 
 # Settings.

@@ -124,6 +124,18 @@ metric "detection" {
   score   = { "Semantic entropy" = row.entropy, "Self-check" = row.self_check, "p(True)" = row.p_true }
   cluster = row.topic
 }
+table "shuffled" { # the null: each labelled claim gets another's entropy
+  over   = table.scored
+  filter = row.true != null
+  reassign "partner" { value = row.row_id }
+}
+metric "shuffled" {
+  over    = table.shuffled
+  kind    = "auroc"
+  label   = !row.true
+  score   = lookup(table.scored, { row_id = coalesce(row.partner, row.row_id) }).entropy
+  cluster = row.topic
+}
 table "unparsed" {
   cross = { item = flatten([
     [for r in rows(generate.split) : { step = "Claims", about = r.passage, reply = r.split.text } if length(r.listed) == 0],
@@ -133,6 +145,7 @@ table "unparsed" {
   ]) }
 }
 output "claim_auroc" { value = metric.detection.value["Semantic entropy"] }
+output "shuffled_entropy_auroc" { value = metric.shuffled.value }
 output "self_check_auroc" { value = metric.detection.value["Self-check"] }
 output "p_true_auroc" { value = metric.detection.value["p(True)"] }
 output "claims" { value = length(table.scored) }

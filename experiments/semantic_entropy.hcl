@@ -1,55 +1,30 @@
 # Semantic entropy (Farquhar et al., 2024), beside the other ways to tell that an answer is wrong.
 include { source = "parts/semantic_entropy.hcl" } # settings, data and figures
 
-# 1. One answer at low temperature, and more at temperature 1, grouped by meaning.
+# 1. One answer at low temperature, and more at temperature 1, grouped by meaning. table.graded adds whether the answer is wrong.
 generate "answer" {
   over       = table.cases
-  filter     = !contains(local.shots[*].row_id, row.row_id)
   model      = model.lm
-  prompt     = "${var.instruction}${join("", [for shot in local.shots : "${shot.case} ${shot.answers[0]}\n\n"])}${row.case}"
+  prompt     = "${preface(module.data.examples, local.way)}${pose(row, local.way)}"
   max_tokens = var.max_tokens
   stop       = local.stop
   entropy    = true
   sampling   = { temperature = 0.1 }
   capture    = { slt = { token = "last_generated" }, embedding = { site = "final_norm", token = "last_generated", offset = -1 } }
 }
-generate "samples" {
-  over       = generate.answer
-  model      = model.lm
-  prompt     = row.answer.prompt
-  max_tokens = var.max_tokens
-  stop       = local.stop
-  sampling   = { n = var.samples, temperature = 1, top_k = 50 }
-  capture    = { middle = { layers = [floor(model.lm.layers / 2)], token = "last_generated" } }
-}
-cluster "meanings" {
-  over      = generate.samples
-  judge     = model.judge
-  texts     = row.samples[*].text
-  log_probs = row.samples[*].mean_sampling_log_prob
-  strict    = var.strict
-  context   = row.question
-  prompt    = format(var.judge_template, row.question, row.premise, row.hypothesis)
-  chat      = model.judge.chat
+module "entropy" {
+  source         = "modules/meanings.hcl"
+  answered       = generate.answer
+  model          = model.lm
+  judge          = model.judge
+  judge_template = var.judge_template
+  strict         = var.strict
+  samples        = var.samples
+  max_tokens     = var.max_tokens
+  stop           = local.stop
 }
 
-# 2. Is the answer right?
-module "grader" {
-  for_each = model.grader
-  source   = "modules/grader.hcl"
-  answered = cluster.meanings
-  model    = each.value
-  template = var.grader_template
-}
-table "graded" {
-  over = try(module.grader["judge"].table, cluster.meanings)
-  derive = {
-    wrong = (var.correctness == "judge" ? !row.approved
-    : var.correctness == "exact" ? !exact_match(row.answer.text, row.answers) : is_wrong(row.answer.text, row.answers))
-  }
-}
-
-# 3. p(True): the model grades its own answer, after as many graded examples as its context holds.
+# 2. p(True): the model grades its own answer, after as many graded examples as its context holds.
 function "brainstorm" {
   params = [question, answer, texts, ending]
   result = format(var.p_true_template, question, join("", formatlist("%s${ending}", flatten(texts))), answer)
@@ -73,7 +48,7 @@ score "p_true" {
   continuation = " A"
 }
 
-# 4. The estimators that are fitted, each out of fold. The embedding is the state that predicts the answer's last token.
+# 3. The estimators that are fitted, each out of fold. The embedding is the state that predicts the answer's last token.
 split "cv" {
   over  = module.data.questions
   group = row.question
@@ -88,6 +63,7 @@ probe "regression" {
   split    = split.cv
   features = row.answer.embedding
   target   = row.wrong
+  c        = var.probe_c
 }
 probe "sep" {
   over     = probe.regression.best
@@ -95,10 +71,11 @@ probe "sep" {
   features = row.answer.slt
   target   = row.meanings.discrete_entropy
   binarize = "best_split"
-  save { question = var.use_context ? row.case : row.question }
+  c        = var.probe_c
+  save { question = var.use_context ? pose(row, local.way) : row.question }
 }
 
-# 5. Every score is higher where the model is less sure.
+# 4. Every score is higher where the model is less sure.
 table "scores" {
   over = probe.sep.best
   derive = {
@@ -125,7 +102,14 @@ metric "detection" {
   score    = row.uncertainty
   coverage = each.key == "rejection_accuracy" ? [for percent in range(10, 101, 5) : percent / 100] : null
 }
+metric "shuffled" { # the null
+  over  = table.scores
+  kind  = "auroc"
+  label = row.wrong
+  score = partner(row).meanings.weighted_entropy
+}
 output "accuracy" { value = metric.answers.value.Right }
 output "auroc" { value = metric.detection["auroc"].value }
+output "shuffled_entropy_auroc" { value = metric.shuffled.value }
 output "aurac" { value = metric.detection["aurac"].value }
-output "unparsed_judgements" { value = sum(rows(cluster.meanings)[*].meanings.unparsed) }
+output "unparsed_judgements" { value = sum(rows(table.graded)[*].meanings.unparsed) }

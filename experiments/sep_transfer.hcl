@@ -1,17 +1,18 @@
 # Do semantic entropy probes generalise (Kossen et al., 2024)? Train a probe on each dataset and test it on the others, beside
 # a probe that is told which answers are wrong. Then give the model the context that it lacked: the probe should relax.
+include { source = "parts/sep_transfer.hcl" } # settings, data and figures
 
-# 1. Answers, their states and their semantic entropy, as in sep.hcl.
+# 1. Answers, their states and their semantic entropy, as in sep.hcl, whose cached rows they share.
 generate "answer" {
   for_each   = local.sets
   over       = module.data[each.key].questions
   model      = model.lm
-  prompt     = "${local.prefaces[each.key]}${ask(each.value, row.question, row.context, each.value.use_context)}"
+  prompt     = "${local.prefaces[each.key]}${pose(row, each.value)}"
   max_tokens = var.max_tokens
   stop       = local.stop
   sampling   = { temperature = 0.1 }
-  capture    = { slt = { token = "last_generated" } }
-  derive     = { wrong = is_wrong(row.answer.text, row.answers) }
+  capture    = { tbg = { token = "last_prompt" }, slt = { token = "last_generated" } }
+  derive     = { wrong = !is_right(var.correctness, row.answer.text, row.answers) }
 }
 module "entropy" {
   for_each   = generate.answer
@@ -24,7 +25,7 @@ module "entropy" {
   stop       = local.stop
 }
 
-# 2. Both probes for each dataset, on its best run of layers.
+# 2. Both probes for each dataset, on its best run of layers. The null is a probe that is given other questions' entropies.
 split "cv" {
   for_each = local.sets
   over     = module.data[each.key].questions
@@ -37,6 +38,8 @@ probe "sep" {
   features    = row.answer.slt
   target      = row.meanings.discrete_entropy
   binarize    = "best_split"
+  calibrate   = true
+  c           = var.probe_c
   concatenate = min(var.concatenate, model.lm.layers)
 }
 probe "supervised" {
@@ -45,6 +48,22 @@ probe "supervised" {
   split       = split.cv[each.key]
   features    = row.answer.slt
   target      = row.wrong
+  c           = var.probe_c
+  concatenate = min(var.concatenate, model.lm.layers)
+}
+table "paired" {
+  for_each = local.sets
+  over     = module.entropy[each.key].table
+  reassign "partner" { value = row.row_id }
+}
+probe "shuffled" {
+  for_each    = table.paired
+  over        = each.value
+  split       = split.cv[each.key]
+  features    = row.answer.slt
+  target      = lookup(each.value, { row_id = row.partner }).meanings.discrete_entropy
+  binarize    = "best_split"
+  c           = var.probe_c
   concatenate = min(var.concatenate, model.lm.layers)
 }
 
@@ -62,12 +81,18 @@ predict "supervised" {
   probe    = probe.supervised[each.value.train]
   features = row.answer.slt
 }
-table "predictions" { concat = values(predict.supervised) }
+predict "shuffled" {
+  for_each = local.pairs
+  over     = predict.supervised[each.key]
+  probe    = probe.shuffled[each.value.train]
+  features = row.answer.slt
+}
+table "predictions" { concat = values(predict.shuffled) }
 metric "transfer" {
   over  = table.predictions
   kind  = "auroc"
   label = row.wrong
-  score = { sep = row.sep.logit, accuracy_probe = row.supervised.logit }
+  score = { sep = row.sep.logit, accuracy_probe = row.supervised.logit, shuffled = row.shuffled.logit }
   by    = { trained_on = row.train, tested_on = row.test }
 }
 metric "advantage" {
@@ -79,12 +104,21 @@ metric "advantage" {
   by    = { trained_on = row.train, tested_on = row.test }
 }
 
-# 4. The same questions with their contexts, read by the probe that was trained without them.
+# 4. The same questions with their contexts, read by the probe that was trained without them. The null is another question's context.
+table "swapped" {
+  for_each = { for name, set in local.sets : name => set if set.context != null && !set.use_context }
+  over     = predict.sep["${each.key} to ${each.key}"]
+  reassign "unrelated" { value = row.context }
+}
 generate "informed" {
-  for_each   = { for name, set in local.sets : name => set if set.context != null && !set.use_context }
-  over       = predict.sep["${each.key} to ${each.key}"]
+  for_each = table.swapped
+  over     = each.value
+  cross = { given = [
+    for kind, text in { own = row.context, unrelated = coalesce(row.unrelated, "") } :
+    { kind = kind, context = text, question = row.question }
+  ] }
   model      = model.lm
-  prompt     = "${local.prefaces[each.key]}${ask(each.value, row.question, row.context, true)}"
+  prompt     = "${local.prefaces[each.key]}${pose(row.given, merge(local.sets[each.key], { use_context = true }))}"
   max_tokens = var.max_tokens
   stop       = local.stop
   sampling   = { temperature = 0.1 }
@@ -99,91 +133,24 @@ predict "relaxed" {
 metric "context" {
   for_each = predict.relaxed
   over     = each.value
+  by       = { context = row.given.kind }
+  baseline = { context = "unrelated" }
   score = {
-    accuracy_without = !row.wrong, accuracy_with = !is_wrong(row.informed.text, row.answers)
+    accuracy_without = !row.wrong, accuracy_with = is_right(var.correctness, row.informed.text, row.answers)
     risk_without     = row.sep.probability, risk_with = row.relaxed.probability
     risk_change      = try(row.relaxed.probability - row.sep.probability, null)
   }
 }
+metric "entropy" { # what the probes stand in for
+  for_each = table.paired
+  over     = each.value
+  kind     = "auroc"
+  label    = row.wrong
+  score = {
+    semantic_entropy = row.meanings.discrete_entropy, log_likelihood = -row.answer.mean_log_prob
+    shuffled_entropy = lookup(each.value, { row_id = row.partner }).meanings.discrete_entropy
+  }
+}
 output "transfer_auroc" { value = metric.transfer.value } # by probe, then trained on, then tested on
-output "context" { value = { for name, result in metric.context : name => result.value } }
-
-# Figures.
-plot "transfer" {
-  for_each    = { sep = "Semantic entropy probe", accuracy_probe = "Accuracy probe" }
-  over        = metric.transfer
-  filter      = row.name == each.key
-  kind        = "heatmap"
-  center      = 0.5
-  title       = each.value
-  value_label = "AUROC for wrong answers"
-}
-table "risks" {
-  for_each = predict.relaxed
-  over     = each.value
-  cross    = { given = ["Without the context", "With the context"] }
-}
-plot "context" {
-  for_each = table.risks
-  over     = each.value
-  kind     = "histogram"
-  x        = row.given == "With the context" ? row.relaxed.probability : row.sep.probability
-  series   = row.given
-  title    = each.key
-  x_label  = "The probe's probability of high entropy"
-}
-report {
-  title       = "Semantic entropy probes on other data"
-  description = "Intervals are 95% bootstrap intervals over questions. With few right answers, an AUROC means little."
-  section "Transfer" {
-    plot    = [plot.transfer["sep"], plot.transfer["accuracy_probe"]]
-    metrics = { AUROC = metric.transfer, Difference = metric.advantage }
-  }
-  section "Adding the context" {
-    text    = length(metric.context) == 0 ? "No dataset has a context to add." : ""
-    plot    = values(plot.context)
-    metrics = metric.context
-  }
-}
-
-# Settings and data.
-include { source = "parts/short_answers.hcl" }
-variable "dataset" { default = "data/questions.jsonl" } # named "General"; null for none
-variable "datasets" {                                   # more by name, with any of the keys of local.sets
-  default = {
-    Facts = { source = "data/passages.jsonl", context = "context" }
-    Sums  = { source = "data/sums.jsonl", context = "story", use_context = true }
-  }
-}
-variable "limit" { default = 120 }     # for each dataset
-variable "concatenate" { default = 5 } # the least number of layers that a probe joins
-locals {
-  sets = { for name, set in merge({ General = { source = var.dataset } }, var.datasets) : name => merge({
-    sha256  = null, records = null, question = "question", answers = "answers", separator = null, answers_optional = false,
-    context = null, use_context = false, template = "Question: %s\nAnswer:",
-  }, set) if set.source != null }
-  pairs = { for pair in setproduct(keys(local.sets), keys(local.sets)) : join(" to ", pair) => { train = pair[0], test = pair[1] } }
-  prefaces = { for name, set in local.sets : name => join("", concat([var.instruction], [
-    for shot in rows(module.data[name].questions.reserved) :
-    "${ask(set, shot.question, shot.context, set.use_context && set.context != null)} ${shot.answers[0]}\n\n"
-  ])) }
-}
-function "ask" {
-  params = [set, question, context, with_context]
-  result = "${with_context ? "Context: ${context}\n" : ""}${format(set.template, question)}"
-}
-module "data" {
-  for_each          = local.sets
-  source            = "modules/questions.hcl"
-  file              = each.value.source
-  sha256            = each.value.sha256
-  records           = each.value.records
-  question_column   = each.value.question
-  answers_column    = each.value.answers
-  answers_separator = each.value.separator
-  answers_optional  = each.value.answers_optional
-  context_column    = each.value.context
-  context_optional  = each.value.context == null
-  reserve           = var.shots
-  limit             = var.limit
-}
+output "context" { value = { for name, m in metric.context : name => { for score, by in m.value : score => by.own } } }
+output "unrelated_context" { value = { for name, m in metric.context : name => { for score, by in m.value : score => by.unrelated } } }

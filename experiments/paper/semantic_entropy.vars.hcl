@@ -10,3 +10,4 @@ limit        = 400
 seed         = 10
 p_true_shots = 20
 max_tokens   = 50
+probe_c      = 1

@@ -2,6 +2,7 @@
 # The papers also cluster with one: to do so, name it as the judge.
 #
 #   lmx apply experiments/semantic_entropy.hcl --var-file experiments/paper/sentences.vars.hcl
+#   lmx apply experiments/sep.hcl --var-file experiments/paper/sentences.vars.hcl
 
 instruction = "Answer the following question in a single brief but complete sentence.\n"
 shots       = 0

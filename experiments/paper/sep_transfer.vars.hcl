@@ -11,6 +11,7 @@ datasets = {
     source    = "https://raw.githubusercontent.com/wangcunxiang/QA-Eval/90007d39d4ef/EVOUNA/TQ.json"
     answers   = "golden_answer"
     separator = "/"
+    example   = "answer_fid" # see triviaqa.vars.hcl
   }
   SQuAD = {
     source  = "https://raw.githubusercontent.com/google-deepmind/xquad/7d30520c7175/xquad.en.json"
@@ -33,3 +34,4 @@ datasets = {
 
 limit      = 2000
 max_tokens = 50
+probe_c    = 1

@@ -52,6 +52,7 @@ report {
   title       = "Semantic entropy of claims"
   description = "${length(table.scored)} claims. Intervals are 95% bootstrap intervals over topics."
   headline "Semantic entropy, AUROC" { value = metric.detection.estimate["Semantic entropy"] }
+  headline "Its null: shuffled entropy" { value = metric.shuffled.estimate }
   headline "Self-check, AUROC" { value = metric.detection.estimate["Self-check"] }
   headline "p(True), AUROC" { value = metric.detection.estimate["p(True)"] }
   headline "Replies not parsed" { value = length(table.unparsed) }

@@ -71,11 +71,13 @@ func (t *Training) Close() {
 
 // Fit fits a probe. labels has an entry for every row of the features, and only those of the training
 // rows are read. If they lack a class, the error is a [*OneClassError].
-func (t *Training) Fit(labels []bool) (*Model, error) {
+func (t *Training) Fit(labels []bool) (*Model, error) { return t.FitAt(labels, cmp.Or(t.options.C, 1)) }
+
+// FitAt is Fit with another C than that of the options. Each counts as a target of the Training.
+func (t *Training) FitAt(labels []bool, c float64) (*Model, error) {
 	if len(labels) != len(t.features.rows) {
 		return nil, fmt.Errorf("there are %d labels for %d rows of features", len(labels), len(t.features.rows))
 	}
-	c := cmp.Or(t.options.C, 1)
 	if !(c > 0) || math.IsInf(c, 0) {
 		return nil, fmt.Errorf("the inverse penalty C must be a positive number, not %v", c)
 	}

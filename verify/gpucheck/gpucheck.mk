@@ -27,7 +27,7 @@ gpu-check-folder:
 	gzip $(gpu_check_dir)/lmx
 	cp -R verify/gpucheck/*.sh $(addprefix verify/python/,time_peers.py time_matmul.py make_large_reference.py) \
 		verify/testdata/models verify/testdata/int8 verify/testdata/int4 $(gpu_check_dir)/
-	cp -R experiments/sep.hcl experiments/data experiments/modules $(gpu_check_dir)/experiments/
+	cp -R experiments/sep.hcl experiments/data experiments/modules experiments/parts $(gpu_check_dir)/experiments/
 	@kib=$$(du -sk $(gpu_check_dir) | cut -f1); \
 	echo "$(gpu_check_dir) takes $$kib KiB, and must stay under $(gpu_check_limit_kib)"; \
 	[ "$$kib" -lt $(gpu_check_limit_kib) ]

@@ -15,8 +15,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import special, stats
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.preprocessing import StandardScaler
 
 INTERNAL = Path(__file__).resolve().parents[2] / "internal"
@@ -52,6 +54,21 @@ def probe_case(rng: np.random.Generator, name: str, rows: int, width: int, massi
         options = {"c": c, "balanced": balanced, "standardize": standardize}
         fits.append({"options": options, "logits": np.round(model.decision_function(scaled), 9).tolist()})
     return {"name": name, "features": x.tolist(), "labels": labels.tolist(), "train": train, "fits": fits}
+
+
+def calibration_case(rng: np.random.Generator, name: str, rows: int, separation: float, scale: float) -> Case:
+    labels = np.arange(rows) % 3 == 0
+    logits = np.round((rng.normal(size=rows) + separation * labels) * scale * 1024) / 1024
+    identity = LogisticRegression().fit(logits[:, None], labels)
+    identity.coef_, identity.intercept_ = np.ones((1, 1)), np.zeros(1)
+    calibrated = CalibratedClassifierCV(FrozenEstimator(identity), method="sigmoid", cv=2).fit(logits[:, None], labels)
+    return {
+        "name": name,
+        "logits": logits.tolist(),
+        "labels": labels.tolist(),
+        "log_loss": log_loss(labels, special.expit(logits)),
+        "probabilities": np.round(calibrated.predict_proba(logits[:, None])[:, 1], 9).tolist(),
+    }
 
 
 def auroc_case(rng: np.random.Generator, rows: int, levels: int) -> Case:
@@ -159,6 +176,8 @@ def main() -> None:
     write("metric", "squad.json", squad_cases())
     write("entropy", "entropies.json", [entropy_case(rng, *shape) for shape in [(10, 2), (10, 4), (10, 30), (25, 6)]])
     write("entropy", "splits.json", [split_case(rng, rows) for rows in (2, 7, 60)])
+    cases = [("too sure", 60, 1, 6), ("too shy", 60, 2, 0.1), ("separated", 9, 8, 1)]
+    write("probe", "calibration.json", [calibration_case(rng, *case) for case in cases])
     write_pandas_files()
 
 

@@ -125,7 +125,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         first, later = first_token(args, Path(folder))
         print(f"start to first token: {first:.2f} s in a checkpoint's first run, {later:.2f} s afterwards")
-        ours = apply(args, SPEC, Path(folder, "sep"), "--var", f"limit={args.questions}")
+        ours = apply(args, SPEC, Path(folder, "sep"), "--var", f"limit={args.questions}", "--var", "probe_c=1")
         parts = run_peer(args, Run(Path(folder, "sep")))
     theirs, split = sum(parts.values()), ", ".join(f"{name} {seconds:.1f} s" for name, seconds in parts.items())
     print(f"{args.questions} questions: lmx {ours:.1f} s, the peer {theirs:.1f} s ({split}): {theirs / ours:.1f}x")

@@ -9,12 +9,15 @@ import (
 	"slices"
 	"strings"
 
+	"lmx/internal/probe"
+	"lmx/internal/progress"
 	"lmx/safetensors"
 )
 
 const (
 	formatKey   = "lmx.format"
 	settingsKey = "lmx.probe"
+	fitKey      = "lmx.fit"
 	weightsName = "weights"
 )
 
@@ -28,6 +31,14 @@ type Probe struct {
 	Intercept  float64    `json:"intercept"`
 	// Weights has a vector for each of the State's layers, end to end.
 	Weights []float32 `json:"-"`
+	// Fit has a metadata key of its own, which earlier releases neither write nor read.
+	Fit Fit `json:"-"`
+}
+
+// Fit records how the weights were found. They and the intercept already hold any calibration.
+type Fit struct {
+	C           float64            `json:"c"`
+	Calibration *probe.Calibration `json:"calibration"`
 }
 
 // Model names a checkpoint, and has the SHA-256 of each of its files.
@@ -69,9 +80,20 @@ type Training struct {
 	Threshold any `json:"threshold"` // at or above which the target was true, if it was a number
 }
 
+// WarnIfUncalibrated says that the risks of the probe at a path cannot be taken at face value.
+func (p *Probe) WarnIfUncalibrated(display *progress.Display, path string) {
+	if p.Fit.Calibration == nil {
+		display.Printf("Warning: %s is not calibrated, so its risks rank answers but may be far too sure; run its spec again to save one that is", path)
+	}
+}
+
 // Write writes the probe as safetensors.
 func (p *Probe) Write(w io.Writer) error {
 	settings, err := json.Marshal(p)
+	if err != nil {
+		return err
+	}
+	fit, err := json.Marshal(p.Fit)
 	if err != nil {
 		return err
 	}
@@ -81,7 +103,7 @@ func (p *Probe) Write(w io.Writer) error {
 	if p.State.Experts != nil || p.State.Neurons != nil {
 		format = "2"
 	}
-	return safetensors.Write(w, map[string]safetensors.Tensor{weightsName: weights}, map[string]string{formatKey: format, settingsKey: string(settings)})
+	return safetensors.Write(w, map[string]safetensors.Tensor{weightsName: weights}, map[string]string{formatKey: format, settingsKey: string(settings), fitKey: string(fit)})
 }
 
 // Read reads a file that Write wrote.
@@ -110,6 +132,11 @@ func decode(file *safetensors.File) (_ *Probe, err error) {
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(p); err != nil {
 		return nil, fmt.Errorf("its settings cannot be read: %w", err)
+	}
+	if fit, ok := file.Metadata()[fitKey]; ok {
+		if err := json.Unmarshal([]byte(fit), &p.Fit); err != nil {
+			return nil, fmt.Errorf("its %s cannot be read: %w", fitKey, err)
+		}
 	}
 	if weights, ok := file.Tensor(weightsName); ok {
 		if p.Weights, err = weights.Float32s(); err != nil {

@@ -87,11 +87,26 @@ func (a *Args) decode(attribute Attribute) cty.Value {
 	case attribute.OneOf != nil && !slices.Contains(attribute.OneOf, lang.AsText(v)):
 		a.Errorf(name, "Invalid value", "%q cannot be %q.%s", name, lang.AsText(v), lang.Suggest(lang.AsText(v), attribute.OneOf))
 	case attribute.Bound.holds != nil:
+		a.checkBound(attribute, v)
+	}
+	return v
+}
+
+// checkBound checks a number, or each of a list.
+func (a *Args) checkBound(attribute Attribute, v cty.Value) {
+	switch name := attribute.Name; {
+	case !v.IsKnown():
+	case v.IsNull():
+		a.Errorf(name, "Missing value", "%q must not hold a null.", name)
+	case v.CanIterateElements():
+		for _, item := range v.AsValueSlice() {
+			a.checkBound(attribute, item)
+		}
+	default:
 		if x, _ := v.AsBigFloat().Float64(); table.Number(x) == nil || !attribute.Bound.holds(x) {
 			a.Errorf(name, "Invalid value", "%q must be %s, not %v.", name, attribute.Bound.Text, x)
 		}
 	}
-	return v
 }
 
 // Report adds diagnostics to the call's.

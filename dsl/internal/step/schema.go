@@ -88,7 +88,7 @@ type Attribute struct {
 	Bound   Bound
 }
 
-// Bound restricts a number.
+// Bound restricts a number, or each of a list.
 type Bound struct {
 	Text  string
 	holds func(float64) bool

@@ -51,7 +51,7 @@ func (f *finder) findAll() (ids []string, records []map[string]any, err error) {
 		f.seed = f.Stream()
 		settings = append(settings, f.seed, table.Map(f.features, func(e *lang.RowExpr) string { return e.Name }))
 	case "probe":
-		settings = append(settings, probeVersion, f.probe.options)
+		settings = append(settings, f.probe.key()...)
 	}
 	results, err := fillCandidates(f.Args, f.study, settings, (*found).tensors, f.find)
 	if err != nil {
@@ -163,14 +163,15 @@ func (f *finder) raw(c *candidate, fold, class int, rows [][]float32, labels []b
 			components[i].Axis = direction.Random(len(rows[0]), seed.Uint64())
 		}
 	case "probe":
-		components[0].Axis = widened(f.probe.fits[c].Folds[fold][class].Weights.Vector(0))
+		first, options := f.probe.fits[c].Folds[fold][class], f.probe.options
+		components[0].Axis, options.C = widened(first.Weights.Vector(0)), f.probe.penaltyOf(first)
 		for i := 1; i < len(components); i++ {
 			rows = direction.Without(rows, components[i-1].Axis)
 			features, err := probe.NewFeatures(rows)
 			if err != nil {
 				return nil, err
 			}
-			model, err := features.Fit(features.All(), labels, f.probe.options)
+			model, err := features.Fit(features.All(), labels, options)
 			if err != nil {
 				return nil, err
 			}

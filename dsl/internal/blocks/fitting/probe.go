@@ -34,6 +34,7 @@ var probeFields = slices.Concat(probeKeyFields, []table.Field{
 	tabular.Field("threshold", table.Float, "What `binarize` found on the training rows."),
 	tabular.Field("positives", table.Int, "Training rows labelled true."),
 	tabular.Field("negatives", table.Int, "Training rows labelled false. If either count is 0, or the class is skipped, there is no fit, and what follows is null."),
+	tabular.Field("c", table.Float, "The one that was given, or chosen."),
 	tabular.Field("validation_auroc", table.Float, "The mean AUROC over the inner folds that have one."),
 	tabular.Field("validation_accuracy", table.Float, "Likewise, the share of rows on the right side of probability 0.5."),
 	tabular.Field("test_auroc", table.Float, "The AUROC on the held-out fold."),
@@ -65,7 +66,8 @@ var ProbeBlock = &step.Schema{
 		{Name: "features", Type: featuresType, PerRow: true, Required: true, Doc: "A capture of one token, or several such by name."},
 		{Name: "target", Type: lang.Key, PerRow: true, Required: true, Doc: "What to predict. A number needs `binarize`. A string names the row's class, and each class is set against the rest."},
 	}, targetAttributes, []step.Attribute{
-		{Name: "c", Type: lang.Number, Default: 1, Bound: step.Above(0), Doc: "The inverse strength of the L2 penalty."},
+		{Name: "c", Type: lang.Either(lang.Number, lang.ListOf(lang.Number)), Default: 1, Bound: step.Above(0), Doc: "The inverse strength of the L2 penalty. Of a list, each probe takes the one with the least log loss on its inner folds."},
+		{Name: "calibrate", Type: lang.Bool, Doc: "Rescales each probe by Platt's method on its inner folds, so that its probabilities can be believed. The order of its logits stays. By default it does if there is a `save` block."},
 		{Name: "standardize", Type: lang.Bool, Default: false, Doc: "Scales each feature to unit variance on the training rows."},
 		{Name: "balanced", Type: lang.Bool, Default: false, Doc: "Weighs true and false rows inversely to their numbers."},
 		{Name: "rank_by", Type: lang.String, Default: "auroc", OneOf: []string{"auroc", "accuracy"}, Doc: "Which validation score ranks the probes."},
@@ -86,17 +88,30 @@ var ProbeBlock = &step.Schema{
 type prober struct {
 	*step.Args
 	*study
-	options probe.Options
-	fits    map[*candidate]*fits
-	best    map[*cohort][]*candidate // by fold; nil if none could be validated
+	fitSettings
+	fits map[*candidate]*fits
+	best map[*cohort][]*candidate // by fold; nil if none could be validated
 }
 
 var probeType = lang.Handle[*prober]("probe")
 
+func readFitSettings(a *step.Args) fitSettings {
+	s := fitSettings{penalties: step.Items[float64](a.Any("c")), calibrate: a.Bool("calibrate") || !a.Has("calibrate") && len(a.Nested("save")) > 0}
+	if c, isOne := a.Any("c").(float64); isOne {
+		s.penalties = []float64{c}
+	}
+	if s.penalties = slices.Compact(slices.Sorted(slices.Values(s.penalties))); len(s.penalties) > 0 {
+		s.options = probe.Options{C: s.penalties[0], Standardize: a.Bool("standardize"), Balanced: a.Bool("balanced")}
+	} else if a.Known("c") && !a.Failed() {
+		a.Errorf("c", "Invalid value", "\"c\" needs at least one number.")
+	}
+	return s
+}
+
 func buildProbe(a *step.Args) (_ step.Result, err error) {
 	over := tabular.Input(a)
 	p := &prober{Args: a, study: checkStudy(a, over, slices.Concat(probeFields, directionFields)), best: map[*cohort][]*candidate{}}
-	p.options = probe.Options{C: a.Float("c"), Standardize: a.Bool("standardize"), Balanced: a.Bool("balanced")}
+	p.fitSettings = readFitSettings(a)
 	p.checkSave()
 	predictAll := a.Bool("predictions") || !a.Known("predictions")
 	if !a.Ready() {
@@ -126,7 +141,7 @@ func buildProbe(a *step.Args) (_ step.Result, err error) {
 			"Set predictions = false; the probes' scores and %s.best remain.", total, maxPredictions, a.Address)
 		return step.Result{}, nil
 	}
-	if p.fits, err = fillCandidates(a, p.study, []any{probeVersion, p.options}, (*fits).tensors, p.fit); err != nil {
+	if p.fits, err = fillCandidates(a, p.study, p.key(), (*fits).tensors, p.fit); err != nil {
 		return step.Result{}, err
 	}
 	values, probes := make([]any, over.Len()), make([]string, over.Len())
@@ -248,7 +263,7 @@ func (p *prober) summary() *table.Table {
 					ids, records = append(ids, table.ContentID(record)), append(records, record)
 					record["threshold"], record["positives"], record["negatives"] = t.threshold, int64(t.positives), int64(t.negatives)
 					record["rank"], record["best"] = ranks[candidate], p.best[c][fold].holds(candidate)
-					p.fits[candidate].Folds[fold][class].addTo(record, candidate.tensors[0])
+					p.fits[candidate].Folds[fold][class].addTo(record, candidate.tensors[0], p.fitSettings)
 				}
 			}
 		}

@@ -61,7 +61,7 @@ func (p *prober) choose(c *cohort) error {
 	for fold := range best {
 		if best[fold] = p.bestOver(c, fold); best[fold] != nil && p.fits[best[fold]] == nil {
 			var err error
-			if p.fits[best[fold]], err = p.refit(*c, *best[fold]); err != nil {
+			if p.fits[best[fold]], err = p.refit(*c, *best[fold], p.innerFolds); err != nil {
 				return err
 			}
 		}
@@ -74,11 +74,14 @@ func (p *prober) choose(c *cohort) error {
 	return nil
 }
 
-// refit fits one candidate to each of a cohort's folds, with no validation.
-func (p *prober) refit(c cohort, only candidate) (*fits, error) {
+// refit fits one candidate to each of a cohort's folds. It validates only if the fit needs that.
+func (p *prober) refit(c cohort, only candidate, innerFolds int) (*fits, error) {
+	if !p.needValidation() {
+		innerFolds = 0
+	}
 	only.cohort, c.candidates = &c, []*candidate{&only}
-	single := &prober{Args: p.Args, study: &study{cohorts: []*cohort{&c}, quiet: true}, options: p.options}
-	results, err := fillCandidates(p.Args, single.study, []any{probeVersion, p.options}, (*fits).tensors, single.fit)
+	single := &prober{Args: p.Args, study: &study{cohorts: []*cohort{&c}, innerFolds: innerFolds, quiet: true}, fitSettings: p.fitSettings}
+	results, err := fillCandidates(p.Args, single.study, p.key(), (*fits).tensors, single.fit)
 	return results[&only], err
 }
 
@@ -114,11 +117,16 @@ func (p *prober) finalReadout() (*readout, error) {
 	if best == nil {
 		return nil, nil
 	}
-	c.split, c.targets = &probe.Split{Outer: slices.Repeat([]int{1}, len(c.rows)), Inner: [][]int{nil}}, nil
+	// The folds that tested the others choose its penalty and calibrate it.
+	inner, innerFolds := c.split.Outer, len(folds)
+	if len(folds) == 1 {
+		inner, innerFolds = c.split.Inner[0], p.innerFolds
+	}
+	c.split, c.targets = &probe.Split{Outer: slices.Repeat([]int{1}, len(c.rows)), Inner: [][]int{inner}}, nil
 	if err := c.readLabels(p.Args, c.values); err != nil {
 		return nil, err
 	}
-	fitted, err := p.refit(c, *best)
+	fitted, err := p.refit(c, *best, innerFolds)
 	if err != nil || fitted.Folds[0][0].Weights == nil {
 		return nil, err
 	}

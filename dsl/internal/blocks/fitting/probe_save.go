@@ -15,7 +15,7 @@ import (
 var saveBlock = &step.Schema{
 	Type: "save",
 	Doc: "Fits the probe once more, to all rows, and writes it to `probes/NAME.safetensors` among the results, for `ask` and `lmx ask`. " +
-		"Its layer is the best on validation rows over all folds. The features must be captured by one `generate` with no intervention or guide, " +
+		"Its layer is the best on validation rows over all folds, and its out-of-fold logits choose its `c` and calibrate it. The features must be captured by one `generate` with no intervention or guide, " +
 		"at `last_prompt` or `last_generated`. The probe can have no `by` and no classes.",
 	Attributes: []step.Attribute{
 		{Name: "question", Type: lang.String, PerRow: true, Required: true, Doc: "The only part of the prompt that differs between rows. The rest is saved."},
@@ -59,6 +59,7 @@ func (p *prober) save() ([]byte, error) {
 		State:      probefile.State{Site: string(capture.Site), Token: capture.Position.String(), Offset: capture.Offset, Encoder: capture.Encoder},
 		Training:   probefile.Training{Positives: final.target.positives, Negatives: final.target.negatives, Threshold: final.target.threshold},
 		Intercept:  final.fit.Intercept, Weights: final.fit.Weights.Values(),
+		Fit: probefile.Fit{C: p.penaltyOf(final.fit), Calibration: final.fit.Calibration},
 	}
 	if capture.Site.Layered() {
 		file.State.Layers = final.layers()

@@ -74,6 +74,7 @@ func planAsk(a *step.Args) (_ *passes.Job[runtime.GenerateRequest, []runtime.Gen
 	if err != nil || !a.Ready() {
 		return nil, tabular.Extended(a, over.Outline(), columnType, nil), err
 	}
+	probe.WarnIfUncalibrated(a.Session.Display, a.Path("source"))
 	questions, err := expr.Present()
 	if err != nil {
 		return nil, outline, err
