@@ -42,6 +42,8 @@ func TestTensorFunctionsAgainstHandCalculations(t *testing.T) {
 		{`[shape(local.m), cells(local.m)[4]]`, `[{"layer": 2, "width": 3}, {"layer": 7, "width": 1, "value": 6}]`},
 		{`[median(local.m[1]), length(local.v), [for x in local.v : x * 2], format("%.1f", sum(local.v))]`, `[5, 3, [2, 0, -2], "0.0"]`},
 		{`orthonormalize(tensor([[3, 4], [1, 0]], ["n", "w"]), "n", "w")`, `[[0.6, 0.8], [0.8, -0.6]]`},
+		{`[cumsum(local.m, "width"), cumsum(local.m, "layer", 0.5)]`, `[[[1, 3, 6], [4, 10, 15]], [[1, 2, 3], [4.5, 7, 6.5]]]`},
+		{`cumsum(tensor([1, 1, 1, 1, 1], "n"), "n", tensor([[9, 2, 3, 4, 5], [inf, 1, 0, -2, 1]], ["k", "n"]))`, `[[1, 1], [3, 2], [10, 1], [41, -1], [206, 0]]`},
 		{`svd(tensor([[0, 3], [-2, 0]], ["a", "b"]), "a", "b")`, `{"left": [[1, 0], [0, -1]], "values": [3, 2], "right": [[0, 1], [1, 0]]}`},
 		{`eigen(tensor([[5, 2], [2, 2]], ["a", "b"]), "a", "b")`, `{"values": [6, 1], "vectors": [[0.8944272, 0.4472136], [-0.4472136, 0.8944272]]}`},
 		{`pca(tensor([[1, 1], [1, 5], [0, 3], [2, 3]], ["n", "w"]), "n", "w", 1)`, `{"components": [[0, 1]], "explained": [0.8], "mean": [1, 3]}`},

@@ -25,12 +25,12 @@ type ranking struct {
 }
 
 type rankedRow struct {
-	cluster  int
-	positive float64 // 1 or 0
-	endsTie  bool    // the next row, if there is one, scores higher
+	cluster int
+	label   float64 // 1 for true and 0 for false, or a loss between them
+	endsTie bool    // the next row, if there is one, scores higher
 }
 
-func newRanking(scores []float64, labels []bool, folds []int, c clustering) (*ranking, error) {
+func newRanking(scores []float64, labels []float64, folds []int, c clustering) (*ranking, error) {
 	if len(scores) != len(labels) {
 		return nil, fmt.Errorf("there are %d scores for %d labels", len(scores), len(labels))
 	}
@@ -42,11 +42,11 @@ func newRanking(scores []float64, labels []bool, folds []int, c clustering) (*ra
 	}
 	order := upTo(len(scores))
 	slices.SortFunc(order, func(a, b int) int { return cmp.Or(folds[a]-folds[b], cmp.Compare(scores[a], scores[b]), a-b) })
-	r, positive := &ranking{clustering: c}, indicators(labels)
+	r := &ranking{clustering: c}
 	ranked, start := make([]rankedRow, len(order)), 0
 	for rank, row := range order {
 		endsFold := rank+1 == len(order) || folds[order[rank+1]] != folds[row]
-		ranked[rank] = rankedRow{c.of[row], positive[row], endsFold || scores[order[rank+1]] != scores[row]}
+		ranked[rank] = rankedRow{c.of[row], labels[row], endsFold || scores[order[rank+1]] != scores[row]}
 		if endsFold {
 			r.folds, start = append(r.folds, ranked[start:rank+1]), rank+1
 		}
@@ -63,8 +63,8 @@ func (r *ranking) area() (statistic, error) {
 			var positives, negatives, tiedPositives, tiedNegatives float64
 			for _, row := range fold {
 				weight := weights[row.cluster]
-				tiedPositives += float64(weight * row.positive)
-				tiedNegatives += float64(weight * (1 - row.positive))
+				tiedPositives += float64(weight * row.label)
+				tiedNegatives += float64(weight * (1 - row.label))
 				if row.endsTie {
 					wins += float64(tiedPositives * (negatives + tiedNegatives/2))
 					positives, negatives = positives+tiedPositives, negatives+tiedNegatives
@@ -84,10 +84,10 @@ func (r *ranking) typicalPairs() (float64, error) {
 	for _, fold := range r.folds {
 		var counts [2]int
 		for _, row := range fold {
-			counts[int(row.positive)]++
+			counts[int(row.label)]++
 		}
 		for _, row := range fold {
-			class := int(row.positive)
+			class := int(row.label)
 			pairs[class][row.cluster] += float64(counts[1-class])
 		}
 		all[0], all[1] = all[0]+counts[0], all[1]+counts[1]

@@ -47,6 +47,22 @@ func predicted(m Macro, positives float64) func(*Sample, draw) {
 	}
 }
 
+// refused is as ranked, for the prediction-rejection ratio.
+func refused(positives, gap, maxRejection float64) func(*Sample, draw) {
+	return func(s *Sample, d draw) {
+		loss := d.flip(positives)
+		s.Scores, s.Losses, s.MaxRejection = append(s.Scores, d()+gap*loss), append(s.Losses, loss), maxRejection
+	}
+}
+
+// forecast has uniform probabilities, each of which is the true chance's root. With no bins it is for the Brier score.
+func forecast(root float64, bins int) func(*Sample, draw) {
+	return func(s *Sample, d draw) {
+		p := d.uniform()
+		s.Scores, s.Labels, s.Brier, s.Bins = append(s.Scores, p), append(s.Labels, d.chance(math.Pow(p, root))), bins == 0, bins
+	}
+}
+
 // translation is the BLEU counts of a text of 8 to 28 words, each of which is wrong by chance.
 func translation(d draw, difficulty float64) []float64 {
 	words := 8 + int(20*d.uniform())
@@ -99,6 +115,14 @@ var populations = []population{
 	{"`rejection_accuracy` at 0.8, 5% true", ranked(0.05, 1, 0.8), 0.08},
 	{"`aurac`", ranked(0.4, 1, AURACCoverages()...), 0.22},
 	{"`aurac`, 5% true", ranked(0.05, 1, AURACCoverages()...), 0.08},
+	{"`prr`", refused(0.4, 1, 1), 0.4},
+	{"`prr` of numbers, refusing up to half", func(s *Sample, d draw) {
+		loss := d.uniform()
+		s.Scores, s.Losses, s.MaxRejection = append(s.Scores, d()+2*loss), append(s.Losses, loss), 0.5
+	}, 0.4},
+	{"`brier`", forecast(1, 0), 0.08},
+	{"`calibration_error` of 0", forecast(1, 20), 0.25},
+	{"`calibration_error` of 0.25", forecast(3, 20), 0.3},
 	{"`f1`", predicted(F1, 0.5), 0.17},
 	{"`f1`, 5% true", predicted(F1, 0.05), 0.54},
 	{"`macro_f1`", predicted(MacroF1, 0.5), 0.15},
@@ -137,6 +161,9 @@ func (p population) sample(random *rand.Rand, sources, rowsEach int) (s Sample) 
 
 // truth is the statistic of very many rows.
 func (p population) truth(rows int) float64 {
+	if strings.HasSuffix(p.name, "of 0") { // noise would keep it above 0 with any number of rows
+		return 0
+	}
 	e, _ := p.sample(rand.New(rand.NewPCG(0, 0)), rows, 1).estimator()
 	return e.statistic(onceEach(e.clusters), 0).low
 }

@@ -15,32 +15,43 @@ func AURACCoverages() []float64 {
 	return coverages
 }
 
+const rounding = 1e-9 // so that 0.29 × 100 is 29
+
+// A curve has the weight of a fold's rows, and the weighted sum of their labels, at the start and up to the end of each tie.
+type curve struct {
+	rows              int
+	weightTo, labelTo []float64
+}
+
+func (c *curve) trace(fold []rankedRow, weights []float64) {
+	c.rows, c.weightTo, c.labelTo = len(fold), append(c.weightTo[:0], 0), append(c.labelTo[:0], 0)
+	var weight, label float64
+	for _, row := range fold {
+		weight, label = weight+weights[row.cluster], label+float64(weights[row.cluster]*row.label)
+		if row.endsTie {
+			c.weightTo, c.labelTo = append(c.weightTo, weight), append(c.labelTo, label)
+		}
+	}
+}
+
 // rejectionAccuracy is the share of false labels among the rows whose score is at most its fold's
 // quantile at a coverage, averaged over the coverages.
 //
 // An interpolated quantile lies from one score up to, but short of, the next higher one. So the rows
 // kept are those up to its lower neighbour, with that one's ties. In a resample, the same share of the weight is kept.
 func (r *ranking) rejectionAccuracy(coverages []float64) statistic {
-	const rounding = 1e-9 // so that 0.29 × 100 is 29
 	size := r.typicalSize()
-	var weightTo, rightTo []float64 // up to the end of each tie
+	var c curve
 	return func(weights []float64, unseen float64) (mean span) {
 		kept, right := make([]float64, len(coverages)), make([]float64, len(coverages))
 		for _, fold := range r.folds {
-			weightTo, rightTo = weightTo[:0], rightTo[:0]
-			var weight, rightWeight float64
-			for _, row := range fold {
-				weight += weights[row.cluster]
-				rightWeight += float64(weights[row.cluster] * (1 - row.positive))
-				if row.endsTie {
-					weightTo, rightTo = append(weightTo, weight), append(rightTo, rightWeight)
-				}
-			}
+			c.trace(fold, weights)
+			weight := c.weightTo[len(c.weightTo)-1]
 			rows := float64(len(fold))
 			for i, coverage := range coverages {
 				wanted := math.Floor(coverage*(rows-1)+rounding) + 1
-				tie, _ := slices.BinarySearch(weightTo, weight*(wanted/rows)*(1-rounding))
-				kept[i], right[i] = kept[i]+weightTo[tie], right[i]+rightTo[tie]
+				tie, _ := slices.BinarySearch(c.weightTo, weight*(wanted/rows)*(1-rounding))
+				kept[i], right[i] = kept[i]+c.weightTo[tie], right[i]+(c.weightTo[tie]-c.labelTo[tie])
 			}
 		}
 		for i := range coverages {

@@ -14,6 +14,13 @@ type Sample struct {
 	Coverages []float64
 	// Macro, with Labels, makes it this measure of the classes instead. Scores are then predictions, 0 or 1.
 	Macro Macro `json:",omitempty"`
+	// Brier, with Labels, makes it the Brier score instead, and Bins the calibration error in so many equal bins.
+	// Scores are then the probabilities of true labels.
+	Brier bool `json:",omitempty"`
+	Bins  int  `json:",omitempty"`
+	// MaxRejection, if above 0, makes it the prediction-rejection ratio of Losses instead, as up to this share of the rows is refused.
+	MaxRejection float64   `json:",omitempty"`
+	Losses       []float64 `json:",omitempty"`
 	// BLEU makes it a corpus's BLEU instead. Scores, Times and Minus then hold a [BLEUCounts] for each row, end to end.
 	BLEU bool `json:",omitempty"`
 	// Continuous says that the scores are measurements. If they are all 0, that is then no sign that they are shares.
@@ -35,6 +42,8 @@ func (s Sample) Rows() int {
 	return len(s.Scores)
 }
 
+func (s Sample) isOfProbabilities() bool { return s.Brier || s.Bins > 0 }
+
 // terms holds something for each of a sample's Scores, Times and Minus. The last two may be nil.
 type terms[T any] [3]T
 
@@ -48,7 +57,7 @@ func eachTerm[T any](s Sample, build func(scores []float64, folds []int) (T, err
 	return t, err
 }
 
-// combined is the first term times the second, less the third. None can be negative.
+// combined is the first term times the second, less the third. The factors of a product cannot be negative.
 func combined(t terms[statistic], clusters int) estimator {
 	return estimator{clusters: clusters, limits: span{-1, 1}, statistic: func(weights []float64, unseen float64) span {
 		s := t[0](weights, unseen)
@@ -65,21 +74,25 @@ func combined(t terms[statistic], clusters int) estimator {
 }
 
 func (s Sample) estimator() (estimator, error) {
-	if s.Rows() == 0 && (s.Labels == nil || s.Macro != "" || s.Coverages != nil) {
+	if s.Rows() == 0 && (s.Labels == nil || s.Macro != "" || s.Coverages != nil || s.isOfProbabilities()) {
 		return estimator{}, errNoRows
 	}
 	c := newClustering(s.Clusters, s.Rows())
 	switch {
 	case s.BLEU:
 		return s.bleuEstimator(c)
+	case s.MaxRejection > 0:
+		return s.prrEstimator(c)
 	case s.Labels == nil:
 		return s.meanEstimator(c)
 	}
 	t, err := eachTerm(s, func(scores []float64, folds []int) (statistic, error) {
 		if s.Macro != "" {
 			return s.Macro.statistic(scores, s.Labels, c)
+		} else if s.isOfProbabilities() {
+			return s.calibration(scores, c)
 		}
-		r, err := newRanking(scores, s.Labels, folds, c)
+		r, err := newRanking(scores, indicators(s.Labels), folds, c)
 		switch {
 		case err != nil:
 			return nil, err

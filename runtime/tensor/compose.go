@@ -114,6 +114,29 @@ func KeepTop(t *Tensor, axis string, k int) *Tensor {
 	return Arrange(Where(dropped, zero, t), t.shape.Names()...)
 }
 
+// CumSum is the running sum along an axis. At each place after the first, the sum so far is multiplied by that place's decay
+// before t's value is added. Each round doubles how far back the sums reach, so the graph grows with the length's logarithm.
+func CumSum(t *Tensor, axis string, decay *Tensor) *Tensor {
+	like := Add(t, decay)
+	a, err := t.shape.Axis(axis)
+	switch {
+	case like.err != nil:
+		return like
+	case err != nil:
+		return Failed(err)
+	case a.Size == Unknown:
+		return later("cumsum "+axis, like, func(args []*Tensor) *Tensor { return CumSum(args[0], axis, args[1]) }, t, decay)
+	}
+	t, decay = Conform(t, like.shape), Expand(decay, like.shape.only(axis))
+	places := Places(like, axis)
+	for reach := 1; reach < like.shape.only(axis).Elements(); reach *= 2 {
+		back := Sub(places, Scalar(float64(reach)))
+		earlier := func(t *Tensor) *Tensor { return Take(t, axis, Greatest(back, zero)) }
+		t, decay = Where(Less(back, zero), t, Add(t, Mul(decay, earlier(t)))), Mul(decay, earlier(decay))
+	}
+	return Arrange(t, like.shape.Names()...)
+}
+
 // mostOrthonormal bounds the vectors of Orthonormalize, whose graph grows with their number.
 const mostOrthonormal = 256
 

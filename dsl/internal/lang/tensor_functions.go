@@ -81,6 +81,7 @@ var TensorFunctions = []TensorFunctionGroup{
 		{"softmax(t, axes)", "`exp` of each value, as a share of their sum.", alongFunc(tensor.Softmax)},
 		{"log_softmax(t, axes)", "Its logarithm, without underflow.", alongFunc(tensor.LogSoftmax)},
 		{"logsumexp(t, axes)", "`ln` of the sum of `exp` of each value, without underflow.", alongFunc(tensor.LogSumExp)},
+		{"cumsum(t, axis, decay)", "The running sum. With a `decay`, which is a number or a tensor, each place multiplies the sum so far by its own before adding its value.", tensorFunc{2, 3, cumulativeSum}},
 		{"dot(a, b, axes)", "The sum of `a * b` along axes that both have: a dot product, or a matrix product. Here `axes` is required.", tensorFunc{3, 3, func(c *tensorCall) cty.Value {
 			return c.result(tensor.Dot(c.tensor(0), c.tensor(1), c.axes(2, nil)...))
 		}}},
@@ -99,7 +100,7 @@ var TensorFunctions = []TensorFunctionGroup{
 		{"final_norm(model, x, stream)", "The model's final norm. With a `stream`, `x` is a part of that: it is divided by the stream's size and gets no bias, as direct logit attribution needs.", tensorFunc{2, 3, finalNorm}},
 		{"unembed(model, x)", "The logits that the model's head makes of `x`, with no norm before it. The logit lens is `unembed(model, final_norm(model, x))`.", tensorFunc{2, 2, unembed}},
 		{"token_id(model, text)", "The id of a text that is one token.", tensorFunc{2, 2, tokenID}},
-		{"token_text(model, id)", "The text of a token.", tensorFunc{2, 2, tokenText}},
+		{"token_text(model, id)", "The text of a token. Given a list of ids, the text that they make together, without special tokens.", tensorFunc{2, 2, tokenText}},
 		{"encode(sae, x)", "An autoencoder's latents, along the axis `latent`. Activations of another model, site or layer are refused.", tensorFunc{2, 2, encode}},
 		{"decode(sae, latents, x)", "What the autoencoder makes of some latents. One that normalises its input or has a skip connection needs that `x` too.", tensorFunc{2, 3, decode}},
 		{"reconstruct(sae, x)", "`decode(sae, encode(sae, x), x)`.", tensorFunc{2, 2, reconstruct}},
@@ -146,6 +147,14 @@ func power(c *tensorCall) cty.Value {
 		return c.result(tensor.Power(c.tensor(0), float(y)))
 	}
 	return c.result(tensor.Pow(c.tensor(0), c.tensor(1)))
+}
+
+func cumulativeSum(c *tensorCall) cty.Value {
+	t, decay := c.tensor(0), tensor.Scalar(1)
+	if c.has(2) {
+		decay = c.tensor(2)
+	}
+	return c.result(tensor.CumSum(t, c.axis(1), decay))
 }
 
 func extreme(along func(*tensor.Tensor, ...string) *tensor.Tensor, ofTwo func(a, b *tensor.Tensor) *tensor.Tensor) tensorFunc {

@@ -103,13 +103,23 @@ func tokenID(c *tensorCall) cty.Value {
 }
 
 func tokenText(c *tensorCall) cty.Value {
-	return withVocabulary(c, Whole, cty.String, func(t *runtime.Tokenizer, size int, given any) cty.Value {
-		id := table.AsFloat(given)
-		if id < 0 || id >= float64(size) {
-			c.failf("a token's id is from 0 to %d, not %v", size-1, id)
-			return cty.UnknownVal(cty.String)
+	return withVocabulary(c, Either(Whole, ListOf(Whole)), cty.String, func(t *runtime.Tokenizer, size int, given any) cty.Value {
+		list, isList := given.([]any)
+		if !isList {
+			list = []any{given}
 		}
-		return Text(t.TokenText(int32(id)))
+		ids := make([]int32, len(list))
+		for i, item := range list {
+			id := table.AsFloat(item)
+			if ids[i] = int32(id); id < 0 || id >= float64(size) {
+				c.failf("a token's id is from 0 to %d, not %v", size-1, id)
+				return cty.UnknownVal(cty.String)
+			}
+		}
+		if isList {
+			return Text(t.Decode(ids))
+		}
+		return Text(t.TokenText(ids[0]))
 	})
 }
 

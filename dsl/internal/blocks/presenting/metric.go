@@ -2,7 +2,6 @@ package presenting
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/zclconf/go-cty/cty"
 
@@ -13,7 +12,7 @@ import (
 	"lmx/internal/table"
 )
 
-const metricVersion = "metric 3"
+const metricVersion = "metric 4"
 
 const (
 	scoreKey        = "name"
@@ -40,19 +39,24 @@ var MetricBlock = &step.Schema{
 	Doc:   "Sums rows up in a statistic with a confidence interval. Statistics of the same rows share their resamples.",
 	Attributes: []step.Attribute{
 		tabular.OverAttribute,
-		{Name: "kind", Type: lang.String, Default: "mean", OneOf: []string{"mean", "auroc", "rejection_accuracy", "aurac", string(metric.MacroPrecision), string(metric.MacroRecall), string(metric.MacroF1), string(metric.F1), "bleu"},
+		{Name: "kind", Type: lang.String, Default: "mean", OneOf: metricKinds,
 			Doc: "`auroc` is the chance that a true row outscores a false one, with ties counting half. " +
 				"`rejection_accuracy` keeps the rows whose score is at most its quantile at `coverage`, with ties, and is the share of them labelled false. " +
 				"`aurac` is its mean over 20 coverages from 0.1 to 1. " +
+				"`prr` is the [prediction-rejection ratio](../guides/statistics.md#rejection-and-calibration): 1 if the scores rank the labels perfectly, and 0 by chance. " +
+				"`brier` and `calibration_error` take `score` as the probability that the label is true. " +
 				"The `macro` kinds take `score` as a predicted label, and average over the classes that occur or are predicted; a ratio of 0 to 0 counts as 0. " +
 				"`f1` is that of the true class alone. `bleu` takes `bleu_counts(…)` as its score, and is sacreBLEU's default corpus BLEU, from 0 to 100."},
 		{Name: "score", Type: lang.Either(scoreType, lang.MapOf(scoreType)), PerRow: true, Required: true, Doc: "A bool counts as 0 or 1. Several scores by name add the key column `name`."},
-		{Name: "label", Type: lang.Bool, PerRow: true, Doc: "For every kind but `mean` and `bleu`: the truth, or whether the row should score high, as a wrong answer should in uncertainty."},
+		{Name: "label", Type: lang.Either(lang.Bool, lang.Number), PerRow: true, Doc: "For every kind but `mean` and `bleu`: the truth, or whether the row should score high, as a wrong answer should in uncertainty. " +
+			"For `prr` it may be a number, which is higher for a worse answer."},
 		{Name: "coverage", Type: lang.ListOf(lang.Number), Doc: "For `rejection_accuracy`: the shares of rows to keep, above 0 and at most 1. They add the last key column, `coverage`."},
+		{Name: "max_rejection", Type: lang.Number, Default: 1, Bound: step.Share(true), Doc: "For `prr`: the greatest share of the rows that is refused."},
+		{Name: "bins", Type: lang.Whole, Default: 20, Bound: step.From(1, metric.MaxBins), Doc: "For `calibration_error`: how many bins of equal width. Each holds its upper edge."},
 		{Name: "times", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic multiplies each one's, as for a product of two rates."},
 		{Name: "minus", Type: scoreType, PerRow: true, Doc: "Another score, whose statistic is then subtracted. The interval is that of the paired difference."},
 		{Name: "cluster", Type: tabular.KeysType, PerRow: true, Doc: "Rows with equal values are resampled together. By default, those that were made from one row are; `row.row_id` makes each independent."},
-		{Name: "within", Type: tabular.KeysType, PerRow: true, Doc: "For `auroc`, `rejection_accuracy` and `aurac`: a row is ranked only against those with an equal value. " +
+		{Name: "within", Type: tabular.KeysType, PerRow: true, Doc: "For `auroc`, `rejection_accuracy`, `aurac` and `prr`: a row is ranked only against those with an equal value. " +
 			"By default, an out-of-fold score, such as a probe's logit, is ranked within its fold, and any other among all the rows."},
 		{Name: "by", Type: lang.MapOf(lang.Key), PerRow: true, Doc: "Key columns: there is a statistic for each combination that occurs."},
 		{Name: "baseline", Type: lang.MapOf(lang.Key), Doc: "Keys of `by` with their values, such as `{ method = \"none\" }`. Each statistic is then compared with the one that has these and its other keys. " +
@@ -76,9 +80,11 @@ func buildMetric(a *step.Args) (step.Result, error) {
 	over := a.Table("over")
 	over = over.Select(over.RowsByID())
 	scores, named := a.RowValues("score", over, scoreType)
-	extras := map[string]*lang.RowExpr{}
+	extras := map[string]*lang.RowExpr{"label": readLabel(a, over)}
 	for _, name := range metricExtras {
-		extras[name] = a.Row(name, over)
+		if name != "label" {
+			extras[name] = a.Row(name, over)
+		}
 	}
 	by := a.RowObject("by", over, lang.Key)
 	coverages := checkMetricKind(a)
@@ -112,10 +118,10 @@ func buildMetric(a *step.Args) (step.Result, error) {
 	if err != nil {
 		return step.Result{}, err
 	}
-	groups = ofKind(groups, a.String("kind"), coverages)
+	groups = ofKind(a, groups, coverages)
 	records, err := estimateAll(a, groups)
 	if err == nil && a.Has("baseline") {
-		err = addDifferences(a, records, ofKind(rows.pairs, a.String("kind"), coverages))
+		err = addDifferences(a, records, ofKind(a, rows.pairs, coverages))
 	}
 	if err != nil {
 		return step.Result{}, err
@@ -148,50 +154,6 @@ func metricValues(fields []table.Field, nested func(part func(estimate cty.Value
 		}
 	}
 	return values
-}
-
-// checkMetricKind returns the coverages, in ascending order.
-func checkMetricKind(a *step.Args) []float64 {
-	if !a.Known("kind") {
-		return nil
-	}
-	if a.Has("label") == (a.String("kind") == "mean" || a.String("kind") == "bleu") {
-		a.Errorf("kind", "Invalid metric", "Every kind but \"mean\" and \"bleu\" needs a label, and those take none.")
-	}
-	if a.Has("coverage") != (a.String("kind") == "rejection_accuracy") {
-		a.Errorf("kind", "Invalid metric", "The kind \"rejection_accuracy\" needs a coverage, such as [0.8, 1], and no other takes one.")
-	}
-	if a.Has("within") && !ranks(a.String("kind")) {
-		a.Errorf("within", "Invalid metric", "Only the kinds \"auroc\", \"rejection_accuracy\" and \"aurac\" rank rows, and take \"within\".")
-	}
-	coverages := slices.Compact(slices.Sorted(slices.Values(step.Items[float64](a.Any("coverage")))))
-	if a.Has("coverage") && a.Known("coverage") && (len(coverages) == 0 || coverages[0] <= 0 || slices.Max(coverages) > 1) {
-		a.Errorf("coverage", "Invalid value", "\"coverage\" must list shares above 0 and at most 1.")
-	}
-	return coverages
-}
-
-func ranks(kind string) bool {
-	return kind == "auroc" || kind == "rejection_accuracy" || kind == "aurac"
-}
-
-func ofKind(groups []*metricGroup, kind string, coverages []float64) (covered []*metricGroup) {
-	for _, g := range groups {
-		if kind == "aurac" {
-			g.Coverages = metric.AURACCoverages()
-		} else if strings.HasPrefix(kind, "macro_") || kind == string(metric.F1) {
-			g.Macro = metric.Macro(kind)
-		}
-		if coverages == nil {
-			covered = append(covered, g)
-		}
-		for _, coverage := range coverages {
-			point := *g
-			point.keys, point.Coverages = append(slices.Clone(g.keys), coverage), []float64{coverage}
-			covered = append(covered, &point)
-		}
-	}
-	return covered
 }
 
 func metricOutline(keyFields, fields []table.Field, scores []*lang.RowExpr, named, grouped bool) step.Result {

@@ -149,7 +149,13 @@ func (m *metricRows) newGroup(rows []int) *metricGroup {
 		}
 	}
 	if labels, ok := m.given["label"]; ok {
-		g.Labels = append([]bool{}, step.Items[bool](tabular.Pick(labels, complete))...)
+		picked := tabular.Pick(labels, complete)
+		if isNumber := func(label any) bool { return label != true && label != false }; !slices.ContainsFunc(picked, isNumber) {
+			g.Labels = append([]bool{}, step.Items[bool](picked)...)
+		}
+		if m.String("kind") == "prr" {
+			g.Losses = step.Items[float64](table.Map(picked, table.AsFloat))
+		}
 	}
 	return g
 }

@@ -24,7 +24,7 @@ func classifyFields(labels []string) []table.Field {
 	}
 	return []table.Field{
 		tabular.Field("label", table.String, "The likeliest label, spelt as in the model's config."),
-		{Name: "probabilities", Type: table.RecordOf(shares...), Doc: "The softmax of the logits, by label."},
+		{Name: "probabilities", Type: table.RecordOf(shares...), Doc: "The softmax of the logits, by label. A single logit is taken as log-odds, and gives its sigmoid."},
 		tabular.ListField("logits", table.Float.Type(), "In the order of the model's `labels`."),
 	}
 }
@@ -32,15 +32,17 @@ func classifyFields(labels []string) []table.Field {
 var ClassifyBlock = &step.Schema{
 	Type:  "classify",
 	Named: true,
-	Doc:   "Runs a classifier on a text, or a pair of texts, for each row.",
+	Doc:   "Runs a classifier on a text, a pair of texts, or a list of pairs for each row. Give `text` or `pairs`.",
 	Attributes: []step.Attribute{
 		tabular.OverAttribute,
 		{Name: "model", Type: passes.ModelType, Required: true, Doc: "A sequence classifier."},
-		{Name: "text", Type: lang.String, PerRow: true, Required: true, Doc: "The text, or the first of a pair, such as a premise."},
+		{Name: "text", Type: lang.String, PerRow: true, Doc: "The text, or the first of a pair, such as a premise."},
 		{Name: "text_pair", Type: lang.String, PerRow: true, Doc: "The second of a pair, such as a hypothesis."},
+		{Name: "pairs", Type: lang.ListOf(lang.ListOf(lang.String)), PerRow: true, Doc: "Pairs of texts, such as `setproduct(row.texts, row.texts)`. " +
+			"The column is then a list, in the same order. Equal pairs are run once, whatever their rows."},
 	},
 	Blocks: []*step.Schema{passes.CaptureBlock, passes.InterventionBlock},
-	Yields: []step.Yield{{Doc: "Adds a column with the captures, and:", Fields: classifyFields(nil)}},
+	Yields: []step.Yield{{Doc: "Adds a column that holds a verdict, or a list of them. A verdict has its captures, and:", Fields: classifyFields(nil)}},
 	Costly: true,
 	ByRow:  true,
 	Build:  buildClassify,
@@ -82,9 +84,12 @@ func buildClassify(a *step.Args) (step.Result, error) {
 	if len(slices.Compact(slices.Sorted(slices.Values(labels)))) < len(labels) {
 		a.Errorf("model", "Ambiguous labels", "%s has the labels %q. Make them distinct in id2label in its config.json.", c.model.Source, labels)
 	}
-	text, pair := a.Row("text", c.over), a.Row("text_pair", c.over)
+	text, pair, pairs := a.Row("text", c.over), a.Row("text_pair", c.over), a.Row("pairs", c.over)
+	if a.Has("pairs") == a.Has("text") || a.Has("pairs") && a.Has("text_pair") {
+		a.Errorf("pairs", "Invalid classify", "Give either \"text\", with or without \"text_pair\", or \"pairs\".")
+	}
 	for _, b := range a.Blocks {
-		if passes.HasSpan(b) && pair != nil {
+		if passes.HasSpan(b) && (pair != nil || pairs != nil) {
 			b.Errorf("span", "Invalid "+b.Type(), "A span cannot be found in a pair of texts.")
 		}
 	}
@@ -93,34 +98,74 @@ func buildClassify(a *step.Args) (step.Result, error) {
 		return step.Result{}, err
 	}
 	columnType := table.RecordOf(slices.Concat(classifyFields(labels), c.hooks.Fields())...)
+	if pairs != nil {
+		columnType, c.source, c.unit = table.ListOf(columnType), "pairs", "pairs"
+	}
 	if !a.Ready() {
 		return tabular.Extended(a, c.over, columnType, nil), nil
 	}
 
-	texts, err := text.Present()
-	pairs, pairErr := tabular.PresentOrNil(pair, c.over)
-	if err := errors.Join(err, pairErr); err != nil {
+	var passages []passage
+	if pairs != nil {
+		passages, err = listedPassages(pairs, c.over)
+	} else {
+		passages, err = rowPassages(text, pair, c.over)
+	}
+	if err != nil {
 		return step.Result{}, err
 	}
-	passages := make([]passage, c.over.Len())
-	for row := range passages {
-		passages[row] = passage{texts[row], pairs[row], row}
-	}
 	verdicts, err := c.run(passages)
-	values := table.Map(c.over.Rows()[:len(verdicts)], func(row int) map[string]any {
-		v := verdicts[row]
+	values := make([]any, c.over.Len())
+	if pairs != nil {
+		values = slices.Repeat([]any{[]any{}}, c.over.Len())
+	}
+	for i, v := range verdicts {
+		row := passages[i].row
 		record := map[string]any{
 			"label":         labels[v.best()],
-			"probabilities": softmax(labels, v.Logits),
+			"probabilities": probabilities(labels, v.Logits),
 			"logits":        table.Map(v.Logits, func(x float32) float64 { return float64(x) }),
 		}
 		c.hooks.AddTo(record, row, v.Captures)
-		return record
-	})
+		if list, isList := values[row].([]any); isList {
+			values[row] = append(list, record)
+		} else {
+			values[row] = record
+		}
+	}
 	return tabular.Extended(a, c.over, columnType, values), err
 }
 
-func softmax(labels []string, logits []float32) map[string]any {
+func rowPassages(text, pair *lang.RowExpr, over *table.Table) ([]passage, error) {
+	texts, err := text.Present()
+	pairs, pairErr := tabular.PresentOrNil(pair, over)
+	if err := errors.Join(err, pairErr); err != nil {
+		return nil, err
+	}
+	passages := make([]passage, over.Len())
+	for row := range passages {
+		passages[row] = passage{texts[row], pairs[row], row}
+	}
+	return passages, nil
+}
+
+func listedPassages(pairs *lang.RowExpr, over *table.Table) (passages []passage, _ error) {
+	lists, err := pairs.Present()
+	for row, list := range lists {
+		for _, pair := range step.Items[[]any](list) {
+			if len(pair) != 2 {
+				return nil, lang.Errorf(pairs.Range(), "Invalid value", "A pair has two texts, and one of %s has %d.", lang.DescribeRow(over, row), len(pair))
+			}
+			passages = append(passages, passage{pair[0], pair[1], row})
+		}
+	}
+	return passages, err
+}
+
+func probabilities(labels []string, logits []float32) map[string]any {
+	if len(labels) == 1 {
+		return map[string]any{labels[0]: 1 / (1 + math.Exp(-float64(logits[0])))}
+	}
 	weight := func(i int) float64 { return math.Exp(float64(logits[i]) - float64(slices.Max(logits))) }
 	total := 0.0
 	for i := range labels {
