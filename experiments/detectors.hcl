@@ -1,5 +1,6 @@
 # Which score best tells that an answer is wrong? The detectors of modules/detectors.hcl, beside plain baselines and shuffled labels.
 include { source = "parts/short_answers.hcl" }
+include { source = "parts/correct.hcl" }
 variable "similarity" { default = "cross-encoder/stsb-roberta-large" }
 variable "similarity_activations" { default = null } # "int8" is faster
 variable "dataset" { default = "data/questions.jsonl" }
@@ -11,24 +12,20 @@ model "similarity" {
   activations = var.similarity_activations
 }
 module "data" {
-  source  = "modules/questions.hcl"
-  file    = var.dataset
-  reserve = var.shots
-  limit   = var.limit
-}
-locals {
-  cue   = "\nAnswer:"
-  shots = join("", [for shot in rows(module.data.questions.reserved) : "Question: ${shot.question}${local.cue} ${shot.answers[0]}\n\n"])
+  source = "modules/questions.hcl"
+  file   = var.dataset
+  shots  = var.shots
+  limit  = var.limit
 }
 
 # 1. Answer each question, and score the answer with each detector.
 generate "answer" {
   over       = module.data.questions
   model      = model.lm
-  prompt     = "${var.instruction}${local.shots}Question: ${row.question}${local.cue}"
+  prompt     = "${preface(module.data.examples, local.plainly)}${pose(row, local.plainly)}"
   max_tokens = var.max_tokens
   stop       = local.stop
-  derive     = { wrong = is_wrong(row.answer.text, row.answers) }
+  derive     = { wrong = !is_right("auto", row.answer.text, row.answers) }
 }
 module "detectors" {
   source     = "modules/detectors.hcl"
@@ -39,7 +36,7 @@ module "detectors" {
   samples    = var.samples
   max_tokens = var.max_tokens
   stop       = local.stop
-  cue        = local.cue
+  cue        = "\nAnswer:"
   rauq_alpha = var.rauq_alpha
 }
 cluster "meanings" { # as in LM-Polygraph, the judge sees no question, so these pairs have been judged already

@@ -5,5 +5,5 @@ import "embed"
 
 // Files are this folder's.
 //
-//go:embed README.md *.hcl data modules paper parts
+//go:embed README.md *.hcl controls data modules paper parts
 var Files embed.FS
