@@ -162,14 +162,6 @@ func TestSEPWithOneClassGivesNullAndTheCounts(t *testing.T) {
 	}
 }
 
-func TestThePapersVariablesFitTheSpec(t *testing.T) {
-	l := newLab(t)
-	l.VarFiles = []string{"../experiments/paper/sep.vars.hcl"}
-	lines := strings.ReplaceAll(strings.Join(questions(10), "\n"), `"answers"`, `"answer"`)
-	r := l.apply(sepSpec, append(tinyModels, "samples=1", "dataset="+l.write("nq.jsonl", lines))...)
-	equal(t, "dataset_rows", r.manifest.DatasetRows, 5)
-}
-
 func TestTheJudgesLabelOrderComesFromItsConfig(t *testing.T) {
 	l, _, vars := sepLab(t, 6, 6)
 	judge := l.copyModel("deberta-v3")

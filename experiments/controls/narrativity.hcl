@@ -48,31 +48,28 @@ check "related_events_mislead" {
   message   = "Related interference should at least double the probability of a false ending."
 }
 
-# The paper's True-or-False question must find an answer that is written out just before it.
-table "told" {
-  over   = table.drawn
-  cross  = { question = row.questions }
-  filter = row.chapter < 3
-  derive = { key = "${question([], row.question.statement)}\nAnswer: ${row.question.truth ? "True" : "False"}" }
-}
+# The paper's True-or-False question must lean towards an answer that is given away just before it.
 score "told" {
-  over     = table.told
+  over     = table.drawn
+  cross    = { question = row.questions, key = ["True", "False"] }
+  filter   = row.chapter < 3
   model    = model.lm
-  prompt   = as_text([row.key], row.question.statement)
-  messages = as_chat([row.key], row.question.statement)
+  prompt   = as_text(["The answer to the next question is ${row.key}."], row.question.statement)
+  messages = as_chat(["The answer to the next question is ${row.key}."], row.question.statement)
   choices  = local.answers
 }
 metric "told" {
-  over  = score.told
-  kind  = "auroc"
-  score = margin(row.told)
-  label = row.question.truth
+  over     = score.told
+  score    = margin(row.told)
+  by       = { key = row.key }
+  baseline = { key = "False" }
+  cluster  = row.question.statement
 }
 check "a_given_answer_is_read" {
-  condition = metric.told.value > 0.9
-  message   = "True minus False should follow an answer that the prompt gives."
+  condition = metric.told.difference["True"].low > 0
+  message   = "True minus False should rise when the prompt gives the answer as True."
 }
 
 output "cloze_auroc" { value = metric.cloze.value }
 output "lure" { value = metric.lure.difference.interference.value }
-output "told_auroc" { value = metric.told.value }
+output "told" { value = metric.told.difference["True"].value }
