@@ -75,7 +75,7 @@ func tinyGGUF() []byte {
 // startLlamaServer returns the port on loopback of a server that wants a key.
 func startLlamaServer(l *lab, key string) int {
 	program, err := exec.LookPath("llama-server")
-	if err != nil {
+	if err != nil && os.Getenv("CI") != "true" {
 		l.Skip("llama-server is not on the path")
 	}
 	free := must(net.Listen("tcp", "127.0.0.1:0"))

@@ -23,6 +23,8 @@ type CheckpointOptions struct {
 	Warn func(text string)
 	// Versions, if not nil, remembers the commit of each branch, so that all that is opened with it sees the same one.
 	Versions map[string]string
+	// Offline reads only the files that are already downloaded, as HF_HUB_OFFLINE does.
+	Offline bool
 }
 
 // A Checkpoint is a model as transformers saves it, with any adapter that PEFT saved for it. Its files are fetched when first needed.

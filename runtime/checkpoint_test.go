@@ -117,11 +117,15 @@ func TestLabelsComeInTheConfigsOrder(t *testing.T) {
 	}
 }
 
-func TestAutoSaysWhy(t *testing.T) {
-	device := must(runtime.OpenDevice(runtime.DeviceOptions{}))(t)
-	defer device.Close()
-	if device.Reason() == "" {
-		t.Errorf("%s was chosen for no reason", device.Name())
+func TestAutoSaysWhyOnlyWhereThereIsACard(t *testing.T) {
+	defer func(files []string) { *runtime.CardFiles = files }(*runtime.CardFiles)
+	for file, hasCard := range map[string]bool{t.TempDir(): true, "no such file": false} {
+		*runtime.CardFiles = []string{file}
+		device := must(runtime.OpenDevice(runtime.DeviceOptions{}))(t)
+		defer device.Close()
+		if strings.HasPrefix(device.Name(), "cpu") && (device.Reason() != "") != hasCard {
+			t.Errorf("with a card %v, the reason for the CPU is %q", hasCard, device.Reason())
+		}
 	}
 	wantError(t, runtime.DeviceOptions{Name: "cuda:x"}.Validate(), `unknown device "cuda:x"`)
 	wantError(t, runtime.DeviceOptions{DType: "fp16"}.Validate(), "use f32, bf16 or f16")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -129,10 +130,21 @@ func OpenDevice(options DeviceOptions) (*Device, error) {
 		return device, nil
 	}
 	device, err := openCPU(options)
-	if err == nil {
+	if err == nil && hasNVIDIACard() {
 		device.reason = gpuErr.Error()
 	}
 	return device, err
+}
+
+// cardFiles exist where NVIDIA's driver has found a card: on Linux, under WSL, and on Windows.
+var cardFiles = []string{"/dev/nvidiactl", "/usr/lib/wsl/lib/libcuda.so.1", `C:\Windows\System32\nvcuda.dll`}
+
+// hasNVIDIACard needs no driver library, since the lack of one is what a card's owner must be told of.
+func hasNVIDIACard() bool {
+	return slices.ContainsFunc(cardFiles, func(path string) bool {
+		_, err := os.Stat(path)
+		return err == nil
+	})
 }
 
 func openCPU(options DeviceOptions) (*Device, error) {
@@ -204,7 +216,7 @@ func (d *Device) start(options DeviceOptions, batchTokens int, hostBytes int64) 
 // Name describes the device for people.
 func (d *Device) Name() string { return d.info.Name }
 
-// Reason says why "auto" chose this device. It is empty if the device was named.
+// Reason says why "auto" chose this device. It is empty if the device was named, or the machine has no NVIDIA card.
 func (d *Device) Reason() string { return d.reason }
 
 // Numerics differs between any two devices that may give different bits.

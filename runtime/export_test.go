@@ -21,3 +21,6 @@ func (d *Device) WrapBackend(wrap func(kernels.Device) kernels.Device) { d.backe
 
 // LeaveFree takes all but so many bytes out of the device's budget.
 func (d *Device) LeaveFree(bytes int64) { d.budget.Reserve(d.budget.Free() - bytes) }
+
+// CardFiles are what shows that the machine has an NVIDIA card.
+var CardFiles = &cardFiles

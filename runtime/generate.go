@@ -38,6 +38,9 @@ type GenerateRequest struct {
 	Entropies bool // fill in each Generation's Entropies
 	Edits     []Edit
 	Captures  []Capture
+
+	// Watch, if set, is given the answer's text so far after each token, less what a stop may yet cut. It needs a single sample.
+	Watch func(text string)
 }
 
 // A Generation is one answer.
@@ -93,6 +96,8 @@ func (r *GenerateRequest) check() error {
 		return fmt.Errorf("top-k is %d; use 1 or more, or 0 to keep every token", r.TopK)
 	case !(r.TopP >= 0 && r.TopP <= 1):
 		return fmt.Errorf("top-p is %g; it must be from 0 to 1", r.TopP)
+	case r.Watch != nil && len(r.Seeds) > 1:
+		return fmt.Errorf("one answer can be watched, not %d", len(r.Seeds))
 	case slices.Contains(r.Stop, ""):
 		return errors.New("a stop string is empty, which would end every answer at once")
 	case len(r.Stop) > 0 && r.Prompt.tokenizer == nil:
@@ -109,7 +114,7 @@ func (m *Model) prepareGeneration(r *GenerateRequest) (prepared scheduler.Reques
 	}
 	prepared = scheduler.Request{
 		Prompt: r.Prompt.IDs, MaxTokens: r.MaxTokens, Seeds: r.Seeds, Tokenizer: r.Prompt.tokenizer, Stops: r.Stop, Entropies: r.Entropies,
-		Sampling: sampler.Settings{Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP},
+		Sampling: sampler.Settings{Temperature: r.Temperature, TopK: r.TopK, TopP: r.TopP}, Watch: r.Watch,
 	}
 	if prepared.Shortlist, err = m.shortlist(r); err != nil {
 		return prepared, err

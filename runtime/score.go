@@ -31,6 +31,7 @@ type ScoreRequest struct {
 	Edits    []Edit
 	Captures []Capture
 	// Top asks for this many of the likeliest tokens, up to 256, in the place of each scored one.
+	// With no continuation, it asks for those that could follow the prompt.
 	Top int
 	// Divergence also runs the model without the edits, and compares the two.
 	Divergence bool
@@ -141,7 +142,7 @@ func (m *Model) prepareScore(r *ScoreRequest, joined joins) (prepared scheduler.
 		return prepared, err
 	}
 	prepared.Top, prepared.Divergence = r.Top, r.Divergence
-	if r.Greedy {
+	if r.Greedy && prepared.Prompt < len(prepared.Tokens) {
 		prepared.Top = max(r.Top, 1)
 	}
 	l := scoredLengths(r.Prompt, &prepared)

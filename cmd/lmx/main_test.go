@@ -32,7 +32,8 @@ func TestScripts(t *testing.T) {
 			env.Setenv("HF_HUB_OFFLINE", "1")
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "truncate": truncate},
+		Condition: func(name string) (bool, error) { return name == "ci" && os.Getenv("CI") == "true", nil },
+		Cmds:      map[string]func(*testscript.TestScript, bool, []string){"exits": exits, "truncate": truncate},
 	})
 }
 

@@ -14,7 +14,7 @@ import (
 
 // stdin is standard input as UTF-8, which stops waiting for the user at an interrupt.
 // It follows a byte order mark, since Windows PowerShell saves text as UTF-16.
-func stdin(cmd *cobra.Command) io.Reader {
+func stdin(cmd *cobra.Command) io.ReadCloser {
 	r, w := io.Pipe()
 	context.AfterFunc(cmd.Context(), func() { w.CloseWithError(cmd.Context().Err()) })
 	go func() {

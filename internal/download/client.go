@@ -24,7 +24,12 @@ type Options struct {
 	Warn func(text string)
 	// Versions holds what each source that can change stood for when it was first read. It is not checked again.
 	Versions map[string]string
+	// Offline forbids every request. Whatever is cached is used as it is.
+	Offline bool
 }
+
+// ErrOffline matches the error for what Offline keeps from being fetched.
+var ErrOffline = errors.New("it has not been downloaded")
 
 // Warnf calls Warn, if there is one.
 func (o Options) Warnf(format string, args ...any) {
@@ -54,6 +59,9 @@ type Client struct {
 
 // Send makes one request. A failure that another attempt may not meet, such as a status of 503, is a [Transient].
 func (c *Client) Send(ctx context.Context, method, address string, header http.Header) (*http.Response, error) {
+	if c.Offline {
+		return nil, ErrOffline
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	request, err := http.NewRequestWithContext(ctx, method, address, nil)
 	if err != nil {

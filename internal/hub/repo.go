@@ -100,6 +100,7 @@ func newRepo(kind, name, landmark string, options Options) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.offline = s.offline || options.Offline
 	return &Repo{client: newClient(s, kind, name, options), cache: newCache(s.cacheDir, kind, name), landmark: landmark}, nil
 }
 
@@ -238,6 +239,9 @@ func (r *Repo) stat(ctx context.Context, revision, name string) (metadata, error
 }
 
 func (r *Repo) forbidden() error {
+	if r.client.Offline {
+		return download.ErrOffline
+	}
 	return fmt.Errorf("it is not in the cache at %s, while HF_HUB_OFFLINE forbids downloads", r.client.cacheDir)
 }
 

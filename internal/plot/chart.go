@@ -66,7 +66,7 @@ func (c *chart) addSeries(f *Figure) {
 		case Bar:
 			c.marks = append(c.marks, barMark(s, i, len(f.Series)))
 		case Scatter:
-			c.marks = append(c.marks, scatterMark(s, i))
+			c.marks = append(c.marks, scatterMark(s, i, isCrowded(f.Series)))
 		default:
 			c.marks = append(c.marks, lineMark(s, i))
 		}

@@ -6,6 +6,7 @@ import (
 	"image/color"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	gonum "gonum.org/v1/plot"
@@ -110,8 +111,54 @@ func (c *chart) addGrid(g *Grid) {
 				p.fill(fill, corners(p.at(x-0.5, y-0.5), p.at(x+0.5, y+0.5).Add(vg.Point{X: seam, Y: seam}))...)
 			}
 		}
+		if g.showsValues() {
+			writeValues(p, g, scale)
+		}
 		drawColorBar(p.Canvas, scale, g.Label)
 	}})
+}
+
+// showsValues reports whether the cells are few enough for each to have its number.
+func (g *Grid) showsValues() bool { return len(g.Columns.Names) <= 20 && len(g.Rows.Names) <= 48 }
+
+// writeValues gives the greatest value three digits, and the others as many decimals as it has.
+func writeValues(p pen, g *Grid, scale colorScale) {
+	greatest, whole := 0.0, true
+	for _, v := range g.Values {
+		if present(v) {
+			greatest, whole = max(greatest, math.Abs(v)), whole && v == math.Trunc(v)
+		}
+	}
+	format, digits := byte('f'), 0
+	if greatest >= 1e5 || greatest < 1e-3 && !whole {
+		format, digits = 'g', 2
+	} else if !whole {
+		digits = max(0, 2-int(math.Log10(greatest)))
+	}
+	texts := make([]string, len(g.Values))
+	for i, v := range g.Values {
+		if !present(v) {
+			continue
+		}
+		texts[i] = strconv.FormatFloat(v, format, digits, 64)
+		if size, negative := strings.CutPrefix(texts[i], "-"); negative && strings.Trim(size, "0.") != "" {
+			texts[i] = "−" + size
+		} else {
+			texts[i] = size
+		}
+	}
+	style, columns := textStyle(8), len(g.Columns.Names)
+	style.XAlign, style.YAlign = text.XCenter, text.YCenter
+	style.Font.Size *= min(1, 0.9*(p.x(1)-p.x(0))/widestOf(texts, style))
+	for i, v := range g.Values {
+		if !present(v) {
+			continue
+		}
+		if style.Color = ink; color.GrayModel.Convert(scale.at(v)).(color.Gray).Y < 130 {
+			style.Color = color.White
+		}
+		p.FillText(style, p.at(float64(i%columns), float64(g.rowPlace(i/columns))), texts[i])
+	}
 }
 
 const colorBarRoom vg.Length = 68

@@ -72,7 +72,7 @@ func lineMark(s Series, style int) mark {
 		for k, i := range run {
 			path[k] = p.at(s.X[i], ys[i])
 		}
-		return path
+		return thinned(path)
 	}
 	return mark{
 		name: s.Name,
@@ -91,7 +91,7 @@ func lineMark(s Series, style int) mark {
 			for _, run := range runs(order, func(i int) bool { return present(s.Y[i]) }) {
 				path := points(p, run, s.Y)
 				p.stroke(seriesLine(style), path...)
-				for k := 0; k < len(path); k += 1 + len(order)/mostMarkers {
+				for k := 0; k < len(path); k += 1 + len(order)*len(path)/len(run)/mostMarkers {
 					p.DrawGlyph(seriesMarker(style), path[k])
 				}
 			}
@@ -103,12 +103,16 @@ func lineMark(s Series, style int) mark {
 	}
 }
 
-func scatterMark(s Series, style int) mark {
+func scatterMark(s Series, style int, crowded bool) mark {
 	marker := seriesMarker(style)
 	marker.Color = faded(seriesColor(style), min(0.9, max(0.2, 9/math.Sqrt(float64(len(s.X))))))
 	return mark{
 		name: s.Name,
 		over: func(p pen) {
+			if crowded {
+				drawCounts(p, s, seriesColor(style))
+				return
+			}
 			for i, x := range s.X {
 				if !present(x) || !present(s.Y[i]) {
 					continue

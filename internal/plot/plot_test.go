@@ -232,3 +232,30 @@ func TestBadFiguresAreExplained(t *testing.T) {
 		}
 	}
 }
+
+func TestAFigureDoesNotGrowWithItsPoints(t *testing.T) {
+	random, s := rand.New(rand.NewPCG(1, 2)), Series{}
+	for range 300_000 {
+		s.X, s.Y = append(s.X, random.NormFloat64()), append(s.Y, random.NormFloat64())
+	}
+	for _, kind := range []Kind{Scatter, Line} {
+		if svg, err := (&Figure{Kind: kind, Series: []Series{s}}).SVG(); err != nil || len(svg) > 500_000 || len(svg) < 20_000 {
+			t.Errorf("a %s takes %d bytes; %v", kind, len(svg), err)
+		}
+	}
+	spike := []vg.Point{{X: 0, Y: 1}, {X: 0.1, Y: 2}, {X: 0.2, Y: 9}, {X: 0.3, Y: 3}, {X: 0.4, Y: 2}, {X: 5, Y: 0}}
+	if got := thinned(spike); !slices.Equal(got, []vg.Point{spike[0], spike[2], spike[4], spike[5]}) {
+		t.Errorf("a line is thinned to %v", got)
+	}
+}
+
+func TestASmallHeatMapShowsItsValues(t *testing.T) {
+	f := example(Heatmap)
+	f.Grid.Values = []float64{2.986, -1.898, -0.001, 0.56, 1, math.NaN()}
+	shown := texts(t, f)
+	for _, want := range []string{"2.99", "−1.90", "0.00", "0.56", "1.00"} {
+		if !slices.Contains(shown, want) {
+			t.Errorf("%s is not among %q", want, shown)
+		}
+	}
+}

@@ -91,7 +91,7 @@ func fittingHeight(f *Figure, c *chart) float64 {
 		return 1.6
 	case c.densities != nil, f.Kind.isDiagram():
 		return 4.6
-	case f.Kind == Heatmap && !f.Grid.Rows.Numeric:
+	case f.Kind == Heatmap && (!f.Grid.Rows.Numeric || f.Grid.showsValues()):
 		return min(max(3.2, 0.8+0.16*float64(len(f.Grid.Rows.Names))), maxInches)
 	}
 	return 3.2

@@ -24,6 +24,7 @@ type Page struct {
 	Failures    []Fact // checks that failed, each with its message
 	Headlines   []Headline
 	Sections    []Section
+	Outputs     []Headline // that are not among the Headlines
 	Steps       []Step
 	SourceName  string // the spec's file name
 	Source      string // the spec's text
@@ -69,12 +70,13 @@ type Run struct {
 	Added, Removed bool
 }
 
-// A Section shows its text, then its plot, then its table.
+// A Section shows its text, then its plot, then its tokens, then its table.
 type Section struct {
-	Title string
-	Text  string // paragraphs, with blank lines between them
-	Plot  *plot.Figure
-	Table *Table
+	Title   string
+	Text    string // paragraphs, with blank lines between them
+	Plot    *plot.Figure
+	Reading *Reading
+	Table   *Table
 }
 
 // A Table is rows of cells, of which the first [MaxTableRows] are shown.
@@ -95,8 +97,12 @@ var (
 	pageSource string
 	//go:embed page.css
 	styleSheet string
-	//go:embed page.js
-	script string
+	//go:embed tables.js
+	tablesScript string
+	//go:embed tokens.js
+	tokensScript string
+
+	script = "\"use strict\";\n" + tablesScript + tokensScript
 )
 
 var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
@@ -105,6 +111,7 @@ var pageTemplate = template.Must(template.New("page").Funcs(template.FuncMap{
 	"scriptHash": scriptHash,
 	"graph":      newGraphView,
 	"paragraphs": paragraphs,
+	"breaks":     func(token string) bool { return strings.HasPrefix(token, "\n") },
 	"svg":        inlineSVG,
 	"table":      newTableView,
 	"headline":   func(value any) cell { return newCell(value, decimalsFor([]any{value})) },

@@ -183,7 +183,7 @@ func TestTextStaysText(t *testing.T) {
 	csv := written(func(w io.Writer) error { return table.WriteCSV(w, true) })
 	equal(t, "CSV", string(csv), "row_id,'=text,n\na,' @SUM(A1),-1\nb,\\x1b[2J\\u009b,\nc,日本,0.3333333333333333\n")
 	equal(t, "JSON lines", strings.Split(string(written(table.WriteJSONL)), "\n")[1], `{"row_id":"b","=text":"\u001b[2J\u009b","n":null}`)
-	equal(t, "text", string(written(table.WriteText)), ""+
+	equal(t, "text", string(written(func(w io.Writer) error { _, err := table.WriteText(w, 0); return err })), ""+
 		"row_id  =text          n\n"+
 		"a        @SUM(A1)      -1\n"+
 		"b       \\x1b[2J\\u009b  null\n"+

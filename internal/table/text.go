@@ -6,11 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"unicode"
-
-	"github.com/mattn/go-runewidth"
 
 	"lmx/internal/progress"
 )
@@ -62,14 +59,20 @@ func flatten(columns []*Column) (flat []*Column) {
 	for _, c := range columns {
 		if c.Type.Kind != Record || c.Type.Sparse {
 			flat = append(flat, c)
-			continue
-		}
-		for _, f := range c.Type.Fields {
-			values := Map(c.Values, func(v any) any { record, _ := v.(map[string]any); return record[f.Name] })
-			flat = append(flat, flatten([]*Column{{Name: c.Name + "." + f.Name, Type: f.Type, Values: values}})...)
+		} else {
+			flat = append(flat, flatten(c.fields())...)
 		}
 	}
 	return flat
+}
+
+// fields has a column for each field of a column of records.
+func (c *Column) fields() (fields []*Column) {
+	for _, f := range c.Type.Fields {
+		values := Map(c.Values, func(v any) any { record, _ := v.(map[string]any); return record[f.Name] })
+		fields = append(fields, &Column{Name: c.Name + "." + f.Name, Type: f.Type, Values: values})
+	}
+	return fields
 }
 
 // WriteCSV writes the table with records spread over columns, lists as JSON, and
@@ -106,36 +109,4 @@ func (t *Table) WriteCSV(w io.Writer, printable bool) error {
 	}
 	out.Flush()
 	return out.Error()
-}
-
-const maxCellWidth = 40
-
-// WriteText writes the table in aligned columns, with long cells cut short and
-// numbers rounded.
-func (t *Table) WriteText(w io.Writer) error {
-	columns := flatten(t.Columns)
-	lines := make([]strings.Builder, t.Len()+1)
-	for i, c := range columns {
-		cells := []string{progress.Printable(c.Name)}
-		width := runewidth.StringWidth(cells[0])
-		for _, v := range c.Values {
-			text := Text(v)
-			if x, ok := v.(float64); ok && x != float64(int64(x)) {
-				text = strconv.FormatFloat(x, 'g', 6, 64)
-			}
-			text = runewidth.Truncate(progress.Printable(text), maxCellWidth, "…")
-			cells, width = append(cells, text), max(width, runewidth.StringWidth(text))
-		}
-		for row, text := range cells {
-			if i < len(columns)-1 {
-				text = runewidth.FillRight(text, width+2)
-			}
-			lines[row].WriteString(text)
-		}
-	}
-	out := bufio.NewWriter(w)
-	for i := range lines {
-		fmt.Fprintln(out, lines[i].String())
-	}
-	return out.Flush()
 }

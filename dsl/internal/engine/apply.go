@@ -12,6 +12,7 @@ import (
 
 	"lmx/dsl/internal/lang"
 	"lmx/dsl/internal/step"
+	"lmx/internal/report"
 
 	"lmx/dsl/internal/graph"
 )
@@ -49,17 +50,37 @@ func (s *Spec) Apply(ctx context.Context, outDir string, options step.Options, s
 	if err := w.run(ctx); err != nil {
 		return nil, err
 	}
-	var outputs []Output
-	for _, n := range w.Nodes {
-		if n.IsResult() {
-			outputs = append(outputs, w.shownOutput(n))
-		}
-	}
+	outputs := w.outputs()
 	w.hideInResults()
 	if err := w.write(ctx, outDir, outputs, started); err != nil {
 		return nil, fmt.Errorf("cannot write results: %w", err)
 	}
 	return outputs, w.failedChecks()
+}
+
+// Run is Apply in a session that outlasts it. It writes nothing but the cache, and returns the report.
+func (s *Spec) Run(ctx context.Context, session *step.Session) ([]Output, *report.Page, error) {
+	started := time.Now()
+	session.Datasets = nil
+	clear(session.Recipes)
+	w, err := s.check(ctx, session)
+	if err == nil {
+		err = w.run(ctx)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	outputs := w.outputs()
+	return outputs, w.page(w.manifest(started), outputs), w.failedChecks()
+}
+
+func (w *walk) outputs() (outputs []Output) {
+	for _, n := range w.Nodes {
+		if n.IsResult() {
+			outputs = append(outputs, w.shownOutput(n))
+		}
+	}
+	return outputs
 }
 
 func (w *walk) failedChecks() error {

@@ -91,7 +91,7 @@ func (w *walk) valueOf(ctx context.Context, source []byte) (cty.Value, error) {
 func (w *walk) show(out io.Writer, value cty.Value) error {
 	if t, isTable := lang.AsTable(value); isTable {
 		first := secret.Rewrite(t.Select(t.Rows()[:min(t.Len(), consoleRows)]), w.Secrets.Hide)
-		if err := first.WriteText(out); err != nil || t.Len() <= consoleRows {
+		if _, err := first.WriteText(out, 0); err != nil || t.Len() <= consoleRows {
 			return err
 		}
 		_, err := fmt.Fprintf(out, "… and %d more rows\n", t.Len()-consoleRows)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"lmx/internal/plot"
 	"lmx/internal/report"
 	"lmx/internal/secret"
+	"lmx/internal/table"
 
 	"lmx/dsl/internal/graph"
 )
@@ -34,7 +36,10 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 		}
 	}
 	for _, output := range outputs {
-		plain.Headlines = append(plain.Headlines, report.Headline{Name: output.Name, Value: output.Value, Note: output.Description})
+		plain.Headlines = append(plain.Headlines, report.Headline{Name: output.Name, Value: shortened(output.Value), Note: output.Description})
+	}
+	if page != nil {
+		page.Outputs = plain.Headlines
 	}
 
 	page = cmp.Or(page, plain)
@@ -70,6 +75,15 @@ func (w *walk) page(m *manifest, outputs []Output) *report.Page {
 	}
 	page.Facts = append(page.Facts, report.Fact{Name: "Seed", Value: strconv.Itoa(m.Seed)})
 	return secret.Rewrite(page, w.Secrets.Hide)
+}
+
+// shortened keeps from the page an output that nobody could read there.
+func shortened(value any) any {
+	const longest = 4000
+	if size := len(table.JSON(value)); size > longest {
+		return fmt.Sprintf("%d bytes, in %s", size, outputsFile)
+	}
+	return value
 }
 
 // graph lists the steps, each after those that it reads. The report and the checks only show what the others found.

@@ -11,6 +11,10 @@ import (
 
 // scope has what a node refers to, in the copy of its module that keys name.
 func (w *walk) scope(n *graph.Node, keys []string) *hcl.EvalContext {
+	return lang.NewScope(w.namesSeen(n, keys).objects())
+}
+
+func (w *walk) namesSeen(n *graph.Node, keys []string) names {
 	seen := keys[:len(n.Sees().Repeats)]
 	byRoot, outputs := names{}, map[*graph.Module]map[string]cty.Value{}
 	for _, needed := range n.Needs {
@@ -31,7 +35,7 @@ func (w *walk) scope(n *graph.Node, keys []string) *hcl.EvalContext {
 		}
 		byRoot.set(graph.ModuleSchema.Type, m.Name, lang.Object(values))
 	}
-	return lang.NewScope(byRoot.objects())
+	return byRoot
 }
 
 // withModuleKey adds "each" for a variable that a module block with for_each sets.

@@ -58,8 +58,7 @@ func (s *Spec) check(ctx context.Context, session *step.Session) (*walk, error) 
 		if w.followsFailure(n) {
 			continue
 		}
-		pending := n.Schema.Costly || slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return w.states[needed].pending })
-		err := w.evaluate(ctx, n, pending)
+		err := w.outline(ctx, n)
 		if diags, ok := errors.AsType[hcl.Diagnostics](err); ok {
 			all = append(all, diags...)
 		} else if err != nil {
@@ -72,8 +71,13 @@ func (s *Spec) check(ctx context.Context, session *step.Session) (*walk, error) 
 	return w, nil
 }
 
+// outline evaluates a node as far as is possible before the run.
+func (w *walk) outline(ctx context.Context, n *graph.Node) error {
+	return w.evaluate(ctx, n, n.Schema.Costly || slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return w.states[needed].pending }))
+}
+
 func (w *walk) followsFailure(n *graph.Node) bool {
-	return slices.ContainsFunc(n.Follows(), func(needed *graph.Node) bool { return w.states[needed] == nil })
+	return n.IsBroken || slices.ContainsFunc(n.Follows(), func(needed *graph.Node) bool { return w.states[needed] == nil })
 }
 
 // run is the second walk.

@@ -41,11 +41,19 @@ func (g *Graph) Explain(n *Node, err error) error {
 	if diags, ok := errors.AsType[hcl.Diagnostics](err); ok {
 		return g.Mistake(diags)
 	}
+	return &SourceError{g.Render(n.Diagnose(err)), err}
+}
+
+// Diagnose gives a place to the error that stopped the node.
+func (n *Node) Diagnose(err error) hcl.Diagnostics {
+	if diags, ok := errors.AsType[hcl.Diagnostics](err); ok {
+		return diags
+	}
 	failure, ok := errors.AsType[*step.Failure](err)
 	if !ok {
 		failure = &step.Failure{Summary: n.Address() + " failed", At: n.at, Err: err}
 	}
-	return &SourceError{g.Render(lang.Errorf(failure.At, failure.Summary, "%v", failure.Err)), err}
+	return lang.Errorf(failure.At, failure.Summary, "%v", failure.Err)
 }
 
 func (g *Graph) Render(diags hcl.Diagnostics) string {
@@ -64,7 +72,9 @@ func (g *Graph) Render(diags hcl.Diagnostics) string {
 		// Without its expression, HCL does not list the values of variables,
 		// which may be whole prompts.
 		plain := *d
-		plain.Expression, plain.Detail = nil, lang.Readable(d.Detail)
+		if plain.Expression, plain.Detail = nil, lang.Readable(d.Detail); g.Request.IsGenerated {
+			plain.Subject = nil
+		}
 		_ = writer.WriteDiagnostic(&plain) // a strings.Builder cannot fail
 	}
 	if len(diags) > maxReported {

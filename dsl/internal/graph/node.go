@@ -21,6 +21,8 @@ type Node struct {
 	Needs      []*Node
 
 	ReadsOutputs bool // as the console may
+	// IsBroken marks a node with a mistake. Only a graph from [ParseDraft] has any.
+	IsBroken bool
 }
 
 func (n *Node) Address() string {

@@ -29,6 +29,8 @@ type Graph struct {
 	Files     map[string]*hcl.File
 	Nodes     []*Node // each after those it depends on
 	ByAddress map[string]*Node
+	// Declared has the place of each node, module and edit, by its address.
+	Declared  map[string]hcl.Range
 	Inputs    map[string]input
 	Top       *Module
 	modules   map[string]*Module // by prefix
@@ -45,18 +47,13 @@ type Request struct {
 	Vars     map[string]string
 	// Sources has the files as they were first read, so that a cluster's jobs do not see later edits.
 	Sources map[string][]byte
+	// IsGenerated marks a spec that the user has not seen, so that messages do not quote it.
+	IsGenerated bool
 }
 
 // Parse reads a spec, resolves its references and sets its variables.
 func Parse(r Request) (*Graph, error) {
-	if r.Sources == nil {
-		r.Sources = map[string][]byte{}
-	}
-	g := &Graph{
-		Request: r, Path: r.Path, Top: &Module{Path: r.Path}, modules: map[string]*Module{},
-		Files: map[string]*hcl.File{}, ByAddress: map[string]*Node{}, Inputs: map[string]input{},
-		Secrets: &secret.Set{}, Sensitive: map[*Node]bool{},
-	}
+	g := newGraph(r)
 	diags := g.declare(g.Top)
 	if !diags.HasErrors() {
 		diags = g.link()
@@ -68,6 +65,39 @@ func Parse(r Request) (*Graph, error) {
 		return nil, g.Mistake(diags)
 	}
 	return g, nil
+}
+
+// ParseDraft is Parse for an editor. It goes on past mistakes, and a variable may lack a value.
+// If a block itself is malformed, isWhole is false, and what else seems wrong may only follow from that.
+func ParseDraft(r Request) (g *Graph, diags hcl.Diagnostics, isWhole bool) {
+	g = newGraph(r)
+	malformed := g.declare(g.Top)
+	for _, n := range g.Nodes {
+		var more hcl.Diagnostics
+		if n.IsBroken {
+			continue
+		} else if more = g.LinkNode(n); n.Schema == VariableSchema && n.Module == g.Top && more == nil {
+			if n.IsBroken = n.Body.Attributes["default"] == nil; !n.IsBroken {
+				g.Inputs[n.Name], more = readVariable(n, nil, nil)
+			}
+		}
+		n.IsBroken, diags = n.IsBroken || more.HasErrors(), append(diags, more...)
+	}
+	if diags = append(diags, g.sort()...); malformed.HasErrors() {
+		return g, malformed, false
+	}
+	return g, diags, true
+}
+
+func newGraph(r Request) *Graph {
+	if r.Sources == nil {
+		r.Sources = map[string][]byte{}
+	}
+	return &Graph{
+		Request: r, Path: r.Path, Top: &Module{Path: r.Path}, modules: map[string]*Module{},
+		Files: map[string]*hcl.File{}, ByAddress: map[string]*Node{}, Declared: map[string]hcl.Range{}, Inputs: map[string]input{},
+		Secrets: &secret.Set{}, Sensitive: map[*Node]bool{},
+	}
 }
 
 func (g *Graph) parseFile(path string) (*hclsyntax.Body, hcl.Diagnostics) {
@@ -127,6 +157,9 @@ func (g *Graph) declare(m *Module) hcl.Diagnostics {
 	diags = append(diags, more...)
 	for _, block := range blocks {
 		schema := Schemas[slices.IndexFunc(Schemas, func(g *step.Schema) bool { return g.Type == block.Type })]
+		if schema == editSchema || schema == ModuleSchema {
+			g.Declared[m.Prefix+block.Type+"."+block.Labels[0]] = block.DefRange
+		}
 		if schema == editSchema {
 			continue
 		} else if schema == ModuleSchema {
@@ -140,12 +173,12 @@ func (g *Graph) declare(m *Module) hcl.Diagnostics {
 		nodes, more := parseBlock(schema, block, edits)
 		diags = append(diags, more...)
 		for _, n := range nodes {
-			n.Module = m
+			n.Module, n.IsBroken = m, more.HasErrors()
 			if first := g.ByAddress[n.Address()]; first != nil {
 				diags = append(diags, step.Duplicate(n.Address(), n.at, first.at)...)
 				continue
 			}
-			g.ByAddress[n.Address()], g.Nodes = n, append(g.Nodes, n)
+			g.ByAddress[n.Address()], g.Declared[n.Address()], g.Nodes = n, n.at, append(g.Nodes, n)
 		}
 	}
 	return diags

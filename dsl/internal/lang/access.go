@@ -41,7 +41,7 @@ func traverse(v cty.Value, diags hcl.Diagnostics, steps hcl.Traversal) (cty.Valu
 		}
 		if actsAsTensor(v.Type()) && !v.IsNull() {
 			v, diags = indexTensor(v, steps[i])
-		} else {
+		} else if diags = checkIndex(v, steps[i]); diags == nil {
 			v, diags = steps[i].TraversalStep(v)
 		}
 	}
@@ -49,6 +49,24 @@ func traverse(v cty.Value, diags hcl.Diagnostics, steps hcl.Traversal) (cty.Valu
 		return cty.DynamicVal, diags
 	}
 	return v, diags
+}
+
+// checkIndex gives the index and the length where they do not fit, which HCL's own message leaves out.
+func checkIndex(list cty.Value, step hcl.Traverser) hcl.Diagnostics {
+	index, isIndex := step.(hcl.TraverseIndex)
+	if t := list.Type(); !isIndex || !list.IsKnown() || list.IsNull() || !t.IsListType() && !t.IsTupleType() ||
+		index.Key.Type() != cty.Number || !index.Key.IsKnown() || index.Key.IsNull() {
+		return nil
+	}
+	switch place, length := float(index.Key), list.LengthInt(); {
+	case place < 0:
+		return Errorf(step.SourceRange(), "Invalid index", "The index is %v, and a list counts from 0. To count from its end, write element(list, %[1]v).", place)
+	case length == 0:
+		return Errorf(step.SourceRange(), "Invalid index", "The index is %v, but the list is empty.", place)
+	case place >= float64(length):
+		return Errorf(step.SourceRange(), "Invalid index", "The index is %v, but the list has a length of %d, so its last index is %d.", place, length, length-1)
+	}
+	return nil
 }
 
 // indexTensor takes a tensor for a list along its first axis.

@@ -1,9 +1,15 @@
 package lang
 
 import (
+	"fmt"
+	"maps"
+	"slices"
+
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"lmx/internal/table"
 )
 
 // loop is the meaning of a for expression. It can be interrupted, and has a type before its items are known.
@@ -23,7 +29,8 @@ func loop(e *hclsyntax.ForExpr) meaning {
 				if interrupted(ctx) {
 					return cty.DynamicVal, nil
 				}
-				return part.Value(inner)
+				v, diags := part.Value(inner)
+				return v, naming(inner.Variables[e.ValVar], diags)
 			})
 		}
 		run := *e
@@ -39,6 +46,22 @@ func loop(e *hclsyntax.ForExpr) meaning {
 		item, _ := run.ValExpr.Value(loopScope(e, collection, scope)) // Evaluate reports its mistakes
 		return cty.UnknownVal(cty.List(item.Type())), diags
 	}
+}
+
+// naming says which row a loop had reached at a mistake, if its items are a table's.
+func naming(item cty.Value, diags hcl.Diagnostics) hcl.Diagnostics {
+	if !diags.HasErrors() || !item.Type().IsObjectType() || !item.Type().HasAttribute(table.IDColumn) || !item.IsKnown() || item.IsNull() {
+		return diags
+	}
+	row, attributes := table.New([]string{""}), Attributes(item)
+	for _, name := range slices.Sorted(maps.Keys(attributes)) {
+		if v := attributes[name]; v.Type() == cty.String && v.IsKnown() && !v.IsNull() {
+			row = row.With(&table.Column{Name: name, Values: []any{AsText(v)}})
+		}
+	}
+	diags = copied(diags)
+	diags[0].Detail += fmt.Sprintf("\n\nThe loop is at %s.", DescribeRow(row, 0))
+	return diags
 }
 
 // loopScope is the scope of a for expression's parts, for any one of its items.

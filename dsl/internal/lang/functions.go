@@ -99,7 +99,7 @@ var Functions = []FunctionGroup{
 	}},
 	{"Collections", []Function{
 		{"length(value)", "The items of a list or map, the rows of a table, or the graphemes of a string.", lengthFunc},
-		{"range(start, limit, step)", "Numbers from `start` (default 0) up to but excluding `limit`; at most 1024.", stdlib.RangeFunc},
+		{"range(start, limit, step)", "Numbers from `start` (default 0) up to but excluding `limit`; at most 1,000,000.", rangeFunc},
 		{"concat(list, …)", "Joins lists.", stdlib.ConcatFunc},
 		{"flatten(list)", "Flattens nested lists.", stdlib.FlattenFunc},
 		{"slice(list, start, end)", "The items from `start` up to but excluding `end`.", stdlib.SliceFunc},

@@ -47,6 +47,15 @@ func StepValue(t *table.Table, handle any, attributes map[string]cty.Value) cty.
 	return Object(all)
 }
 
+// OwnAttributes are an object's, without the table and the handle that a step's value has.
+func OwnAttributes(v cty.Value) map[string]cty.Value {
+	attributes := Attributes(v)
+	maps.DeleteFunc(attributes, func(name string, part cty.Value) bool {
+		return part.Type().Equals(handleType) || name == tableAttribute && part.Type().Equals(tableType)
+	})
+	return attributes
+}
+
 func capsule(v cty.Value, attribute string, want cty.Type) (any, bool) {
 	if !v.IsKnown() || v.IsNull() {
 		return nil, false

@@ -81,17 +81,21 @@ func (p *page) sites() {
 		"`lmx inspect` lists those that a model has, and [the guide to sites](sites.md) says more.")
 	var rows [][]string
 	for _, site := range runtime.Sites() {
-		var axes []string
-		if site.Layered() {
-			axes = append(axes, "layer")
-		}
-		parts, columns := site.Axes()
-		if parts != runtime.NoAxis {
-			axes = append(axes, string(parts))
-		}
-		rows = append(rows, []string{code(string(site)), strings.Join(append(axes, string(columns)), ", "), site.Doc()})
+		rows = append(rows, []string{code(string(site)), axesOf(site), site.Doc()})
 	}
 	p.table([]string{"Site", "Axes for each token", "Holds"}, rows)
+}
+
+func axesOf(site runtime.Site) string {
+	var axes []string
+	if site.Layered() {
+		axes = append(axes, "layer")
+	}
+	parts, columns := site.Axes()
+	if parts != runtime.NoAxis {
+		axes = append(axes, string(parts))
+	}
+	return strings.Join(append(axes, string(columns)), ", ")
 }
 
 // nestedBlocks describes each block under the first parent that has it, and links to that from the others.
@@ -128,24 +132,53 @@ func (p *page) block(schema *step.Schema) {
 func (p *page) attributes(attributes []step.Attribute) {
 	var rows [][]string
 	for _, a := range attributes {
-		kind, fallback := a.Type.Name, ""
-		if a.OneOf != nil {
-			kind = code(strings.Join(a.OneOf, "`, `"))
-		}
-		if a.Bound.Text != "" {
-			kind += ", " + a.Bound.Text
-		}
-		if a.PerRow {
-			kind += ", per row"
-		}
-		if a.Required {
-			fallback = "required"
-		} else if a.Default != nil {
-			fallback = code(fmt.Sprint(a.Default))
-		}
+		kind, fallback := kindOf(a)
 		rows = append(rows, []string{code(a.Name), kind, fallback, a.Doc})
 	}
 	p.table([]string{"Attribute", "Type", "Default", "Meaning"}, rows)
+}
+
+func kindOf(a step.Attribute) (kind, fallback string) {
+	kind, fallback = a.Type.Name, ""
+	if a.OneOf != nil {
+		kind = code(strings.Join(a.OneOf, "`, `"))
+	}
+	if a.Bound.Text != "" {
+		kind += ", " + a.Bound.Text
+	}
+	if a.PerRow {
+		kind += ", per row"
+	}
+	if a.Required {
+		fallback = "required"
+	} else if a.Default != nil {
+		fallback = code(fmt.Sprint(a.Default))
+	}
+	return kind, fallback
+}
+
+// Attribute returns an attribute's entry on its own, as Markdown.
+func Attribute(a step.Attribute) string {
+	if len(a.OneOf) > len(runtime.Sites())/2 {
+		a.OneOf = nil // too many to read at a glance
+	}
+	kind, fallback := kindOf(a)
+	if a.Default != nil {
+		fallback = "by default " + fallback
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%s: %s; %s", code(a.Name), kind, fallback), "; ") + "\n\n" + a.Doc
+}
+
+// Block returns a block's entry without its nested blocks, as Markdown.
+func Block(schema *step.Schema) string {
+	p := &page{}
+	p.block(schema)
+	return p.String()
+}
+
+// Site returns a site's entry, as Markdown.
+func Site(site runtime.Site) string {
+	return fmt.Sprintf("%s: %s\n\nAxes for each token: %s.", code(string(site)), site.Doc(), axesOf(site))
 }
 
 func code(text string) string { return "`" + text + "`" }

@@ -70,7 +70,7 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 	}
 
 	var task *progress.Task
-	if len(missing) > 0 && !work.Quiet && !c.Session.Rehearsing() {
+	if len(missing) > 0 && !work.Quiet && !c.Session.Brief && !c.Session.Rehearsing() {
 		name := cmp.Or(work.Name, c.Address)
 		if c.Part != nil {
 			name = fmt.Sprintf("%s, part %d of %d", name, c.Part.Number+1, c.Part.Count)

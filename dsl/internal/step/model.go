@@ -17,7 +17,7 @@ type Model struct {
 	Source string
 	// Digests has the SHA-256 of each file, once a step has used the model.
 	Digests map[string]string
-	// Awaited marks a preview, whose files are still its base's and so say nothing of it.
+	// Awaited marks a preview, whose files are still its base's and so say nothing of it; or a model whose weights must not be read.
 	Awaited bool
 
 	// Own is the precision that its block gave it, or nil for the run's.
@@ -52,7 +52,7 @@ func (s *Session) OpenModelAt(ctx context.Context, source string, own *runtime.P
 	if err != nil {
 		return nil, err
 	}
-	m := &Model{Checkpoint: checkpoint, Source: source, Own: own, session: s, context: ctx}
+	m := &Model{Checkpoint: checkpoint, Source: source, Own: own, Awaited: s.Offline, session: s, context: ctx}
 	s.models = append(s.models, m)
 	return m, nil
 }
@@ -87,7 +87,7 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if m.session.Rehearsing() && m.DownloadBytes() > 0 {
+	if m.isOutOfReach() {
 		return map[string]string{"not downloaded": m.Source}, nil
 	}
 	// A model is refused before its first download. Later its rows may be cached, and need no memory.
@@ -110,11 +110,16 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 	return cache.FileDigests(paths)
 }
 
+// isOutOfReach reports whether the session must do without the model's weights.
+func (m *Model) isOutOfReach() bool {
+	return m.session.Offline || m.session.Rehearsing() && m.DownloadBytes() > 0
+}
+
 // Tensors returns the model's weights for expressions. A preview's are zeros, and so are those that a rehearsal would have to download.
 func (m *Model) Tensors() *runtime.Weights {
 	if m.tensors == nil {
 		m.tensors = m.Checkpoint.Weights(m.context, runtime.WeightsOptions{
-			Zeros: func() bool { return m.Awaited || m.session.Rehearsing() && m.DownloadBytes() > 0 },
+			Zeros: func() bool { return m.Awaited || m.isOutOfReach() },
 			Identity: func() (string, error) {
 				label, err := m.Origin().Label()
 				return label.ID, err

@@ -11,7 +11,7 @@ import (
 // check refuses weights that the model would leave unread, even if every row is cached, and
 // notes whether its tokens are amended. It reads each set of files once.
 func (m *Model) check(ctx context.Context) error {
-	if m.checked || m.Awaited || m.session.Rehearsing() && m.DownloadBytes() > 0 {
+	if m.checked || m.Awaited || m.isOutOfReach() {
 		return nil
 	}
 	cache, err := m.session.Store()

@@ -19,6 +19,12 @@ type Options struct {
 	CacheDir string
 	Device   runtime.DeviceOptions
 	Display  *progress.Display
+	// Brief keeps the Display for downloads and warnings.
+	Brief bool
+	// Watch, if set, is given the text so far of each single answer that a local model generates.
+	Watch func(text string)
+	// Offline reads only what is already downloaded, and no weights. It is for checking a spec, and cannot run one.
+	Offline bool
 	// CacheOnly makes a step that needs a model fail with an [Uncached] error.
 	CacheOnly bool
 	// Elsewhere, if set, describes the device that fills the cache. This machine's is then never opened.
@@ -92,7 +98,7 @@ func NewSession(options Options) *Session {
 
 // Downloads returns the options for fetching a model or a dataset.
 func (s *Session) Downloads() download.Options {
-	return download.Options{Progress: s.Display.Downloads(), Warn: s.Display.Warn, Versions: s.Versions}
+	return download.Options{Progress: s.Display.Downloads(), Warn: s.Display.Warn, Versions: s.Versions, Offline: s.Offline}
 }
 
 // KeepSecret sets the session's secrets, and hides them in its progress.
@@ -138,7 +144,7 @@ func (s *Session) OpenDevice() (*runtime.Device, error) {
 	s.device = device
 	if reason := device.Reason(); reason != "" {
 		s.Display.Printf("Device: %s; %s", device.Name(), reason)
-	} else if s.Device.Name != "cpu" { // a GPU's name lists the features in use
+	} else if s.Device.Name != "cpu" && !s.Brief { // a GPU's name lists the features in use
 		s.Display.Printf("Device: %s", device.Name())
 	}
 	for _, warning := range device.Warnings() {

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"lmx/runtime/internal/reasoning"
 	"lmx/runtime/internal/tokenizer"
@@ -72,6 +73,14 @@ func (a *answer) safeLength(stops []string) int {
 		safe = min(safe, max(0, len(a.text)-len(stop)+1))
 	}
 	return safe
+}
+
+// settledText is the whole characters that no later stop can cut.
+func (a *answer) settledText(stops []string, ended bool) string {
+	if ended {
+		return string(a.text)
+	}
+	return strings.ToValidUTF8(string(a.text[:a.safeLength(stops)]), "")
 }
 
 // safeTokens is how many tokens are sure to stay in the answer.

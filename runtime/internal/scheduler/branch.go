@@ -127,6 +127,9 @@ func (b *branch) take(choice sampler.Choice) {
 		b.finish = finishStop
 	}
 
+	if b.Watch != nil {
+		b.Watch(b.answer.settledText(b.Stops, b.finish != ""))
+	}
 	b.placeHooks()
 	kept := len(b.answer.starts)
 	b.tokens, b.choices = b.tokens[:len(b.Prompt)+kept], b.choices[:kept]

@@ -141,7 +141,7 @@ func (r *Runner) planExit(wave []*scoring) (exit int) {
 		exit = max(exit, 1, hooks.Point{Site: c.Site, Layer: slices.Max(c.Layers)}.Depth(layers)+1)
 	}
 	for _, s := range wave {
-		if s.Prompt < len(s.Tokens) {
+		if s.asked() > 0 {
 			return 0
 		}
 		for i := range s.Captures {

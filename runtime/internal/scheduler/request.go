@@ -28,6 +28,7 @@ type Request struct {
 	Companions []Companion       // the same runners and names in all requests of a call
 	Reasoning  *reasoning.Reader // if set, it places the Parts, and stops are sought only in the answer
 	Parts      reasoning.Hooks
+	Watch      func(text string) // if set, it is given the text that is sure to stay, after each token
 }
 
 // Why a sample ended.

@@ -23,7 +23,7 @@ type ScoreRequest struct {
 	Prompt     int     // how many are the prompt's; at least 1
 	Edits      []hooks.Edit
 	Captures   []hooks.Capture
-	Top        int
+	Top        int  // with no continuation, of the token that would come next
 	Divergence bool // compare with the model without the edits
 }
 
@@ -35,6 +35,9 @@ type Score struct {
 	KL               []float32
 	Captures         []hooks.Result
 }
+
+// asked is how many next-token distributions the request reads, from the prompt's last token on.
+func (r *ScoreRequest) asked() int { return max(len(r.Tokens)-r.Prompt, min(r.Top, 1)) }
 
 // scorePages is the most pages that a request takes: for itself, for its unedited twin and for the
 // base that it may enter from, each with a page being copied and one where it forks from others.
@@ -155,14 +158,14 @@ func (r *Runner) newScoring(request ScoreRequest) *scoring {
 
 	length := len(request.Tokens)
 	s := &scoring{ScoreRequest: request, digests: digests(request.Edits), seen: make([][]hooks.Token, len(request.Captures))}
-	fed := length - 1
+	fed := s.Prompt - 1 + s.asked()
 	if fed == 0 || slices.ContainsFunc(s.Captures, func(c hooks.Capture) bool { return !c.Encoder && c.Keeps(length-1, length) }) {
 		fed = length
 	}
 	s.source = r.identify(s.Source, s.Edits, s.digests, true, false)
 	s.keys = r.identify(s.Tokens[:fed], s.Edits, s.digests, false, r.model.Decoder.IsLong(length))
 	s.score.LogProbs = make([]float32, length-s.Prompt)
-	for i := 0; s.Top > 0 && i < length-s.Prompt; i++ {
+	for i := 0; s.Top > 0 && i < s.asked(); i++ {
 		s.score.Top = append(s.score.Top, make([]Candidate, 0, s.Top))
 	}
 	return s

@@ -148,9 +148,12 @@ func (r *Runner) scheduleNode(decode *step, n *node, questions []question) []que
 
 	for _, s := range n.members {
 		decode.watch(s.Captures, s.seen, 0)
-		for position := max(start, s.Prompt-1); position < min(end, len(s.Tokens)-1); position++ {
+		for position := max(start, s.Prompt-1); position < min(end, s.Prompt-1+s.asked()); position++ {
 			i := position + 1 - s.Prompt
-			q := question{row: int32(firstRow + position - start), target: s.Tokens[position+1], logProb: &s.score.LogProbs[i]}
+			q := question{row: int32(firstRow + position - start)}
+			if i < len(s.score.LogProbs) {
+				q.target, q.logProb = s.Tokens[position+1], &s.score.LogProbs[i]
+			}
 			if s.Top > 0 {
 				q.top = &s.score.Top[i]
 			}

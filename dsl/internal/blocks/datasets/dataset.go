@@ -13,10 +13,11 @@ import (
 var DatasetBlock = &step.Schema{
 	Type:  "dataset",
 	Named: true,
-	Doc: "Rows from files. A row's id comes from its content, or its `key`, and from how often that came before. One of lmx's own tables keeps its ids. " +
+	Doc: "Rows from files, or written in the spec. Give `source` or `rows`. A row's id comes from its content, or its `key`, and from how often that came before. One of lmx's own tables keeps its ids. " +
 		"With `reserve` or `limit`, rows are put in a seeded order that does not depend on their order in the file.",
 	Attributes: []step.Attribute{
-		{Name: "source", Type: lang.String, Required: true, Doc: "A path, an https URL, or `hf://datasets/OWNER/NAME[@REVISION]/FILE`. Downloads are cached. In a path or a Hugging Face file, `*`, `?` and `[…]` match several files, which are read in order of name, and `**` matches any number of folders. A folder stands for the files of one format in it and beneath it. A file named `.gz` or `.zst` is decompressed."},
+		{Name: "rows", Type: lang.Any, Doc: "A list of records, such as `[{ text = \"Hello\", label = true }]`. They are read as a JSON Lines file of the same records would be."},
+		{Name: "source", Type: lang.String, Doc: "A path, an https URL, or `hf://datasets/OWNER/NAME[@REVISION]/FILE`. Downloads are cached. In a path or a Hugging Face file, `*`, `?` and `[…]` match several files, which are read in order of name, and `**` matches any number of folders. A folder stands for the files of one format in it and beneath it. A file named `.gz` or `.zst` is decompressed."},
 		{Name: "sha256", Type: lang.String, Doc: "Refuses a file that has another SHA-256. Several files are hashed as one, end to end."},
 		{Name: "format", Type: lang.String, OneOf: dataset.Formats(), Doc: "By default, the file's extension. `txt` has a row for each line, `paragraphs` for each run of lines between blank ones, and `document` for each file, in the column `text`."},
 		{Name: "header", Type: lang.ListOf(lang.String), Doc: "Names the columns of a CSV file that has no header, or of JSON rows that are lists or single values."},
@@ -45,10 +46,16 @@ func buildDataset(a *step.Args) (step.Result, error) {
 	if a.Pending {
 		a.Errorf("", "Unknown before the run", "A dataset must not depend on the results of the run. Use a table block.")
 	}
+	locate := LocateDataset
+	if a.Has("rows") {
+		locate = writtenRows
+	} else if !a.Has("source") {
+		a.Errorf("", "Missing required argument", `A dataset block needs "source", the path or address of its file; or "rows", a list of records.`)
+	}
 	if a.Failed() {
 		return step.Result{}, nil
 	}
-	source, err := LocateDataset(a)
+	source, err := locate(a)
 	if err != nil || a.Failed() {
 		return step.Result{}, err
 	}

@@ -63,6 +63,12 @@ func (t *tabulator) readFiles() (*table.Table, error) {
 	for i, file := range t.source.Paths {
 		names[i] = t.source.shortName(file)
 	}
+	if t.source.Written != "" {
+		options.Format, options.Orient = "jsonl", "records"
+		if err := t.readFile("", options, ""); err != nil || t.Failed() {
+			return nil, err
+		}
+	}
 	for i, partition := range dataset.Partitions(names) {
 		options.Partition = partition
 		if err := t.readFile(t.source.Paths[i], options, t.String("file_column")); err != nil || t.Failed() {
@@ -76,7 +82,7 @@ func (t *tabulator) readFiles() (*table.Table, error) {
 }
 
 func (t *tabulator) readFile(file string, options dataset.Options, fileColumn string) error {
-	reader, err := dataset.Open(file, options)
+	reader, err := t.open(file, options)
 	if err == nil {
 		defer reader.Close()
 	}
@@ -104,10 +110,17 @@ func (t *tabulator) readFile(file string, options dataset.Options, fileColumn st
 	return nil
 }
 
+func (t *tabulator) open(file string, options dataset.Options) (*dataset.Reader, error) {
+	if t.source.Written != "" {
+		return dataset.NewReader(strings.NewReader(t.source.Written), "rows", options)
+	}
+	return dataset.Open(file, options)
+}
+
 // findID is for a dataset with no column blocks, whose columns the spec has not chosen.
 func (t *tabulator) findID(record *dataset.Record, options dataset.Options) {
 	takeOwnID(record)
-	if len(t.records) == 0 {
+	if len(t.records) == 0 && t.source.Written == "" {
 		t.ids.description = dataset.SharedDescription(*record, t.source.Paths[1:], options)
 	}
 }

@@ -29,6 +29,8 @@ var (
 type DatasetSource struct {
 	Name  string
 	Paths []string
+	// Written, in place of files, has the spec's own rows as JSON Lines.
+	Written string
 	// Digest is the SHA-256 of the files, one after another.
 	Digest string
 }

@@ -26,7 +26,7 @@ var PlotBlock = &step.Schema{
 		{Name: "over", Type: lang.Table, Doc: tabular.OverAttribute.Doc},
 		{Name: "tensor", Type: lang.AnyTensor, Doc: "In place of `over` and the attributes that are per row. One axis makes a line, and two a heat map. With another `kind`, the first of two axes gives the series."},
 		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Draws only the rows for which this is true."},
-		{Name: "kind", Type: lang.String, Default: string(plot.Line), OneOf: plotKinds(), Doc: "How to draw."},
+		{Name: "kind", Type: lang.String, Default: string(plot.Line), OneOf: plotKinds(), Doc: "How to draw. A `heatmap` of up to 20 columns and 48 rows also shows its values. A `scatter` of more than 5,000 points shades small squares by how many each holds, and shows no intervals."},
 		{Name: "x", Type: lang.Key, PerRow: true, Doc: "A number; for `bar`, the category; for `histogram`, what is counted; for `heatmap`, the column. There, numbers are sorted, and text keeps the order of the rows. Every kind but `complex` and `venn` needs it."},
 		{Name: "y", Type: lang.Either(lang.Key, lang.Estimate), PerRow: true, Doc: "A number, or an estimate with its interval, such as a metric's `row`; for `heatmap`, the row, ordered as `x` is. Every kind with an `x` needs it, but `histogram`."},
 		{Name: "low", Type: lang.Number, PerRow: true, Doc: "The lower end of an interval around `y`."},
@@ -48,7 +48,7 @@ var PlotBlock = &step.Schema{
 		{Name: "value", Type: lang.Number, PerRow: true, Doc: "What a `heatmap` shows as colour."},
 		{Name: "x_tick", Type: lang.Key, PerRow: true, Doc: "A `heatmap`'s name for the column, which may repeat: the token, say, where `x` is its position."},
 		{Name: "y_tick", Type: lang.Key, PerRow: true, Doc: "The same for the row. Rows that have names are read downwards, and plain numbers rise."},
-		{Name: "value_label", Type: lang.String, Doc: "The colour bar's label."},
+		{Name: "value_label", Type: lang.String, Doc: "The colour bar's label. By default, the name of the column that `value` is, or of the metric or this block."},
 		{Name: "value_min", Type: lang.Number, Doc: "The bottom of the colour bar. By default it fits the data."},
 		{Name: "value_max", Type: lang.Number, Doc: "Its top."},
 		{Name: "center", Type: lang.Number, Doc: "Makes the colours diverge from white at this value, such as 0 for a difference."},
@@ -120,7 +120,7 @@ func plotRows(a *step.Args, figure *plot.Figure) (over *table.Table, columns map
 			exprs[name] = e
 		}
 	}
-	figure.XLabel, figure.YLabel = cmp.Or(figure.XLabel, columnHeading(a.Expr("x"))), cmp.Or(figure.YLabel, columnHeading(a.Expr("y")))
+	figure.XLabel, figure.YLabel = cmp.Or(figure.XLabel, columnHeading(a.Expr("x")), columnHeading(a.Expr("x_tick"))), cmp.Or(figure.YLabel, columnHeading(a.Expr("y")), columnHeading(a.Expr("y_tick")))
 	if a.Known("kind") && !a.Failed() {
 		checkPlot(a, kind)
 		x, y := lang.Number, lang.Estimate

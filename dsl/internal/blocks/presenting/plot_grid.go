@@ -1,6 +1,7 @@
 package presenting
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -15,7 +16,7 @@ import (
 // addGrid puts each row's value in its cell of a heat map.
 func addGrid(a *step.Args, figure *plot.Figure, over *table.Table, columns map[string][]any) error {
 	grid := &figure.Grid
-	grid.Label = a.String("value_label")
+	grid.Label = cmp.Or(a.String("value_label"), grid.Label, columnHeading(a.Expr("value")), heading(a.Name))
 	grid.Min, grid.Max, grid.Center = optionalFloat(a, "value_min"), optionalFloat(a, "value_max"), optionalFloat(a, "center")
 	var xs, ys []int
 	var err error

@@ -37,6 +37,7 @@ func plotMetric(a *step.Args, figure *plot.Figure, over *table.Table, keys []*ta
 	figure.XLabel, columns = cmp.Or(figure.XLabel, heading(keys[last].Name)), map[string][]any{"x": keys[last].Values}
 	if figure.Kind == plot.Heatmap {
 		figure.YLabel, columns["y"], columns["value"] = cmp.Or(figure.YLabel, heading(keys[last-1].Name)), keys[last-1].Values, over.Column("value").Values
+		figure.Grid.Label = measure
 		return columns, nil
 	}
 	figure.YLabel, columns["y"] = cmp.Or(figure.YLabel, measure), table.Map(over.Rows(), over.Row)

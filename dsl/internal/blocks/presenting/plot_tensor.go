@@ -47,9 +47,9 @@ func plotTensor(a *step.Args, figure *plot.Figure) (cells *table.Table, columns 
 	}
 	across, columns, ids := axes[len(axes)-1], map[string][]any{}, make([]string, len(values))
 	down, measure := "series", "y"
-	figure.XLabel = cmp.Or(figure.XLabel, across.Name)
+	figure.XLabel = cmp.Or(figure.XLabel, heading(across.Name))
 	if figure.Kind == plot.Heatmap {
-		down, measure, figure.YLabel = "y", "value", cmp.Or(figure.YLabel, axes[0].Name)
+		down, measure, figure.YLabel = "y", "value", cmp.Or(figure.YLabel, heading(axes[0].Name))
 	}
 	for i, value := range values {
 		columns["x"], columns[measure] = append(columns["x"], int64(across.Coordinate(i%across.Size))), append(columns[measure], table.Number(float64(value)))

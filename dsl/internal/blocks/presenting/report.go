@@ -39,11 +39,12 @@ var sectionBlock = &step.Schema{
 		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns, less those that are wholly null. An object with `value`, `low` and `high` is shown with its interval, a list of lists as groups, and a list of `{text, shade, note}` as running text, each part coloured by its shade from 0 to 1, with its optional note on hover. A `word_diff`, or a part of one, is running text with its changes marked."},
 		{Name: "limit", Type: lang.Whole, Bound: step.From(1, report.MaxTableRows), Doc: "Shows only the table's first rows."},
 	},
+	Blocks: []*step.Schema{tokensBlock},
 }
 
 var ReportBlock = &step.Schema{
 	Type: "report",
-	Doc:  "Lays out `report.html`. Without this block, the page shows the outputs and every plot.",
+	Doc:  "Lays out `report.html`. Without this block, the page shows every plot. It always shows the outputs.",
 	Attributes: []step.Attribute{
 		{Name: "title", Type: lang.String, Doc: "By default, the spec's file name."},
 		{Name: "description", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them."},
@@ -75,14 +76,16 @@ func buildReport(a *step.Args) (step.Result, error) {
 		}
 		if b.Has("metrics") {
 			tabular.RefuseAttributes(b, `"metrics"`, []string{"over", "filter", "columns", "limit"})
+			for _, tokens := range b.Blocks {
+				tokens.Errorf("", "Invalid section", `A tokens block needs "over", and cannot be used with "metrics".`)
+			}
 			section.Table = shownTable(sectionMetrics(b))
 		} else if b.Has("over") {
-			var err error
-			if section.Table, err = reportTable(b); err != nil {
+			if err := showRows(b, &section); err != nil {
 				return step.Result{}, err
 			}
-		} else if b.Expr("over") == nil && (b.Has("columns") || b.Has("limit")) {
-			b.Errorf("", "Missing required argument", "A section with \"columns\" or \"limit\" needs \"over\".")
+		} else if b.Expr("over") == nil && (b.Has("columns") || b.Has("limit") || len(b.Blocks) > 0) {
+			b.Errorf("", "Missing required argument", `A section with "columns", "limit" or a tokens block needs "over".`)
 		}
 		page.Sections = append(page.Sections, section)
 	}
@@ -121,16 +124,27 @@ func defaultColumns(t *table.Table) (columns []*table.Column) {
 	return columns
 }
 
-func reportTable(b *step.Args) (*report.Table, error) {
+// showRows gives a section its tokens, its table, or with columns both.
+func showRows(b *step.Args, section *report.Section) error {
 	over := b.Table("over")
 	if b.Pending {
 		over = over.Outline()
 	}
 	over, err := tabular.FilterTable(b, over)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	over = over.Select(tabular.LimitRows(b, over.Rows()))
+	for _, tokens := range b.Blocks {
+		if section.Reading, err = readTokens(tokens, over); err != nil || !b.Has("columns") {
+			return err
+		}
+	}
+	section.Table, err = reportTable(b, over)
+	return err
+}
+
+func reportTable(b *step.Args, over *table.Table) (_ *report.Table, err error) {
 	exprs := b.RowObject("columns", over, lang.Any)
 	if !b.Ready() {
 		return nil, nil

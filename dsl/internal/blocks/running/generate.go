@@ -233,7 +233,9 @@ func (g *generator) job(columnType table.Type) (*passes.Job[runtime.GenerateRequ
 	}
 	j.Request = func(row int, shared *passes.Window) (r runtime.GenerateRequest, err error) {
 		r = g.request
-		r.Seeds = g.seeds(row)
+		if r.Seeds = g.seeds(row); g.samples == 1 {
+			r.Watch = g.Session.Watch
+		}
 		if r.Prompt, err = g.prompts.Encode(row, shared); err == nil {
 			r.Edits, r.Captures, err = g.hooks.Requests(row, r.Prompt, shared)
 		}

@@ -35,7 +35,7 @@ var (
 		tabular.Field("share", table.Float, "Its probability, over the sum of those of the row's choices."),
 	}
 	scoreTopFields = []table.Field{
-		tabular.ListField("top", table.ListOf(topTokenType), "For each scored token, the likeliest ones in its place, as `{text, id, log_prob}`. `top[0][0]` is the greedy first token."),
+		tabular.ListField("top", table.ListOf(topTokenType), "For each scored token, the likeliest ones in its place, as `{text, id, log_prob}`. With no continuation there is one such list. `top[0][0]` is the greedy first token."),
 	}
 	scoreGreedyFields = []table.Field{
 		tabular.Field("is_greedy", table.Bool, "Whether each scored token is the likeliest in its place, as in lm-evaluation-harness."),
@@ -56,7 +56,7 @@ var ScoreBlock = &step.Schema{
 	Type:  "score",
 	Named: true,
 	Doc: "Measures how likely a continuation of each row's prompt is. Give `prompt` or `messages`; " +
-		"and `continuation`, `choices`, or neither to capture the prompt and no more.",
+		"and `continuation`, `choices`, or neither, to capture the prompt or to get its `top` next tokens.",
 	Attributes: []step.Attribute{
 		tabular.OverAttribute, passes.SweepAttribute,
 		{Name: "model", Type: passes.ModelType, Required: true, Doc: "A model that generates."},
@@ -67,7 +67,7 @@ var ScoreBlock = &step.Schema{
 		{Name: "window", Type: lang.Whole, Bound: step.AtLeast(2), Doc: "Scores a long text in pieces of this many tokens. Each scores those past the end of the one before, but never its own first. It takes no captures, and only edits of all tokens."},
 		{Name: "stride", Type: lang.Whole, Bound: step.AtLeast(1), Doc: "How many tokens apart the windows start. By default, half a `window`."},
 		{Name: "greedy", Type: lang.Bool, Default: false, Doc: "Also works out `is_greedy`."},
-		{Name: "top", Type: lang.Whole, Bound: step.From(1, maxTop), Doc: "Also keeps this many of the likeliest tokens."},
+		{Name: "top", Type: lang.Whole, Bound: step.From(1, maxTop), Doc: "Also keeps this many of the likeliest tokens. With no continuation, they are those that could follow the prompt."},
 		{Name: "prefixes", Type: lang.Bool, Default: false, Doc: "With `top`: also spells out the text that each of those tokens would make."},
 		{Name: "divergence", Type: lang.Bool, Default: false, Doc: "Also runs the model without the interventions, and compares the two."},
 	},
@@ -169,8 +169,8 @@ func (s *scorer) readSettings() (fields []table.Field) {
 		fields = scoreFields
 	case s.Has("choices"):
 		s.source, fields = "choices", slices.Concat(scoreChoiceFields, scoreFields)
-	case len(s.Nested("capture")) == 0 || s.Has("max_tokens") || s.Has("top") || s.request.Divergence || s.request.Greedy:
-		s.Errorf("", "Invalid score", `There is nothing to score: give "continuation" or "choices". Only captures work without them.`)
+	case len(s.Nested("capture")) == 0 && !s.Has("top") || s.Has("max_tokens") || s.Has("window") || s.request.Divergence || s.request.Greedy:
+		s.Errorf("", "Invalid score", `There is nothing to score: give "continuation" or "choices". Only captures and "top" work without them.`)
 	}
 	if s.request.Greedy || !s.Known("greedy") {
 		fields = slices.Concat(fields, scoreGreedyFields)
@@ -239,6 +239,8 @@ func (s *scorer) job(columnType table.Type) (*passes.Job[runtime.ScoreRequest, r
 		var written any = c.text
 		if c.ids != nil {
 			written = c.ids
+		} else if c.text == "" && s.request.Top > 0 {
+			written = []string{"next tokens"} // a cache may hold the same row without them
 		}
 		j.Keys = append(j.Keys, store.KeyOf(s.prompts.ContinuedKey(c.row), written, s.hooks.RowSettings(c.row)))
 		j.PromptKeys = append(j.PromptKeys, s.prompts.Keys[c.row])
@@ -318,6 +320,9 @@ func (s *scorer) score(row int, stored *scored) map[string]any {
 	score := map[string]any{}
 	mean := func(sign float64, terms []float32) any { return table.Number(sign * sum(terms) / float64(len(terms))) }
 	s.hooks.AddTo(score, row, stored.Captures)
+	if s.request.Top > 0 {
+		score["top"] = table.Map(stored.Top, topTokenValues)
+	}
 	if len(stored.IDs) == 0 {
 		return score
 	}
@@ -326,9 +331,6 @@ func (s *scorer) score(row int, stored *scored) map[string]any {
 	score["tokens"], score["ids"], score["log_probs"] = int64(len(stored.IDs)), stored.IDs, logProbs
 	if s.request.Greedy {
 		score["is_greedy"] = stored.IsGreedy
-	}
-	if s.request.Top > 0 {
-		score["top"] = table.Map(stored.Top, topTokenValues)
 	}
 	if s.request.Divergence {
 		score["cross_entropy"], score["unedited_cross_entropy"] = mean(-1, logProbs), mean(-1, stored.UneditedLogProbs)

@@ -1,4 +1,3 @@
-"use strict";
 // A click on a heading sorts up, then down, then back to the spec's order. Undefined numbers stay last.
 const collator = new Intl.Collator(undefined, { numeric: true });
 for (const table of document.querySelectorAll("table")) {
