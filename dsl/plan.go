@@ -12,7 +12,7 @@ import (
 type PlannedStep struct {
 	// State is "cached", "partly done" or "to run". Why gives the reason for the last two.
 	Step, State, Why string
-	// Estimated says whether the next four are known. They suppose that every answer runs to its longest.
+	// Estimated says whether the next four are known. Unless a model is small and on disk, they suppose that its answers run to their longest.
 	Estimated bool
 	Tokens    int64
 	Time      time.Duration

@@ -35,7 +35,8 @@ type Checkpoint struct {
 	config  *config.Config
 	outline *nn.Model // shapes without weights
 	sizes   weights.Loader
-	preview bool // of a training's result: the repo has the weights from before it
+	preview bool      // of a training's result: the repo has the weights from before it
+	taught  [][]int32 // the answers in that training's examples, in a rehearsal
 
 	precision *Precision // nil for the device's
 	converted string     // a folder, or empty

@@ -14,7 +14,6 @@ import (
 	"lmx/kernels/cpu"
 	"lmx/kernels/cuda"
 	"lmx/kernels/cuda/driver"
-	"lmx/kernels/dry"
 	"lmx/runtime/internal/memory"
 )
 
@@ -99,7 +98,7 @@ func (o DeviceOptions) gpus() (kind string, numbers []int, ok bool) {
 // A Device is an open CPU or GPU. It and its models are for one goroutine at a time.
 type Device struct {
 	backend            kernels.Device
-	dry                *dry.Device // the backend, in a rehearsal
+	dry                *rehearsal // nil unless it is the backend
 	info               kernels.Info
 	reason             string
 	isCPU              bool
@@ -233,6 +232,8 @@ type Stats struct {
 	Rehearsed struct {
 		Time      time.Duration
 		PeakBytes int64
+		// Overhead is the real time that went on measuring the device and on real answers.
+		Overhead time.Duration
 	}
 }
 
@@ -241,6 +242,7 @@ func (d *Device) Stats() Stats {
 	stats := Stats{TokensComputed: d.tokens, KernelLaunches: d.backend.Launches()}
 	if d.dry != nil {
 		stats.Rehearsed.Time, stats.Rehearsed.PeakBytes = time.Duration(d.dry.Seconds*float64(time.Second)), d.dry.PeakBytes
+		stats.Rehearsed.Overhead = d.dry.overhead
 	}
 	return stats
 }

@@ -90,7 +90,13 @@ func (d *Device) Fit(ctx context.Context, fit Fit) (_ Fitted, err error) {
 		return Fitted{}, err
 	}
 	ends = append([]int{0}, ends...)
-	return fit.run(ctx, examples, ends[len(fit.Rows)], ends[len(ends)-1], parameters, new(optimizer.settings()))
+	run := func(fit Fit) (Fitted, error) {
+		return fit.run(ctx, examples, ends[len(fit.Rows)], ends[len(ends)-1], parameters, new(optimizer.settings()))
+	}
+	if d.dry != nil {
+		return d.rehearseSteps(fit, run)
+	}
+	return run(fit)
 }
 
 // run trains on the first examples, and then measures those and the rest.

@@ -69,6 +69,9 @@ func (m *Model) Generate(ctx context.Context, requests []GenerateRequest, done f
 	if err := checkSameCompanions(prepared); err != nil {
 		return err
 	}
+	if m.device.dry != nil {
+		m.script(ctx, requests, prepared)
+	}
 	defer m.countTokens()
 	for i := 0; len(requests) > 0 && i < len(requests[0].Companions); i++ {
 		defer cmp.Or(requests[0].Companions[i].Model, m).countTokens()

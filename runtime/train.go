@@ -82,6 +82,9 @@ func (e *DivergedError) Error() string {
 //
 // An example that is at fault gives a *RequestError, and a loss that is not finite a *DivergedError.
 func (c *Checkpoint) Train(ctx context.Context, device *Device, dir string, examples []Example, t Training) (*Trained, error) {
+	if device.dry != nil {
+		return nil, errors.New("a device that rehearses cannot train; use RehearseTraining")
+	}
 	job, err := c.newJob(ctx, device, examples, &t)
 	if err != nil {
 		return nil, err
@@ -164,8 +167,6 @@ func (c *Checkpoint) newJob(ctx context.Context, device *Device, examples []Exam
 
 func (c *Checkpoint) checkGradientsOn(d *Device) error {
 	switch {
-	case d.dry != nil:
-		return fmt.Errorf("a rehearsal takes no gradients: %w", errors.ErrUnsupported)
 	case !c.Precision(d).IsExact():
 		return fmt.Errorf("lmx takes no gradients through %v; run without them", c.Precision(d))
 	case d.info.Cards > 1:

@@ -21,7 +21,8 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan FILE",
 		Short: "Show what apply would do, and what it would cost",
 		Long: "Show each step as cached, partly done or to run, and why. The estimates come from a rehearsal on made-up\n" +
-			"results, with no weights and no requests. They suppose that every answer runs to its longest, so they err high.",
+			"results, which downloads no weights and sends no requests. A small model that is on disk gives a sample of real\n" +
+			"answers, for their lengths. Those of any other are supposed to run to their longest, so its estimates err high.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeSpec,
 	}
@@ -60,12 +61,15 @@ func printPlan(w io.Writer, steps []dsl.PlannedStep) error {
 		if s.Requests > 0 {
 			sent = requests(strconv.Itoa(s.Requests))
 		}
-		if s.Estimated && s.Tokens == 0 && s.Requests > 0 {
-			costs = sent + "-\t-\t-\t" + bytes(s.DiskBytes)
-		} else if s.Estimated && s.Tokens == 0 {
-			costs = sent + "-\t-\t-\t-"
-		} else if s.Estimated {
-			costs = sent + fmt.Sprintf("%d\t%v\t%s\t%s", s.Tokens, max(s.Time.Round(time.Second), time.Second), bytes(s.MemoryBytes), bytes(s.DiskBytes))
+		tokens, duration := "-", "-"
+		if s.Tokens > 0 {
+			tokens = strconv.FormatInt(s.Tokens, 10)
+		}
+		if s.Tokens > 0 || s.Time >= time.Second {
+			duration = max(s.Time.Round(time.Second), time.Second).String()
+		}
+		if s.Estimated {
+			costs = sent + fmt.Sprintf("%s\t%s\t%s\t%s", tokens, duration, bytes(s.MemoryBytes), bytes(s.DiskBytes))
 		}
 		results := bytes(s.ResultBytes)
 		if !s.Estimated && s.ResultBytes == 0 {
@@ -89,7 +93,7 @@ func printPlan(w io.Writer, steps []dsl.PlannedStep) error {
 		fmt.Fprintf(out, "\nThe run needs about %s of free disk.\n", bytes(disk))
 	}
 	if total.Tokens > 0 || asksHosted {
-		fmt.Fprintln(out, "The estimates suppose that every answer runs to its longest, and that no two are alike.")
+		fmt.Fprintln(out, "Answers are supposed to run to their longest, unless their model is small and already on disk.")
 	}
 	return out.Flush()
 }

@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -120,17 +119,6 @@ func (b *Bucket) Put(key Key, record Record) error {
 		return b.Commit()
 	}
 	return nil
-}
-
-func (b *Bucket) rehearse(key Key, record Record) {
-	s, kept := b.store, slices.Clone(record)
-	for i, part := range record {
-		if s.Rehearsed += int64(len(part)); i > 0 {
-			s.zeros = slices.Grow(s.zeros, len(part))
-			kept[i] = s.zeros[:len(part)]
-		}
-	}
-	b.records[key] = kept
 }
 
 // Commit writes the pending records to disk, and makes them visible to Get.

@@ -23,14 +23,14 @@ const (
 type Store struct {
 	// User is noted beside what is opened from now on.
 	User User
-	// In a Rehearsal, records stay in memory with their arrays zeroed. Rehearsed counts the bytes that they would take.
+	// In a Rehearsal, records stay in memory with noise for their arrays. Rehearsed counts the bytes that they would take.
 	Rehearsal bool
 	Rehearsed int64
 
 	dir     string
 	warn    func(string)
 	buckets map[Key]*Bucket
-	zeros   []byte
+	noise   noise
 }
 
 // Locate returns the cache's folder: the one named, or else $LMX_CACHE, or else lmx in the user's cache folder.

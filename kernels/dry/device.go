@@ -6,58 +6,60 @@ package dry
 
 import (
 	"encoding/binary"
-	"errors"
 	"math"
 	"math/rand/v2"
-	"time"
 
 	"lmx/kernels"
 )
 
 // A Device stands in for a real one.
 type Device struct {
-	// WeightBytes is the size of one weight in the ops to come.
-	WeightBytes float64
 	// Seconds is the time of the ops so far. PeakBytes is the most that has been allocated at once.
 	Seconds   float64
 	PeakBytes int64
 
-	info                 kernels.Info
-	flopsPerS, bytesPerS float64
-	allocated            int64
-	vocabulary           int // of the last op that chose tokens
-	random               *rand.Rand
+	actual      kernels.Device
+	batchTokens int
+	speeds      map[kernels.Format]speed
+	exact       speed
+	weights     speed // of the model in use
+	allocated   int64
+	vocabulary  int     // of the last op that chose tokens
+	sign        float32 // of the last op's made-up floats
+	random      *rand.Rand
 }
 
-// Like times two products on a device, one bound by memory and one of so many tokens, and returns a stand-in as fast.
-func Like(actual kernels.Device, tokens int) (*Device, error) {
-	const outputs, depth = 32768, 4096 // more than any cache holds
-	d := &Device{info: actual.Info(), random: rand.New(rand.NewPCG(1, 2)), vocabulary: 1}
-	row := make([]byte, depth*2)
-	w, err := actual.Load(kernels.Matrix{Parts: []kernels.Part{{Data: row, DType: kernels.BF16, Rows: outputs, Cols: depth, ColStride: 1}}})
-	x, xErr := actual.Alloc(d.info.Compute, tokens, depth)
-	out, outErr := actual.Alloc(kernels.F32, tokens, outputs)
-	for _, buffer := range []kernels.Buffer{w.Buffer, x.Buffer, out.Buffer} {
-		defer actual.Free(buffer)
-	}
-	if err = errors.Join(err, xErr, outErr); err != nil {
-		return nil, err
-	}
-	err = actual.Upload(x, make([]byte, tokens*depth*x.DType.Size()))
-	seconds := func(rows int) float64 {
-		least := math.Inf(1)
-		for range 3 {
-			start := time.Now()
-			err = errors.Join(err, actual.Run([]kernels.Op{&kernels.MatMul{Out: out.SliceRows(0, rows), X: x.SliceRows(0, rows), W: w}}), actual.Wait())
-			least = min(least, time.Since(start).Seconds())
-		}
-		return least
-	}
-	d.bytesPerS, d.flopsPerS = 2*outputs*depth/seconds(1), 2*outputs*depth*float64(tokens)/seconds(tokens)
+// Like returns a stand-in that is as fast as a device is on so many tokens. That device must stay open.
+func Like(actual kernels.Device, batchTokens int) (*Device, error) {
+	d := &Device{actual: actual, batchTokens: batchTokens, speeds: map[kernels.Format]speed{}, random: rand.New(rand.NewPCG(1, 2)), vocabulary: 1, sign: -1}
+	err := d.Use(kernels.Format{}, 2)
+	d.exact = d.weights
 	return d, err
 }
 
-func (d *Device) Info() kernels.Info { return d.info }
+// Use says what the weights of the ops to come are: their format and, if that keeps them as they are, how many bytes each takes.
+func (d *Device) Use(format kernels.Format, weightBytes float64) (err error) {
+	if _, ok := d.speeds[format]; !ok {
+		d.speeds[format], err = measure(d.actual, format, d.batchTokens)
+	}
+	if d.weights = d.speeds[format]; format == (kernels.Format{}) {
+		d.weights.read *= 2 / weightBytes
+	}
+	return err
+}
+
+// LoadSeconds is the time to load so many weights. Quantized ones are mapped from the cache, so they count as exact.
+func (d *Device) LoadSeconds(weights float64) float64 { return weights / d.exact.loaded }
+
+// ProductSeconds is the time for some rows, each of which is multiplied by one of some matrices with so many weights.
+func (d *Device) ProductSeconds(weights, rows, matrices float64) float64 {
+	return max(weights*rows/d.weights.multiplied, matrices*weights/d.weights.read)
+}
+
+// ElementSeconds is the time to read or write so many floats.
+func (d *Device) ElementSeconds(elements float64) float64 { return 2 * elements / d.exact.read }
+
+func (d *Device) Info() kernels.Info { return d.actual.Info() }
 
 // Reserve counts memory that is taken, or given back, outside Alloc.
 func (d *Device) Reserve(bytes int64) {
@@ -72,7 +74,7 @@ func (d *Device) Alloc(dtype kernels.DType, rows, cols int) (kernels.Tensor, err
 }
 
 func (d *Device) AllocPages(pages, heads, headDim int) (kernels.Tensor, error) {
-	return d.Alloc(d.info.Compute, pages, kernels.PageSize*heads*headDim)
+	return d.Alloc(d.Info().Compute, pages, kernels.PageSize*heads*headDim)
 }
 
 func (d *Device) Free(b kernels.Buffer) {
@@ -83,6 +85,7 @@ func (d *Device) Free(b kernels.Buffer) {
 
 func (d *Device) Run(ops []kernels.Op) error {
 	for _, op := range ops {
+		d.sign = -1
 		switch op := op.(type) {
 		case *kernels.MatMul:
 			d.multiply(op)
@@ -94,11 +97,18 @@ func (d *Device) Run(ops []kernels.Op) error {
 			d.multiplyExperts(&op.MatMul)
 		case *kernels.Attention:
 			keys := op.MaxKeys - op.MaxQueries/2
-			d.Seconds += 4 * float64(op.Q.Rows*op.Q.Cols*keys) / d.flopsPerS
+			d.Seconds += 2 * float64(op.Q.Rows*op.Q.Cols*keys) / d.exact.multiplied
 		case *kernels.Product:
-			d.Seconds += 2 * float64(op.Out.Rows) * float64(op.Out.Cols) * float64(op.Depth()) / d.flopsPerS
+			rows, cols, depth := float64(op.Out.Rows), float64(op.Out.Cols), float64(op.Depth())
+			d.Seconds += max(rows*cols*depth/d.exact.multiplied, d.ElementSeconds(rows*cols+rows*depth+cols*depth))
 		case *kernels.Map:
-			d.Seconds += 8 * float64(op.Elements()) / d.bytesPerS
+			d.Seconds += d.ElementSeconds(2 * float64(op.Elements()))
+		case *kernels.Reduce:
+			d.Seconds += d.ElementSeconds(float64(op.X.Rows) * float64(op.X.Cols))
+		case *kernels.AdamW:
+			d.Seconds += d.ElementSeconds(7 * float64(op.Value.Rows) * float64(op.Value.Cols))
+		case *kernels.SumSquares:
+			d.sign = 1
 		case *kernels.TopK:
 			d.vocabulary = op.X.Cols
 		case *kernels.DrawTruncated:
@@ -111,19 +121,14 @@ func (d *Device) Run(ops []kernels.Op) error {
 }
 
 func (d *Device) multiply(op *kernels.MatMul) {
-	d.spend(float64(op.W.Rows)*float64(op.W.Cols), op.X.Rows, 1)
+	d.Seconds += d.ProductSeconds(float64(op.W.Rows)*float64(op.W.Cols), float64(op.X.Rows), 1)
 }
 
 // multiplyExperts supposes that tokens choose their experts at random.
 func (d *Device) multiplyExperts(op *kernels.ExpertMatMul) {
 	experts, tokens, pairs := float64(op.Routing.Experts()), float64(op.Routing.Places.Rows), op.Routing.Capacity()
 	unused := math.Pow(1-float64(pairs)/tokens/experts, tokens)
-	d.spend(float64(op.Out.Cols)*float64(op.W.Cols), pairs, experts*(1-unused))
-}
-
-// spend counts the time for some rows, each of which is multiplied by one of some matrices with so many weights.
-func (d *Device) spend(weights float64, rows int, matrices float64) {
-	d.Seconds += max(2*weights*float64(rows)/d.flopsPerS, matrices*weights*d.WeightBytes/d.bytesPerS)
+	d.Seconds += d.ProductSeconds(float64(op.Out.Cols)*float64(op.W.Cols), float64(pairs), experts*(1-unused))
 }
 
 // StartDownload gives tokens at random, and floats that will do as logits or log-probabilities.
@@ -135,7 +140,7 @@ func (d *Device) StartDownload(dst []byte, src kernels.Tensor) error {
 		} else if i == mostFloats {
 			break
 		} else {
-			kernels.F32.Put(dst, i, -d.random.Float32())
+			kernels.F32.Put(dst, i, d.sign*d.random.Float32())
 		}
 	}
 	return nil
@@ -145,10 +150,10 @@ func (d *Device) Download(dst []byte, src kernels.Tensor) error { return d.Start
 
 func (d *Device) Load(m kernels.Matrix) (kernels.Weight, error) {
 	rows, cols := m.Shape()
-	t, err := d.Alloc(d.info.Compute, rows, cols)
+	t, err := d.Alloc(d.Info().Compute, rows, cols)
 	return kernels.Weight{Buffer: t.Buffer, Rows: rows, Cols: cols}, err
 }
 func (*Device) Upload(kernels.Tensor, []byte) error { return nil }
 func (*Device) Wait() error                         { return nil }
 func (*Device) Launches() int64                     { return 0 }
-func (*Device) Close() error                        { return nil }
+func (d *Device) Close() error                      { return d.actual.Close() }

@@ -56,7 +56,7 @@ func (s *Spec) Plan(ctx context.Context, outDir string, options step.Options) (s
 	session.Rehearse()
 	p := &planner{walk: w, outDir: outDir, madeUp: map[*graph.Node]bool{}, stuck: map[*graph.Node]bool{}, fetched: map[*step.Model]bool{}}
 	p.previous, _ = readManifest(outDir)
-	var unlisted int64 // the results of steps that cost nothing count with the next that is listed, or the last
+	var unlisted PlannedStep // the results and the time of steps that cost little count with the next that is listed, or the last
 	for _, n := range w.Nodes {
 		var planned PlannedStep
 		if w.states[n].pending {
@@ -64,14 +64,14 @@ func (s *Spec) Plan(ctx context.Context, outDir string, options step.Options) (s
 				return nil, w.Explain(n, err)
 			}
 		}
-		unlisted += p.resultBytes(n)
+		unlisted.ResultBytes, unlisted.Time = unlisted.ResultBytes+p.resultBytes(n), unlisted.Time+planned.Time
 		if n.Schema.Costly && !onlyShows(n) {
-			planned.ResultBytes, unlisted = unlisted, 0
+			planned.ResultBytes, planned.Time, unlisted = unlisted.ResultBytes, unlisted.Time, PlannedStep{}
 			steps = append(steps, planned)
 		}
 	}
 	if len(steps) > 0 {
-		steps[len(steps)-1].ResultBytes += unlisted
+		steps[len(steps)-1].ResultBytes += unlisted.ResultBytes
 	}
 	return steps, nil
 }
@@ -82,15 +82,16 @@ func (p *planner) plan(ctx context.Context, n *graph.Node) (PlannedStep, error) 
 	planned := PlannedStep{Step: n.Address(), State: toRun}
 	p.madeUp[n] = slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return p.madeUp[needed] })
 	p.stuck[n] = slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return p.stuck[needed] })
-	// What is fitted to made-up numbers would take time, and say nothing.
-	p.stuck[n] = p.stuck[n] || onlyShows(n) || p.madeUp[n] && n.Schema.Costly && !n.Schema.ByRow
+	p.stuck[n] = p.stuck[n] || onlyShows(n)
 	if p.stuck[n] {
 		planned.Why = p.why(n)
 		return planned, nil
 	}
 
+	started := time.Now()
 	err := p.evaluate(ctx, n, false)
 	spent := p.session.TakeSpending()
+	spent.Time += time.Since(started) - spent.Overhead // the run evaluates and schedules as much
 	p.stuck[n] = err != nil
 	switch uncached := errors.As(err, new(*step.Uncached)); {
 	case ctx.Err() != nil:
@@ -99,6 +100,8 @@ func (p *planner) plan(ctx context.Context, n *graph.Node) (PlannedStep, error) 
 		return planned, err
 	case err == nil && n.Schema.Presents && p.resultBytes(n) > 0:
 		return PlannedStep{Step: n.Address(), State: toRun, Why: p.why(n), Estimated: true}, nil
+	case err == nil && spent.Total == 0 && spent.Tokens == 0 && p.madeUp[n]: // it has no rows, or costs little
+		return PlannedStep{Step: n.Address(), State: toRun, Why: p.why(n), Estimated: true, Time: spent.Time}, nil
 	case err == nil && spent.Missing == 0 && spent.Tokens == 0:
 		return PlannedStep{Step: n.Address(), State: cached, Estimated: true}, nil
 	}

@@ -33,6 +33,8 @@ type Work struct {
 	OnDevice, Prepares bool
 	// Paid work is done by a server, for money. Its records are committed promptly, and kept wherever their rows move.
 	Paid bool
+	// Kind, if set, lets a rehearsal do work that needs no device: one item's record then stands for all of its kind.
+	Kind func(item int) any
 	// Compute calls put once for each of items, in any order but not concurrently.
 	Compute func(items []int, put func(item int, record store.Record) error) error
 }
@@ -69,13 +71,17 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 		return nil, &Uncached{len(missing), len(wanted), work.Unit}
 	}
 
+	if rehearsed && work.Kind != nil {
+		work.Compute = c.Session.computeOneOfEach(work)
+	}
+
 	var task *progress.Task
-	if len(missing) > 0 && !work.Quiet && !c.Session.Brief && !c.Session.Rehearsing() {
+	if len(missing) > 0 && !work.Quiet {
 		name := cmp.Or(work.Name, c.Address)
 		if c.Part != nil {
 			name = fmt.Sprintf("%s, part %d of %d", name, c.Part.Number+1, c.Part.Count)
 		}
-		task = c.Session.Display.Start(name, int64(len(wanted)), work.Unit)
+		task = c.Session.StartTask(name, int64(len(wanted)), work.Unit)
 		defer task.Done()
 	}
 	task.Reuse(int64(len(wanted) - len(missing)))
@@ -107,7 +113,7 @@ func (s *Session) mayCompute(work Work) bool {
 	case work.Paid:
 		return !s.CacheOnly || s.Elsewhere != nil // it needs no device, and compute nodes often have no network
 	}
-	return !s.Rehearsing() || work.Prepares
+	return !s.Rehearsing() || work.Prepares || work.Kind != nil
 }
 
 // commitPromptly returns a bucket's Put and last Commit. No record then waits more than a second for the disk, however late the next one comes.

@@ -112,7 +112,7 @@ func (m *Model) digestFiles(ctx context.Context) (map[string]string, error) {
 
 // isOutOfReach reports whether the session must do without the model's weights.
 func (m *Model) isOutOfReach() bool {
-	return m.session.Offline || m.session.Rehearsing() && m.DownloadBytes() > 0
+	return m.session.Offline || m.session.Rehearsing() && (m.Awaited || m.DownloadBytes() > 0)
 }
 
 // Tensors returns the model's weights for expressions. A preview's are zeros, and so are those that a rehearsal would have to download.
@@ -156,7 +156,7 @@ func (m *Model) Weights(ctx context.Context) (*runtime.Model, error) {
 	}
 	device, err := m.unloadIdle()
 	if err == nil {
-		err = m.session.standIn(device)
+		device, err = m.session.WorkingDevice()
 	}
 	if err == nil && m.Precision(device).IsQuantized() && !m.session.Rehearsing() {
 		err = m.keepConverted(ctx)

@@ -15,6 +15,20 @@ func (m *Model) Preview(address string, training runtime.Training) (*Model, erro
 	return &Model{Checkpoint: checkpoint, Source: address, Awaited: true, session: m.session, context: m.context}, err
 }
 
+// RehearseTraining counts the cost of a training, and returns a stand-in for its result.
+func (m *Model) RehearseTraining(ctx context.Context, address string, examples []runtime.Example, training runtime.Training) (*Model, error) {
+	device, err := m.session.WorkingDevice()
+	if err != nil {
+		return nil, err
+	}
+	checkpoint, err := m.Checkpoint.RehearseTraining(ctx, device, examples, training)
+	standIn := &Model{Checkpoint: checkpoint, Source: address, Awaited: true, session: m.session, context: m.context}
+	if err == nil {
+		m.session.models = append(m.session.models, standIn) // so that it is unloaded in turn
+	}
+	return standIn, err
+}
+
 // TrainInCache runs, resumes or finds a training, in the cache's folder for a key.
 func (m *Model) TrainInCache(ctx context.Context, key store.Key, examples []runtime.Example, training runtime.Training) (*runtime.Trained, error) {
 	cache, err := m.session.Store()

@@ -42,6 +42,12 @@ func (b *branch) uniforms(p *nn.Pass) []float32 {
 
 // split appends a branch for each token that the samples chose, with that token taken.
 func (b *branch) split(to []*branch, pool *kvcache.Pool, choices []sampler.Choice) []*branch {
+	for i := 0; b.script != nil && i < len(choices); i++ {
+		choices[i].Token = endOfScript
+		if answer := b.script[b.samples[i]%len(b.script)]; len(b.choices) < len(answer) {
+			choices[i].Token = answer[len(b.choices)]
+		}
+	}
 	if !slices.ContainsFunc(choices, func(c sampler.Choice) bool { return c.Token != choices[0].Token }) {
 		b.take(choices[0])
 		return append(to, b)

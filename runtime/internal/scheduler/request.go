@@ -29,7 +29,15 @@ type Request struct {
 	Reasoning  *reasoning.Reader // if set, it places the Parts, and stops are sought only in the answer
 	Parts      reasoning.Hooks
 	Watch      func(text string) // if set, it is given the text that is sure to stay, after each token
+
+	script [][]int32
 }
+
+// endOfScript is no token of any vocabulary.
+const endOfScript = -1
+
+// Follow makes the samples give these answers in turn, whatever the model chooses.
+func (r *Request) Follow(answers [][]int32) { r.script, r.EndTokens = answers, []int32{endOfScript} }
 
 // Why a sample ended.
 const (

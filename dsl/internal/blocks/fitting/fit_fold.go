@@ -183,16 +183,13 @@ func (f *fitter) bucket() (store.Key, error) {
 }
 
 func (f *fitter) run(fold int, fit runtime.Fit, loss *fitLoss, trained, heldOut []int) (_ runtime.Fitted, err error) {
-	if f.Session.Rehearsing() {
-		return runtime.Fitted{}, &step.Uncached{}
-	}
 	shared := passes.NewWindow(nil)
 	if f.model != nil {
 		if shared.Tokenizer, err = f.model.Tokenizer(f.Context); err == nil {
 			fit.Model, err = f.model.Weights(f.Context)
 		}
 	}
-	device, deviceErr := f.Session.OpenDevice()
+	device, deviceErr := f.Session.WorkingDevice()
 	if err = cmp.Or(err, deviceErr); err != nil {
 		return runtime.Fitted{}, err
 	}
@@ -207,7 +204,7 @@ func (f *fitter) run(fold int, fit runtime.Fit, loss *fitLoss, trained, heldOut 
 	if f.folds != nil && f.folds.Count > 1 {
 		name = fmt.Sprintf("%s, fold %d", name, fold)
 	}
-	task := f.Session.Display.Start(name, int64(fit.Steps), "steps")
+	task := f.Session.StartTask(name, int64(fit.Steps), "steps")
 	defer task.Done()
 	fit.Rows, fit.HeldOut, fit.Progress = requests[:len(trained)], requests[len(trained):], func() { task.Add(1) }
 	fitted, err := device.Fit(f.Context, fit)

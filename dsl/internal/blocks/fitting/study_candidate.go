@@ -141,6 +141,7 @@ func fillCandidates[T any](a *step.Args, s *study, settings any, tensors func(*T
 		data = append(data, key)
 	}
 	work.Bucket = store.KeyOf(settings, data)
+	work.Kind = func(item int) any { return [3]any{all[item].cohort, all[item].name, all[item].further} }
 	work.Compute = func(items []int, put func(int, store.Record) error) error {
 		var putting sync.Mutex
 		one := func(i int) error {

@@ -105,6 +105,11 @@ func buildTrain(a *step.Args) (step.Result, error) {
 		key = store.KeyOf(key, passes.PromptVersion) // each text follows a start token that the tokenizer does not add
 	}
 	trained, err := runTraining(a, base, key, examples, training)
+	if errors.As(err, new(*step.Uncached)) && a.Session.Rehearsing() {
+		if preview, err = base.RehearseTraining(a.Context, a.Address, examples, training); err == nil {
+			return trainOutline(preview, chat), nil
+		}
+	}
 	if refused, ok := errors.AsType[*runtime.RequestError](err); ok {
 		return step.Result{}, passes.FailRow(a, "", "Cannot train", lessons.over, refused.Index, refused.Err)
 	} else if errors.Is(err, context.Canceled) {
