@@ -12,6 +12,7 @@ import (
 func (l *lab) plannedTokens(spec string) (tokens float64) {
 	for _, s := range must(dsl.Plan(l.Context(), spec, l.Options)) {
 		equal(l, s.Step+" is estimated", s.Estimated, true)
+		equal(l, s.Step+" in an empty cache", s.State, "to run")
 		tokens += float64(s.Tokens)
 	}
 	return tokens
@@ -55,6 +56,12 @@ score "read" {
   capture = { h = { token = "last_prompt" }, low = { token = "last_prompt", layer = 0 } }
 }
 probe "p" {
+  over     = score.read
+  split    = split.cv
+  features = row.read.h
+  target   = row.i % 2 == 0
+}
+probe "again" { # finds the made-up results of the first
   over     = score.read
   split    = split.cv
   features = row.read.h

@@ -29,7 +29,7 @@ func (m *Model) script(ctx context.Context, requests []GenerateRequest, prepared
 }
 
 // pilot really answers the first requests of an order, without their hooks, and returns each sample's tokens. It takes half the time that
-// is left, or one batch. It returns none if the model fails, which the run will then report.
+// is left, or all if that finishes them, since a later filter may turn on a row's own answer. If the model fails, the run will report it.
 func (m *Model) pilot(ctx context.Context, requests []GenerateRequest, order []int) (answers [][][]int32) {
 	r, c := m.device.dry, m.checkpoint
 	if r.pilotTime <= 0 || c.preview || c.DownloadBytes() > 0 || m.rehearsedBytes > mostPilotBytes {
@@ -57,7 +57,12 @@ func (m *Model) pilot(ctx context.Context, requests []GenerateRequest, order []i
 		if err == nil {
 			answers, order = append(answers, given...), order[size:]
 			spent := time.Since(started)
-			size = min(4*size, int(float64(len(answers))*(allowed-spent).Seconds()/spent.Seconds()))
+			affordable := func(limit time.Duration) int {
+				return int(float64(len(answers)) * (limit - spent).Seconds() / spent.Seconds())
+			}
+			if size = min(4*size, affordable(allowed)); affordable(r.pilotTime) >= len(order) {
+				size = len(order)
+			}
 		}
 	}
 	r.pilotTime -= min(allowed, time.Since(started))

@@ -36,6 +36,7 @@ type Bucket struct {
 	store      *Store
 	dir        string
 	records    map[Key]Record
+	madeUp     map[Key]bool
 	loaded     map[string]bool // the chunks' paths
 	pending    []byte
 	opened     time.Time

@@ -15,8 +15,14 @@ func (b *Bucket) rehearse(key Key, record Record) {
 			kept[i] = b.store.noise.next(len(part))
 		}
 	}
-	b.records[key] = kept
+	if b.madeUp == nil {
+		b.madeUp = map[Key]bool{}
+	}
+	b.records[key], b.madeUp[key] = kept, true
 }
+
+// IsMadeUp reports whether a record was put in a rehearsal, and so is not on the disk.
+func (b *Bucket) IsMadeUp(key Key) bool { return b.madeUp[key] }
 
 // noise stands for any number of arrays in the memory of one. They must differ, or edits that are made from them would seem to be one.
 // Its floats are small whole numbers, so that they will also do as token ids.

@@ -100,8 +100,9 @@ func (p *planner) plan(ctx context.Context, n *graph.Node) (PlannedStep, error) 
 		return planned, err
 	case err == nil && n.Schema.Presents && p.resultBytes(n) > 0:
 		return PlannedStep{Step: n.Address(), State: toRun, Why: p.why(n), Estimated: true}, nil
-	case err == nil && spent.Total == 0 && spent.Tokens == 0 && p.madeUp[n]: // it has no rows, or costs little
-		return PlannedStep{Step: n.Address(), State: toRun, Why: p.why(n), Estimated: true, Time: spent.Time}, nil
+	case err == nil && spent.Total == 0 && spent.Tokens == 0 && p.madeUp[n]:
+		lacksRows := n.Schema.ByRow && len(p.states[n].instances) > 0 // which real results may well give it
+		return PlannedStep{Step: n.Address(), State: toRun, Why: p.why(n), Estimated: !lacksRows, Time: spent.Time}, nil
 	case err == nil && spent.Missing == 0 && spent.Tokens == 0:
 		return PlannedStep{Step: n.Address(), State: cached, Estimated: true}, nil
 	}

@@ -66,6 +66,11 @@ func (c *Call) Fill(work Work) ([]store.Record, error) {
 	rehearsed := c.Session.Rehearsing() && !work.Prepares
 	if spent := c.Session.spending; rehearsed {
 		spent.Missing, spent.Total, spent.Unit = spent.Missing+len(missing), spent.Total+len(wanted), work.Unit
+		for key := range wanted {
+			if bucket.IsMadeUp(key) {
+				spent.Missing++
+			}
+		}
 	}
 	if len(missing) > 0 && !c.Session.mayCompute(work) {
 		return nil, &Uncached{len(missing), len(wanted), work.Unit}

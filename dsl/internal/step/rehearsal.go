@@ -43,7 +43,7 @@ func (s *Session) TakeSpending() Spending {
 	return spent
 }
 
-// pilotTime is about how long a rehearsal spends on real answers.
+// pilotTime is how long a step of a rehearsal may spend on real answers.
 const pilotTime = 16 * time.Second
 
 // WorkingDevice is OpenDevice for work that is about to run. In a rehearsal, the device then computes nothing.
