@@ -34,7 +34,11 @@ func TestTheLastReleasesSpecsStillRun(t *testing.T) {
 	extract := exec.CommandContext(t.Context(), "tar", "-x", "-C", l.dir)
 	extract.Stdin = bytes.NewReader(archive)
 	must(0, extract.Run())
-	corrected := []string{"narrativity"} // their methods have changed, and so have their figures
+	// The changelog lists these as corrected. A map may also gain keys.
+	isCorrected := func(name, output string) bool {
+		return name == "narrativity" || name == "sep_transfer" && output == "context"
+	}
+	added := cmpopts.IgnoreMapEntries(func(key string, _ any) bool { return key == "shuffled" || key == "auto" })
 	llama, judge := "model="+modelsDir+"/llama", "judge="+modelsDir+"/deberta-v3"
 	for name, vars := range map[string][]string{
 		"sep": {llama, judge, "limit=12", "samples=2", "max_tokens=2"}, "sep_transfer": {llama, judge, "limit=12", "samples=2", "max_tokens=1", "shots=1"},
@@ -48,8 +52,8 @@ func TestTheLastReleasesSpecsStillRun(t *testing.T) {
 		released, current := l.apply(filepath.Join(l.dir, "experiments", name+".hcl"), vars...), l.apply("../experiments/"+name+".hcl", vars...)
 		for output, want := range released.outputs {
 			got, kept := current.outputs[output]
-			if equal(t, name+" keeps the output "+output, kept, true); !slices.Contains(corrected, name) {
-				equal(t, name+"'s "+output, got, want, cmpopts.EquateApprox(0, 1e-12))
+			if equal(t, name+" keeps the output "+output, kept, true); !isCorrected(name, output) {
+				equal(t, name+"'s "+output, got, want, cmpopts.EquateApprox(0, 1e-12), added)
 			}
 		}
 	}
@@ -212,4 +216,9 @@ output "centred" { value = [for r in rows(table.centred) : [r.above, r.own.size]
 	})
 	_, err := l.try(l.spec(strings.Replace(spec, "{ n = row.n }\n  pivot", "{ n = 0 }\n  pivot", 1)))
 	mentions(t, err, "Two values for one field")
+}
+
+func TestPerplexityRunsWithItsDefaultText(t *testing.T) {
+	r := newLab(t).apply("../experiments/perplexity.hcl", "model="+modelsDir+"/llama", "limit=50")
+	equal(t, "tokens", r.outputs["tokens"], 50.0)
 }

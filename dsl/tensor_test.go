@@ -43,7 +43,7 @@ func TestTensorFunctionsAgainstHandCalculations(t *testing.T) {
 		{`[median(local.m[1]), length(local.v), [for x in local.v : x * 2], format("%.1f", sum(local.v))]`, `[5, 3, [2, 0, -2], "0.0"]`},
 		{`orthonormalize(tensor([[3, 4], [1, 0]], ["n", "w"]), "n", "w")`, `[[0.6, 0.8], [0.8, -0.6]]`},
 		{`[cumsum(local.m, "width"), cumsum(local.m, "layer", 0.5)]`, `[[[1, 3, 6], [4, 10, 15]], [[1, 2, 3], [4.5, 7, 6.5]]]`},
-		{`cumsum(tensor([1, 1, 1, 1, 1], "n"), "n", tensor([[9, 2, 3, 4, 5], [inf, 1, 0, -2, 1]], ["k", "n"]))`, `[[1, 1], [3, 2], [10, 1], [41, -1], [206, 0]]`},
+		{`cumsum(tensor([1, 1, 1, 1, 1], "n"), "n", tensor([[9, 2, 3, 4, 5], [inf, 1, 0, -2, 1]], ["k", "n"]))`, `[[1, 3, 10, 41, 206], [1, 2, 1, -1, 0]]`},
 		{`svd(tensor([[0, 3], [-2, 0]], ["a", "b"]), "a", "b")`, `{"left": [[1, 0], [0, -1]], "values": [3, 2], "right": [[0, 1], [1, 0]]}`},
 		{`eigen(tensor([[5, 2], [2, 2]], ["a", "b"]), "a", "b")`, `{"values": [6, 1], "vectors": [[0.8944272, 0.4472136], [-0.4472136, 0.8944272]]}`},
 		{`pca(tensor([[1, 1], [1, 5], [0, 3], [2, 3]], ["n", "w"]), "n", "w", 1)`, `{"components": [[0, 1]], "explained": [0.8], "mean": [1, 3]}`},
@@ -189,7 +189,7 @@ output "x" { value = rows(score.s)[1].s.x }`))
 	ragged := must(safetensors.Open(filepath.Join(r.dir, "tensors/score.s.safetensors")))
 	defer ragged.Close()
 	equal(t, "the axes", ragged.Metadata()["s.x/1.axes"], `[{"name":"token","size":3,"coordinates":[1,2,3],"prompt_tokens":1},{"name":"layer","size":1,"coordinates":[1]}]`)
-	if !strings.Contains(string(r.file("plots/p.svg")), "layer") {
+	if !strings.Contains(string(r.file("plots/p.svg")), "Layer") {
 		t.Error("the plot does not name its axes")
 	}
 

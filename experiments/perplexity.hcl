@@ -16,8 +16,8 @@ dataset "texts" {
   format = "document"
 }
 function "rejoined" { # a blank line becomes empty, and any other keeps its line break
-  params = [text]
-  result = join(var.line_separator, [for line in split("\n", trimsuffix(text, "\n")) : trimspace(line) == "" ? "" : "${line}\n"])
+  params = [text, separator]
+  result = join(separator, [for line in split("\n", trimsuffix(text, "\n")) : trimspace(line) == "" ? "" : "${line}\n"])
 }
 tokenize "letter" { # A text has a start token only if the tokenizer adds one.
   over   = dataset.texts
@@ -29,7 +29,7 @@ score "read" {
   over         = dataset.texts
   model        = model.lm
   prompt       = ""
-  continuation = var.line_separator == null ? row.text : rejoined(row.text)
+  continuation = var.line_separator == null ? row.text : rejoined(row.text, var.line_separator)
   start_token  = var.start_each_window ? true : rows(tokenize.letter)[0].has_start ? null : false
   max_tokens   = var.limit
   window       = var.window

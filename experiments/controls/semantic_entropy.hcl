@@ -2,7 +2,7 @@
 include { source = "../parts/short_answers.hcl" }
 include { source = "../parts/correct.hcl" }
 variable "dataset" { default = "../data/questions.jsonl" }
-variable "limit" { default = 80 }
+variable "limit" { default = 200 }
 
 module "data" {
   source = "../modules/questions.hcl"
@@ -55,7 +55,7 @@ metric "joined" {
   score = length(distinct(row.samples[*].text)) - row.meanings.count
 }
 
-# With 80 questions, an AUROC near 0.8 has a standard error of 0.05, and the mean of 20 shuffles' AUROCs one of 0.015.
+# With 200 questions, an AUROC near 0.8 has a standard error of 0.03, and the mean of 20 shuffles' AUROCs one of 0.01.
 check "entropy_finds_wrong_answers" {
   condition = min(values(metric.detection.value)...) > 0.62
   message   = "Both entropies should pick out wrong answers with an AUROC above 0.62."

@@ -169,8 +169,9 @@ def check_detectors(run: Run, count: int) -> list[Row]:
     library, rows = Library(run.variables), run.rows[:count]
     expected = [library.scores(row) for row in rows]
     for name in ESTIMATORS:
-        pairs = [(a["uncertainty"], b["uncertainty"]) for a, b in zip(rows, expected, strict=True)]
-        run.compare(name, *zip(*[(ours[name], theirs[name]) for ours, theirs in pairs if name in theirs], strict=True))
+        known = [i for i, row in enumerate(expected) if name in row["uncertainty"]]
+        ours, theirs = ([side[i]["uncertainty"][name] for i in known] for side in (rows, expected))
+        run.compare(name, ours, theirs)
     run.compare("lookback ratios", [row["lookback"] for row in rows], [row["lookback"] for row in expected])
     return expected
 
@@ -229,7 +230,7 @@ def tiny_models(folder: Path, ends: list[int]) -> Row:
 
 
 def centre_judge(judge: Path, run: Run) -> list[float]:
-    """A random judge gives every pair one label. This gives it, and returns, the biases that make each label as likely."""
+    """A random judge gives every pair one label. This sets and returns biases that make each label as likely."""
     logits = [verdict["logits"] for row in run.table("module.detectors.classify.swaps") for verdict in row["swaps"]]
     weights = {name: values.clone() for name, values in load_file(judge / "model.safetensors").items()}
     weights["classifier.bias"] = (weights["classifier.bias"] - torch.tensor(logits).mean(0)).half()

@@ -20,15 +20,16 @@ import estimators
 import numpy as np
 import pyarrow.parquet as pq
 import torch
+from check_sep import best_penalty, held_out_logits
 from published_tokenizer import load_tokenizer
 from safetensors.numpy import load_file
 from scipy import special, stats
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from transformers import AutoModelForCausalLM
 
 Row = dict[str, Any]
 EXACT, FITTED = 1e-6, 1e-3
+SAMPLES = "module.entropy.generate.samples"
 OUT_OF_FOLD = {"embedding_regression", "mahalanobis", "semantic_entropy_probe"}
 
 
@@ -67,9 +68,7 @@ class Run:
 
 def check_samples(run: Run) -> None:
     found: dict[str, list[float]] = {}
-    for scored, row, states in zip(
-        run.rows, run.aligned("generate.samples"), run.states("generate.samples", "samples.middle"), strict=True
-    ):
+    for scored, row, states in zip(run.rows, run.aligned(SAMPLES), run.states(SAMPLES, "samples.middle"), strict=True):
         likelihoods = np.array([np.mean(s["sampling_log_probs"] or [0]) for s in row["samples"]])
         found.setdefault("naive_entropy", []).append(-likelihoods.mean())
         found.setdefault("eigenscore", []).append(estimators.eigenscore(states))
@@ -90,12 +89,14 @@ def check_samples(run: Run) -> None:
 
 def check_fitted(run: Run, wrong: Any) -> None:
     states = run.states("generate.answer", "answer.embedding")
-    folds = np.array([row["cv"]["fold"] for row in run.aligned("split.cv")])
+    splits = [row["cv"] for row in run.aligned("split.cv")]
+    folds = np.array([split["fold"] for split in splits])
     logits, distances = np.zeros(len(folds)), np.zeros(len(folds))
     for fold in set(folds):
         test = folds == fold
-        regression = LogisticRegression(solver="newton-cholesky", tol=1e-10, max_iter=1000)
-        logits[test] = regression.fit(states[~test], wrong[~test]).decision_function(states[test])
+        inner = np.array([-1 if split["inner"][fold] is None else split["inner"][fold] for split in splits])
+        c, _ = best_penalty(states, wrong, inner, run.variables["probe_c"])
+        logits[test] = held_out_logits(states, wrong, folds, fold, c)
         distances[test] = estimators.mahalanobis(states[~test], states[test])
     run.compare("embedding_regression", run.scores("embedding_regression"), logits, FITTED)
     run.compare("mahalanobis", run.scores("mahalanobis"), distances, EXACT)

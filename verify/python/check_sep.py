@@ -140,10 +140,17 @@ def squad_words(text: str) -> Counter[str]:
     return Counter(re.sub(r"\b(a|an|the)\b", " ", bare).split())
 
 
+def plain_words(text: str) -> str:
+    return " ".join(word for word in re.findall(r"[^\W_]+", nfc(text).lower()) if word not in ("a", "an", "the"))
+
+
 def is_wrong(answer: str, golds: list[str]) -> bool:
-    """Whether F1, which is 2·shared / total, is under 0.5 against every gold answer."""
+    """By the rule auto: it holds no gold answer, and is long or has an F1, which is 2·shared / total, under 0.5."""
+    if any(gold and f" {gold} " in f" {plain_words(answer)} " for gold in map(plain_words, golds)):
+        return False
     words = squad_words(answer)
-    return all(4 * (words & gold).total() < words.total() + gold.total() for gold in map(squad_words, golds))
+    low = all(4 * (words & gold).total() < words.total() + gold.total() for gold in map(squad_words, golds))
+    return low or len(answer.split()) > 5
 
 
 def mean_or_zero(log_probs: list[float] | None) -> float:
@@ -187,6 +194,16 @@ def held_out_logits(x: Array, labels: Array, folds: Array, fold: int, c: float) 
     return probe.decision_function(x[test])
 
 
+def best_penalty(x: Array, labels: Array, inner_folds: Array, penalties: Any) -> tuple[float, list[float]]:
+    """The C of least log loss over all the inner folds' rows, and its AUROC on each of those folds."""
+    trials, folds = [], range(inner_folds.max() + 1)
+    for c in sorted(np.atleast_1d(penalties)):
+        parts = [(labels[inner_folds == i], held_out_logits(x, labels, inner_folds, i, c)) for i in folds]
+        losses = np.concatenate([np.logaddexp(0, np.where(y, -logits, logits)) for y, logits in parts])
+        trials.append((np.nansum(losses), float(c), [auroc(y, logits) for y, logits in parts]))
+    return min(trials)[1:]
+
+
 @dataclass
 class Probes:
     """Out-of-fold logits at every site, and at the site that each fold's inner folds choose."""
@@ -196,17 +213,15 @@ class Probes:
     chosen: list[Site | None]
 
 
-def cross_validate(features: dict[Site, Array], labels: list[Array], outer: Array, inner: Array, c: float) -> Probes:
+def cross_validate(features: dict[Site, Array], labels: list[Array], outer: Array, inner: Array, cs: Any) -> Probes:
     """labels[fold] labels every row by what that fold's training rows alone decide."""
     probes = Probes({site: np.full(len(outer), np.nan) for site in features}, np.full(len(outer), np.nan), [])
     for fold, (y, inner_folds) in enumerate(zip(labels, inner, strict=True)):
         test = outer == fold
         validation = {}
         for site, x in features.items():
+            c, areas = best_penalty(x, y, inner_folds, cs)
             probes.logits[site][test] = held_out_logits(x, y, outer, fold, c)
-            areas = [
-                auroc(y[inner_folds == i], held_out_logits(x, y, inner_folds, i, c)) for i in range(inner.max() + 1)
-            ]
             if not np.isnan(areas).all():
                 validation[site] = round(float(np.nanmean(areas)), TIE_DECIMALS)
         best = max(validation, key=lambda site: validation[site], default=None)

@@ -1,4 +1,4 @@
-"""LM-Polygraph's prediction-rejection ratio and calibration error. As a script, it writes their fixture for internal/metric.
+"""LM-Polygraph's prediction-rejection ratio and calibration error. As a script, it writes their fixture.
 
 python verify/python/polygraph_metrics.py
 """

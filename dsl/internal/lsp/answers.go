@@ -85,7 +85,7 @@ func (c *cursor) statements() (options []option) {
 
 // choices lists the values of an attribute that has only some, in a format that may add their quotes.
 func (c *cursor) choices(format string) (options []option) {
-	attribute, _ := c.body().attributeNamed(c.attribute)
+	attribute := c.body().attributeNamed(c.attribute)
 	for _, choice := range attribute.OneOf {
 		one := option{label: fmt.Sprintf(format, choice), doc: manual.Attribute(attribute), kind: kindChoice}
 		if site := runtime.Site(choice); attribute.Name == "site" && slices.Contains(runtime.Sites(), site) {

@@ -78,11 +78,12 @@ func (b *body) attributes() []step.Attribute {
 	return b.schema.Attributes
 }
 
-func (b *body) attributeNamed(name string) (step.Attribute, bool) {
+// attributeNamed returns the zero attribute if there is none.
+func (b *body) attributeNamed(name string) step.Attribute {
 	if at := slices.IndexFunc(b.attributes(), func(a step.Attribute) bool { return a.Name == name }); at >= 0 {
-		return b.attributes()[at], true
+		return b.attributes()[at]
 	}
-	return step.Attribute{}, false
+	return step.Attribute{}
 }
 
 // opened returns the body that a brace opens here, or nil if it opens a plain object.

@@ -67,9 +67,9 @@ func (e *editor) open(name, text string) []diagnostic {
 	return <-e.published
 }
 
-func (e *editor) change(text string) []diagnostic {
+func (e *editor) change(text string) {
 	e.check(e.conn.Notify(e.Context(), "textDocument/didChange", map[string]any{"textDocument": e.file, "contentChanges": []any{map[string]string{"text": text}}}))
-	return <-e.published
+	<-e.published
 }
 
 func ask[T any](e *editor, action string, at position) (result T) {

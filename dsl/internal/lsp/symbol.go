@@ -127,7 +127,7 @@ func (c *cursor) declarations() (all symbol) {
 // scope has all that an expression at the cursor may name.
 func (c *cursor) scope() symbol {
 	scope := c.declarations()
-	attribute, _ := c.body().attributeNamed(c.attribute)
+	attribute := c.body().attributeNamed(c.attribute)
 	if attribute.PerRow {
 		scope.members = append(scope.members, c.row(scope))
 	}
