@@ -12,6 +12,7 @@ import (
 const (
 	mostPilotBytes  = 4 << 30 // of weights, so that they load in seconds
 	firstPilotBatch = 4
+	pilotTime       = 16 * time.Second // the most for one call
 )
 
 // script tells a rehearsal's requests what to answer: what the real model gave for them, or else for another.
@@ -32,7 +33,7 @@ func (m *Model) script(ctx context.Context, requests []GenerateRequest, prepared
 // is left, or all if that finishes them, since a later filter may turn on a row's own answer. If the model fails, the run will report it.
 func (m *Model) pilot(ctx context.Context, requests []GenerateRequest, order []int) (answers [][][]int32) {
 	r, c := m.device.dry, m.checkpoint
-	if r.pilotTime <= 0 || c.preview || c.DownloadBytes() > 0 || m.rehearsedBytes > mostPilotBytes {
+	if c.preview || c.DownloadBytes() > 0 || m.rehearsedBytes > mostPilotBytes {
 		return nil
 	}
 	defer r.countOverhead(time.Now())

@@ -21,9 +21,9 @@ type rehearsal struct {
 // Rehearse turns the device into a stand-in that computes nothing, and whose models give made-up results. Its Stats count the tokens,
 // time and memory that the real device would need. Call it before loading any model. It cannot be undone.
 //
-// An answer's length cannot be worked out. So a small model that is on disk really answers some requests, for up to twice pilotTime in all,
+// An answer's length cannot be worked out. So a small model that is on disk really answers some requests, for half a minute at most,
 // and the others borrow those answers. Any other model loads no weights, and its answers run to their longest.
-func (d *Device) Rehearse(pilotTime time.Duration) (err error) {
+func (d *Device) Rehearse() (err error) {
 	r := &rehearsal{actual: new(*d), pilotTime: pilotTime}
 	defer r.countOverhead(time.Now())
 	if r.Device, err = dry.Like(d.backend, max(2, d.batchTokens/4)); err == nil {

@@ -17,9 +17,10 @@ const (
 	Attempts = 6
 	// CheckTimeout is how long a [Client.Check] should usually wait for a reply.
 	CheckTimeout = 5 * time.Second
+	// LongestWait is the most that a server may ask for.
+	LongestWait = 10 * time.Minute
 
 	checkAttempts = 3
-	longestWait   = 10 * time.Minute
 	// silenceMemory keeps a run with many sources from waiting for each.
 	silenceMemory = time.Minute
 )
@@ -83,7 +84,7 @@ func (c *Client) retry(ctx context.Context, again func(failures int, last *Trans
 		if !isTransient || !again(failures, failure) || IsUnknownHost(failure.Cause) {
 			return err
 		}
-		if failure.wait > longestWait {
+		if failure.wait > LongestWait {
 			return fmt.Errorf("%w, and asks for a wait of %v", err, failure.wait)
 		}
 		if failure.wait > 0 {

@@ -51,9 +51,6 @@ func (e *exchange) Do(request *http.Request) (*http.Response, error) {
 	return e.response, nil
 }
 
-// A setback is a failure that another attempt may not meet.
-type setback struct{ error }
-
 // run makes the attempt.
 func (e *exchange) run(ctx context.Context, r Request) (Reply, error) {
 	body, renamed := e.Body(r), e.renamesLimit.Load()
@@ -80,7 +77,7 @@ func (e *exchange) run(ctx context.Context, r Request) (Reply, error) {
 	case err != nil || reply == nil:
 		return Reply{}, fmt.Errorf("%s sent no completion, but: %s", e.base, e.quote(string(e.received)))
 	case reply.Finish == brokenOff:
-		return Reply{}, setback{fmt.Errorf("%s broke off its reply: %s", e.base, e.quote(string(e.received)))}
+		return Reply{}, &download.Transient{Cause: fmt.Errorf("%s broke off its reply: %s", e.base, e.quote(string(e.received)))}
 	}
 	return *secret.Rewrite(reply, e.secrets.Hide), nil // a server may repeat the key
 }
@@ -103,7 +100,7 @@ func (e *exchange) unanswered(cause error) error {
 	if download.IsUnknownHost(cause) || errors.As(cause, new(*tls.CertificateVerificationError)) || errors.Is(cause, http.ErrSchemeMismatch) {
 		return err
 	}
-	return setback{err}
+	return &download.Transient{Cause: err}
 }
 
 // rejected explains a status that is no success. refusal is nil if the body is not in OpenAI's form.
@@ -119,7 +116,7 @@ func (e *exchange) rejected(refusal *openai.APIError) error {
 	switch isDenied := status == http.StatusUnauthorized || status == http.StatusForbidden; {
 	case isOneOf(refusal.Code, "insufficient_quota"): // it comes as 429, and no wait helps
 	case status == http.StatusTooManyRequests || status == http.StatusRequestTimeout || status >= 500 && status != http.StatusNotImplemented:
-		return setback{errors.New(text)}
+		return &download.Transient{Cause: errors.New(text)}
 	case status < http.StatusBadRequest:
 		text += fmt.Sprintf("\n\nlmx follows no redirect from a model. If you trust %s, put it in the source.", secret.HideURLs(e.quote(e.response.Header.Get("Location"))))
 	case isDenied && e.key == "":

@@ -18,7 +18,6 @@ import (
 const (
 	// limitedAttempts is how often a rate limit may refuse a request while no other gets through. The pauses add up to two minutes.
 	limitedAttempts = 10
-	longestWait     = 10 * time.Minute
 	// grace is how long an interrupted run waits for the replies that it has already paid for.
 	grace = 10 * time.Second
 )
@@ -99,11 +98,11 @@ func (b *batch) ask(r Request) (Reply, error) {
 		switch {
 		case err == nil:
 			b.answered.Add(1)
-			b.pacer.hold(min(wait, longestWait))
+			b.pacer.hold(min(wait, download.LongestWait))
 			return reply, nil
-		case !errors.As(err, new(setback)):
+		case !errors.As(err, new(*download.Transient)):
 			return Reply{}, err
-		case wait > longestWait:
+		case wait > download.LongestWait:
 			return Reply{}, fmt.Errorf("%w; it asks for a wait of %v", err, wait)
 		case failures >= attempts:
 			return Reply{}, fmt.Errorf("after %d attempts, %w", failures, err)

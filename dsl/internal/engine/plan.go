@@ -81,8 +81,7 @@ func onlyShows(n *graph.Node) bool { return n.Schema.Presents && !makesCheckpoin
 func (p *planner) plan(ctx context.Context, n *graph.Node) (PlannedStep, error) {
 	planned := PlannedStep{Step: n.Address(), State: toRun}
 	p.madeUp[n] = slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return p.madeUp[needed] })
-	p.stuck[n] = slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return p.stuck[needed] })
-	p.stuck[n] = p.stuck[n] || onlyShows(n)
+	p.stuck[n] = onlyShows(n) || slices.ContainsFunc(n.Needs, func(needed *graph.Node) bool { return p.stuck[needed] })
 	if p.stuck[n] {
 		planned.Why = p.why(n)
 		return planned, nil
@@ -96,7 +95,7 @@ func (p *planner) plan(ctx context.Context, n *graph.Node) (PlannedStep, error) 
 	switch uncached := errors.As(err, new(*step.Uncached)); {
 	case ctx.Err() != nil:
 		return planned, ctx.Err()
-	case err != nil && !uncached && !p.madeUp[n] && !errors.Is(err, errors.ErrUnsupported):
+	case err != nil && !uncached && !p.madeUp[n]:
 		return planned, err
 	case err == nil && n.Schema.Presents && p.resultBytes(n) > 0:
 		return PlannedStep{Step: n.Address(), State: toRun, Why: p.why(n), Estimated: true}, nil

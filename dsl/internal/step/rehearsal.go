@@ -43,9 +43,6 @@ func (s *Session) TakeSpending() Spending {
 	return spent
 }
 
-// pilotTime is how long a step of a rehearsal may spend on real answers.
-const pilotTime = 16 * time.Second
-
 // WorkingDevice is OpenDevice for work that is about to run. In a rehearsal, the device then computes nothing.
 func (s *Session) WorkingDevice() (*runtime.Device, error) {
 	device, err := s.OpenDevice()
@@ -53,7 +50,7 @@ func (s *Session) WorkingDevice() (*runtime.Device, error) {
 		return device, err
 	}
 	s.standingIn = true
-	return device, device.Rehearse(pilotTime)
+	return device, device.Rehearse()
 }
 
 // StartTask shows a progress bar, unless the session is brief or only rehearses.

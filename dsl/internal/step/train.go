@@ -12,7 +12,11 @@ import (
 // Preview stands for the result of training the model, until the run.
 func (m *Model) Preview(address string, training runtime.Training) (*Model, error) {
 	checkpoint, err := m.PreviewTraining(training)
-	return &Model{Checkpoint: checkpoint, Source: address, Awaited: true, session: m.session, context: m.context}, err
+	return m.awaited(address, checkpoint), err
+}
+
+func (m *Model) awaited(address string, preview *runtime.Checkpoint) *Model {
+	return &Model{Checkpoint: preview, Source: address, Awaited: true, session: m.session, context: m.context}
 }
 
 // RehearseTraining counts the cost of a training, and returns a stand-in for its result.
@@ -22,7 +26,7 @@ func (m *Model) RehearseTraining(ctx context.Context, address string, examples [
 		return nil, err
 	}
 	checkpoint, err := m.Checkpoint.RehearseTraining(ctx, device, examples, training)
-	standIn := &Model{Checkpoint: checkpoint, Source: address, Awaited: true, session: m.session, context: m.context}
+	standIn := m.awaited(address, checkpoint)
 	if err == nil {
 		m.session.models = append(m.session.models, standIn) // so that it is unloaded in turn
 	}

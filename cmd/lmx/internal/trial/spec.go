@@ -2,6 +2,7 @@
 package trial
 
 import (
+	"cmp"
 	_ "embed"
 	"fmt"
 	"regexp"
@@ -44,16 +45,12 @@ var specTemplate = template.Must(template.New("spec").Funcs(template.FuncMap{"qu
 // Spec returns the spec for a prompt.
 func (s Settings) Spec(prompt string) (string, error) {
 	const shownRivals = 5 // on the page and in the lens, unless Top is set
-	rivals := s.Top
-	if rivals == 0 {
-		rivals = shownRivals
-	}
 	var text strings.Builder
 	err := specTemplate.Execute(&text, struct {
 		Settings
 		Prompt string
 		Rivals int
-	}{s, prompt, rivals})
+	}{s, prompt, cmp.Or(s.Top, shownRivals)})
 	return string(hclwrite.Format([]byte(text.String()))), err
 }
 

@@ -133,7 +133,7 @@ func runTraining(a *step.Args, base *step.Model, key store.Key, examples []runti
 	training.CheckpointEvery = a.Int("checkpoint_every")
 	training.Progress = func(done, total int) {
 		if shown < 0 {
-			task = a.Session.Display.Start(a.Address, int64(total), "steps")
+			task = a.Session.StartTask(a.Address, int64(total), "steps")
 			task.Reuse(int64(done))
 		} else {
 			task.Add(int64(done - shown))

@@ -102,7 +102,7 @@ func (e *extraction) run() (*candidateSets, error) {
 		return nil, err
 	}
 	settings := store.KeyOf(candidatesVersion, identity, overlap, e.Int("top_k"), e.Float("top_p"), e.Bool("renormalize"))
-	task := e.Session.Display.Start(e.Address, int64(total), "contexts")
+	task := e.Session.StartTask(e.Address, int64(total), "contexts")
 	defer task.Done()
 
 	var segment [][]int32

@@ -135,7 +135,7 @@ func (g *grownComplex) cover(a *step.Args, sets *candidateSets, stops, largest [
 	windows := len(sets.windows)
 	c = covered{Grown: newTally(len(stops), windows), Baseline: newTally(len(stops), windows), Large: make([]float64, windows)}
 	cover, baseline := simplex.NewCover(g.simplices, sets.vocabulary()), simplex.NewCover(baselines, sets.vocabulary())
-	task := a.Session.Display.Start(a.Address, int64(sets.contexts()), "contexts")
+	task := a.Session.StartTask(a.Address, int64(sets.contexts()), "contexts")
 	defer task.Done()
 
 	overlaps, window := map[[2]int]int{}, 0
