@@ -197,3 +197,9 @@ census "all" { sets = candidates.next }`)
 	l.apply(spec)
 	equal(t, "after it", state(), "cached")
 }
+
+func TestACorpusNeedsItsSource(t *testing.T) {
+	l := newLab(t)
+	_, err := l.try(l.spec(`corpus "c" {}`))
+	mentions(t, err, "Missing required argument", `"source"`)
+}

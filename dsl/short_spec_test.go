@@ -189,6 +189,8 @@ output "by_hand" { value = metric.by_hand.estimate }`))
 	for i, want := range []string{"Drug", "Grade", "Grade less the baseline", "p of Grade", "Rows"} {
 		mentions(t, stringError(headings[i][1]), want)
 	}
+	shown := regexp.MustCompile(`(?s)<table>.*?</table>`).FindString(string(r.file("report.html")))
+	equal(t, "the baseline less itself, which has no interval, is shown as a record", strings.Contains(shown, "missing: "), false)
 	_, err := l.try(l.spec(grades + "metric \"m\" {\nover = table.grades\nscore = 1\nby = { drug = row.drug }\nbaseline = { drug = \"None\" }\n}"))
 	mentions(t, err, `No row has the keys {"drug":"None"}`)
 }

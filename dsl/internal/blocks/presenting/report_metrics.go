@@ -83,7 +83,8 @@ func (s *metricSheet) addEstimate(cells map[string]any, title string, estimate m
 	}
 	put(title, estimate)
 	if difference, isPaired := estimate[differenceField].(map[string]any); isPaired {
-		put(title+" less the baseline's", difference)
+		// One with no interval lacks those keys, and would be shown as a plain record.
+		put(title+" less the baseline's", map[string]any{"value": difference["value"], "low": difference["low"], "high": difference["high"]})
 		estimate[tabular.PValueField.Name] = difference[tabular.PValueField.Name]
 	}
 	put("p of "+title, estimate[tabular.PValueField.Name])

@@ -20,7 +20,8 @@ var CorpusBlock = &step.Schema{
 	Named: true,
 	Doc:   "One long text, made of the rows of some files in their order. Unlike a dataset, it is read as it is used, and never held in memory.",
 	Attributes: []step.Attribute{
-		datasets.DatasetBlock.Attribute("source"), datasets.DatasetBlock.Attribute("sha256"), datasets.DatasetBlock.Attribute("format"), datasets.DatasetBlock.Attribute("records"),
+		{Name: "source", Type: lang.String, Required: true, Doc: datasets.DatasetBlock.Attribute("source").Doc},
+		datasets.DatasetBlock.Attribute("sha256"), datasets.DatasetBlock.Attribute("format"), datasets.DatasetBlock.Attribute("records"),
 		datasets.DatasetBlock.Attribute("orient"), datasets.DatasetBlock.Attribute("header"), datasets.DatasetBlock.Attribute("exclude"),
 		{Name: "column", Type: lang.String, Default: "text", Doc: "The column that holds the text. Rows where it is null or blank are skipped."},
 		{Name: "separator", Type: lang.String, Doc: "What goes between two rows. By default, a blank line."},
