@@ -195,6 +195,38 @@ output "by_hand" { value = metric.by_hand.estimate }`))
 	mentions(t, err, `No row has the keys {"drug":"None"}`)
 }
 
+func TestMetricsThatShareScoresKeepTheirHeadings(t *testing.T) {
+	const spec = grades + `
+metric "scaled" {
+  for_each = { Once = 1, Twice = 2 }
+  over     = table.grades
+  filter   = row.drug == "none"
+  score    = { grade = each.value * row.grade, loss = -each.value * row.grade }
+  by       = { drug = row.drug }
+}
+metric "plain" {
+  over   = table.grades
+  filter = row.drug == "none"
+  score  = row.n
+  by     = { drug = row.drug }
+}
+report {
+  section "Side by side" { metrics = METRICS }
+}`
+	// The grades are 0 to 39, whose mean is 19.5.
+	for metrics, want := range map[string]string{
+		`metric.scaled`: `^ Name Drug Once Twice Rows grade none 19\.500 .* 39\.000 .* loss none −19\.500 .* −39\.000 `,
+		`merge(metric.scaled, { N = metric.plain })`: `^ Drug Once, grade Once, loss Twice, grade Twice, loss N Rows none 19\.500 `,
+	} {
+		l := newLab(t)
+		page := string(l.apply(l.spec(strings.Replace(spec, "METRICS", metrics, 1))).file("report.html"))
+		shown := regexp.MustCompile(`(\s*<[^>]+>\s*)+`).ReplaceAllString(regexp.MustCompile(`(?s)<table>.*?</table>`).FindString(page), " ")
+		if !regexp.MustCompile(want).MatchString(shown) {
+			t.Errorf("%s is shown as %q", metrics, shown)
+		}
+	}
+}
+
 func TestPivotsAndGroups(t *testing.T) {
 	const spec = grades + `
 table "wide" {

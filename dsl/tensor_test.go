@@ -88,6 +88,8 @@ func TestMistakesOfShapeAreFoundWithoutWeights(t *testing.T) {
 		{`derive = { y = at(row.s.x, { layer = 5 }) }`, "layer", "5"},
 		{`derive = { y = row.s.x.width }`, "Choose from it with at()"},
 		{`derive = { y = row.s.x * [1, 2] }`, "a list is not a tensor"},
+		{`derive = { y = row.s.z * row.s.x }`, `no attribute "z"`},
+		{`derive = { y = row.s.x && at(row.s.x, { lair = 1 }) }`, `no axis "lair"`},
 		{`filter = row.s.x > 0`, "tensor"},
 		{`intervention { set = local.v }`, "(width: 3)", "(width: 32)"},
 		{`intervention { set = x * tensor([1, 2], "extra") }`, "extra"},
@@ -117,7 +119,10 @@ table "after" {
   over = score.s
   %s
 }`, hooks, after)), l.Options)
-		t.Run(c[0], func(t *testing.T) { mentions(t, err, append(c[1:], "spec.hcl line")...) })
+		t.Run(c[0], func(t *testing.T) {
+			mentions(t, err, append(c[1:], "spec.hcl line")...)
+			equal(t, "errors", strings.Count(err.Error(), "Error: "), 1)
+		})
 	}
 }
 

@@ -72,12 +72,11 @@ plot "complex" {
 }
 table "two" { cross = { context = var.contexts } }
 score "two" {
-  over         = table.two
-  model        = model.lm
-  prompt       = row.context
-  continuation = " the"
-  top          = var.top_k
-  derive       = { shares = var.renormalize ? softmax(row.two.top[0][*].log_prob) : [for t in row.two.top[0] : exp(t.log_prob)] }
+  over   = table.two
+  model  = model.lm
+  prompt = row.context
+  top    = var.top_k
+  derive = { shares = var.renormalize ? softmax(row.two.top[0][*].log_prob) : [for t in row.two.top[0] : exp(t.log_prob)] }
 }
 plot "venn" {
   over    = score.two

@@ -46,6 +46,8 @@ plot "transfer" {
   filter      = row.name == each.key
   kind        = "heatmap"
   center      = 0.5
+  value_min   = 0 # one scale for all three
+  value_max   = 1
   title       = each.value
   value_label = "AUROC for wrong answers"
 }

@@ -19,7 +19,10 @@ func binary(e *hclsyntax.BinaryOpExpr) meaning {
 		a, aDiags := e.LHS.Value(scope)
 		b, bDiags := e.RHS.Value(scope)
 		failed := aDiags.HasErrors() || bDiags.HasErrors()
-		if op := operators[e.Op]; !failed && onTensors(e.Op, a, b) {
+		if op := operators[e.Op]; onTensors(e.Op, a, b) {
+			if failed {
+				return cty.DynamicVal, append(aDiags, bDiags...)
+			}
 			return callTensors(op.tensorFunc, []cty.Value{a, b}, op.name, e.Range())
 		}
 		if isComparison := e.Op.Type == cty.Bool && e.Op.ShortCircuit == nil; !isComparison {

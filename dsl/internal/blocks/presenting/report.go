@@ -34,7 +34,7 @@ var sectionBlock = &step.Schema{
 		{Name: "text", Type: lang.String, Doc: "Plain paragraphs, with blank lines between them. They may depend on results, as in `length(table.kept) == 0 ? \"No row was kept.\" : \"\"`."},
 		{Name: "plot", Type: lang.Either(plotType, lang.ListOf(plotType)), Doc: "A plot, or several, such as `values(plot.NAME)` for a `for_each`."},
 		{Name: "over", Type: lang.Table, Doc: "A table, or null for none."},
-		{Name: "metrics", Type: lang.MapOf(lang.Table), PerRow: true, Doc: "In place of that, metrics of the same keys to set side by side, by their headings. A metric's scores have their own names as headings. A metric that is `over`, with no `columns`, is shown so too."},
+		{Name: "metrics", Type: lang.MapOf(lang.Table), PerRow: true, Doc: "In place of that, metrics of the same keys to set side by side, by their headings. A metric's scores have their own names as headings, unless the metrics share scores: each of those is then a row. A metric that is `over`, with no `columns`, is shown so too."},
 		{Name: "filter", Type: lang.Bool, PerRow: true, Doc: "Shows only the rows of `over` for which this is true."},
 		{Name: "columns", Type: lang.MapOf(lang.Any), PerRow: true, Doc: "Its headings and cells; by default, its columns, less those that are wholly null. An object with `value`, `low` and `high` is shown with its interval, a list of lists as groups, and a list of `{text, shade, note}` as running text, each part coloured by its shade from 0 to 1, with its optional note on hover. A `word_diff`, or a part of one, is running text with its changes marked."},
 		{Name: "limit", Type: lang.Whole, Bound: step.From(1, report.MaxTableRows), Doc: "Shows only the table's first rows."},

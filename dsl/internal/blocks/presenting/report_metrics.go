@@ -16,29 +16,63 @@ type metricSheet struct {
 	rows    map[string]int
 	columns []string
 	cells   []map[string]any
+	// With a score in several metrics, its name alone would not say which metric a column is of.
+	sharesScores, scoresAreRows bool
+}
+
+// sheetFor chooses a layout: a row for each score if the metrics share scores and all have some, or else a column for each.
+func sheetFor(metrics []*table.Table) (sheet metricSheet) {
+	allHaveScores, owners := true, map[any]int{}
+	for i, t := range metrics {
+		keys, _ := metricKeys(t)
+		if len(keys) == 0 || keys[0].Name != scoreKey {
+			allHaveScores = false
+			continue
+		}
+		for _, score := range keys[0].Values {
+			if owner, isKnown := owners[score]; isKnown && owner != i {
+				sheet.sharesScores = true
+			}
+			owners[score] = i
+		}
+	}
+	sheet.scoresAreRows = sheet.sharesScores && allHaveScores
+	return sheet
 }
 
 // sectionMetrics returns the columns of a section's metrics.
 func sectionMetrics(b *step.Args) []*table.Column {
-	var sheet metricSheet
+	var parts []lang.Part
+	var metrics []*table.Table
+	refuse := func(part lang.Part) {
+		b.Report(lang.Errorf(part.Expr.Range(), "Wrong type", "Each of \"metrics\" must be a metric, and all must have the same keys in \"by\"."))
+	}
 	for _, part := range b.Parts("metrics", step.OneRow()) {
 		value, diags := lang.Evaluate(part.Expr, b.Scope)
 		t, isTable := lang.AsTable(value)
 		if b.Report(diags); b.Failed() || value.IsNull() || !value.IsKnown() {
 			continue
 		}
-		if !isTable || !sheet.add(part.Name, t) {
-			b.Report(lang.Errorf(part.Expr.Range(), "Wrong type", "Each of \"metrics\" must be a metric, and all must have the same keys in \"by\"."))
+		if isTable {
+			parts, metrics = append(parts, part), append(metrics, t)
+		} else {
+			refuse(part)
+		}
+	}
+	sheet := sheetFor(metrics)
+	for i, part := range parts {
+		if !b.Failed() && !sheet.add(part.Name, metrics[i]) {
+			refuse(part)
 		}
 	}
 	return sheet.finished()
 }
 
-// add reports whether a table is a metric's, with the sheet's keys. If it has other keys, each of its scores gets its own columns.
+// add reports whether a table is a metric's, with the sheet's keys. If it has other keys, each of its scores may get its own columns.
 func (s *metricSheet) add(title string, t *table.Table) bool {
 	keys, isMetric := metricKeys(t)
 	scores := make([]any, t.Len())
-	if len(keys) > 1 && keys[0].Name == scoreKey {
+	if len(keys) > 1 && keys[0].Name == scoreKey && !s.scoresAreRows {
 		scores, keys = keys[0].Values, keys[1:]
 	}
 	var names []string
@@ -52,7 +86,10 @@ func (s *metricSheet) add(title string, t *table.Table) bool {
 		return false
 	}
 	for row, score := range scores {
-		name, _ := score.(string)
+		name, isScore := score.(string)
+		if isScore && s.sharesScores {
+			name = title + ", " + name
+		}
 		s.addEstimate(s.rowOf(tabular.ValuesAt(keys, row)), cmp.Or(heading(name), title), t.Row(row))
 	}
 	return true
