@@ -21,12 +21,15 @@ func TestWrittenRowsAreThoseOfAFile(t *testing.T) {
 	r := l.apply(l.spec(`
 dataset "file" { source = "rows.jsonl" }
 dataset "written" { rows = [{ q = "é", n = 1, tags = ["a"] }, { q = "two", n = 2.5 }] }
-dataset "one" { rows = [{ a = [1, 2], b = [3, 4] }] }`))
+dataset "one" { rows = [{ a = [1, 2], b = [3, 4] }] }
+dataset "large" { rows = [{ x = 1e18, more = [6.02e23, pow(2, 60)] }] }`))
+	equal(t, "large numbers", []any{r.rows("dataset.large")[0]["x"], r.rows("dataset.large")[0]["more"]}, []any{1e18, []any{6.02e23, float64(1 << 60)}})
 	equal(t, "the rows", r.rows("dataset.written"), r.rows("dataset.file"))
 	equal(t, "a record of lists", len(r.rows("dataset.one")), 1)
 	for body, message := range map[string]string{
 		`rows = ["a"]`:                           `Item 1 of "rows" is not a record`,
 		`rows = []`:                              `must not be empty`,
+		`rows = [{ a = [9007199254740993] }]`:    `9007199254740993 has more digits than a number keeps`,
 		`rows = { a = 1 }`:                       `must be a list of records`,
 		`rows = [{ a = 1 }, { a = "x" }]`:        `rows:2: column "a"`,
 		"rows = [{ a = 1 }]\nsource = \"a.csv\"": `"source" cannot be used with "rows"`,

@@ -47,7 +47,7 @@ func Parse(data []byte) (*File, error) {
 }
 
 func damaged(path string, cause error) error {
-	return fmt.Errorf("cannot read %s: %w; delete the file, then download or save it again", path, cause)
+	return fmt.Errorf("cannot read %s: %w; if it is the right file, delete it, then download or save it again", path, cause)
 }
 
 func mapFile(path string) (mmap.MMap, error) {

@@ -58,6 +58,9 @@ func (n *Node) Diagnose(err error) hcl.Diagnostics {
 
 func (g *Graph) Render(diags hcl.Diagnostics) string {
 	diags = lang.Distinct(diags)
+	if g.Request.IsGenerated { // one flag may be wrong in several places, which are not shown
+		diags = slices.CompactFunc(diags, func(a, b *hcl.Diagnostic) bool { return a.Summary == b.Summary && a.Detail == b.Detail })
+	}
 	offset := func(d *hcl.Diagnostic) int {
 		if d.Subject == nil {
 			return -1

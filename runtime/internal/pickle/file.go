@@ -47,7 +47,7 @@ func Open(path string) (*File, error) {
 }
 
 func unreadable(path string, cause error) error {
-	remedy := "delete the file, then download or save it again"
+	remedy := "if it is the right file, delete it, then download or save it again"
 	if errors.As(cause, new(unsupported)) {
 		remedy = "if you trust the file, load it in Python and save the weights as safetensors"
 	}

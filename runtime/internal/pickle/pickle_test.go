@@ -111,7 +111,7 @@ func TestRefusals(t *testing.T) {
 		"call, protocol 4":  {archive(zip.Store, "\x8c\x08builtins\x8c\x05print\x93)R."), `asks for "builtins.print"`},
 		"instance":          {archive(zip.Store, "(ibuiltins\nprint\n."), "opcode 0x69"},
 		"nested":            {fixture(t, "nested.bin"), "not a state dict"},
-		"empty":             {nil, "truncated; delete the file"},
+		"empty":             {nil, "truncated; if it is the right file, delete it"},
 		"truncated zip":     {modern[:len(modern)/2], "truncated"},
 		"truncated legacy":  {legacy[:len(legacy)-1], "truncated"},
 		"flipped bit":       {bytes.Replace(modern, []byte("weight"), []byte("weighu"), 1), "checksum"},

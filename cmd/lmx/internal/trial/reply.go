@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"lmx/internal/progress"
 	"lmx/internal/table"
@@ -29,6 +30,7 @@ func NewReply(outputs map[string]any) Reply {
 }
 
 type token struct {
+	ID          int
 	Text        string
 	Probability *float64
 }
@@ -37,7 +39,11 @@ func (t token) String() string {
 	if t.Probability == nil {
 		return "(none)"
 	}
-	return fmt.Sprintf("%s %.4f", strconv.Quote(t.Text), *t.Probability)
+	name := strconv.Quote(t.Text)
+	if strings.ContainsRune(t.Text, utf8.RuneError) { // all parts of a character look alike
+		name += "#" + strconv.Itoa(t.ID)
+	}
+	return fmt.Sprintf("%s %.4f", name, *t.Probability)
 }
 
 // details are the parts of a Reply that are printed.
