@@ -172,6 +172,8 @@ func TestTokensGetTheirOwnValues(t *testing.T) {
 		_, err := l.try(l.spec(strings.Replace(strings.Replace(readingSpec, "<b>é", "<b>", 1), change[0], change[1], 1)))
 		mentions(t, err, message)
 	}
+	textForIDs := l.spec(strings.Replace(readingSpec, "continuation = row.s.ids", "continuation = row.text", 1))
+	mentions(t, dsl.Validate(t.Context(), textForIDs, l.Options), `"continuation" must be token ids`)
 }
 
 func TestTheExamplesOfReportsRun(t *testing.T) {

@@ -27,8 +27,8 @@ var tokensBlock = &step.Schema{
 		"A capture's values go to the tokens that it captured. Any other list has an item for each token of the continuation, or of the whole text.",
 	Attributes: []step.Attribute{
 		{Name: "model", Type: lang.Handle[*step.Model]("model"), Required: true, Doc: "The model whose tokens they are."},
-		{Name: "prompt", Type: lang.Any, PerRow: true, Doc: "Plain text, or token ids such as an answer's `prompt_ids`."},
-		{Name: "continuation", Type: lang.Any, PerRow: true, Doc: "Token ids, such as the `ids` of an answer or a score."},
+		{Name: "prompt", Type: lang.Either(lang.String, lang.TokenIDs), PerRow: true, Doc: "Plain text, or token ids such as an answer's `prompt_ids`."},
+		{Name: "continuation", Type: lang.TokenIDs, PerRow: true, Doc: "Token ids, such as the `ids` of an answer or a score."},
 		{Name: "color", Type: lang.Any, PerRow: true, Doc: "A number for each token, as a list or as a tensor with only the axis `token`. Or several by name, for the reader to choose from. White is 0."},
 		{Name: "notes", Type: lang.ListOf(lang.String), PerRow: true, Doc: "A text for each token, shown when the reader points at it."},
 		{Name: "attention", Type: lang.AnyTensor, PerRow: true, Doc: "A capture of `attention_weights`, or weights made from one, with the axes `token` and `key`. The reader chooses the token, and any `layer` and `head`. It needs `prompt`."},
@@ -161,13 +161,14 @@ func (r *tokenReader) promptIDs(v any) ([]int32, error) {
 }
 
 func (r *tokenReader) ids(v any) ([]int32, error) {
-	ids, areIDs := v.([]int32)
-	list, isList := v.([]any)
+	ids, _ := v.([]int32)
+	list, _ := v.([]any)
+	fit := true
 	for _, item := range list {
 		ids = append(ids, int32(table.AsFloat(item)))
-		isList = isList && float64(ids[len(ids)-1]) == table.AsFloat(item)
+		fit = fit && float64(ids[len(ids)-1]) == table.AsFloat(item)
 	}
-	if v != nil && !areIDs && !isList || slices.ContainsFunc(ids, func(id int32) bool { return id < 0 || int(id) >= r.vocabulary }) {
+	if !fit || slices.ContainsFunc(ids, func(id int32) bool { return id < 0 || int(id) >= r.vocabulary }) {
 		return nil, errors.New("there must be token ids of this model, such as the ids of an answer or a score")
 	}
 	return ids, nil
