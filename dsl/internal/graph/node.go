@@ -76,13 +76,13 @@ func (n *Node) MarkNeeds(marked map[*Node]bool) {
 // StepsNeeded lists the steps that a node refers to, directly or through locals and modules.
 func (n *Node) StepsNeeded() (steps []*Node) {
 	seen := map[*Node]bool{}
-	for todo := slices.Clone(n.Needs); len(todo) > 0; todo = todo[1:] {
-		switch needed := todo[0]; {
+	for queue := slices.Clone(n.Needs); len(queue) > 0; queue = queue[1:] {
+		switch needed := queue[0]; {
 		case seen[needed]:
 		case needed.Schema.Builds():
 			seen[needed], steps = true, append(steps, needed)
 		default:
-			seen[needed], todo = true, append(todo, needed.Needs...)
+			seen[needed], queue = true, append(queue, needed.Needs...)
 		}
 	}
 	return steps
